@@ -1,0 +1,171 @@
+//! The one total order of rankings, and the collector that keeps the best `k` under it.
+
+use std::cmp::Reverse;
+
+use fearless_simd::{dispatch, prelude::*};
+
+use crate::simd::{self, Floats, LANES};
+
+/// A ranked row. Greater is better: by score, then the value before clamping, then recency, then
+/// the earlier position.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Candidate {
+    scores: u64,
+    recency: i64,
+    position: Reverse<usize>,
+}
+
+impl Candidate {
+    #[inline]
+    pub(crate) fn new(score: f32, unclamped: f32, recency: i64, position: usize) -> Self {
+        let scores = u64::from(to_ordered(score)) << 32 | u64::from(to_ordered(unclamped));
+        Self { scores, recency, position: Reverse(position) }
+    }
+
+    pub fn score(&self) -> f32 {
+        from_ordered((self.scores >> 32) as u32)
+    }
+
+    fn unclamped(&self) -> f32 {
+        from_ordered(self.scores as u32)
+    }
+
+    pub fn position(&self) -> usize {
+        self.position.0
+    }
+}
+
+const SIGN: u32 = 1 << 31;
+
+/// Bits that sort as the floats do, with both zeros equal.
+#[inline]
+fn to_ordered(value: f32) -> u32 {
+    let bits = (value + 0.0).to_bits();
+    if bits & SIGN == 0 { bits | SIGN } else { !bits }
+}
+
+fn from_ordered(bits: u32) -> f32 {
+    f32::from_bits(if bits & SIGN == 0 { !bits } else { bits ^ SIGN })
+}
+
+/// What decides between the rows of a block when their scores tie.
+pub(crate) trait TieBreak {
+    /// The recency and position of the row in `slot`.
+    fn of(&self, slot: usize) -> (i64, usize);
+    /// The best recency and the best position in the block.
+    fn best(&self) -> (i64, usize);
+}
+
+/// Keeps up to `2k` candidates and cuts them back to `k` by selection, which beats a heap.
+#[derive(Clone)]
+pub(crate) struct Collector {
+    k: usize,
+    kept: Vec<Candidate>,
+    /// What a candidate must beat: the k-th best at the last cut.
+    bar: Candidate,
+}
+
+impl Collector {
+    pub fn new(k: usize, min_score: f32) -> Self {
+        let bar = if k == 0 {
+            Candidate::new(f32::INFINITY, f32::INFINITY, i64::MAX, 0)
+        } else {
+            Candidate::new(min_score, f32::NEG_INFINITY, i64::MIN, usize::MAX)
+        };
+        Self { k, kept: Vec::with_capacity(2 * k.min(128)), bar }
+    }
+
+    #[inline]
+    pub fn wants(&self, candidate: &Candidate) -> bool {
+        *candidate > self.bar
+    }
+
+    #[inline]
+    fn offer(&mut self, candidate: Candidate) {
+        if self.wants(&candidate) {
+            self.kept.push(candidate);
+            if self.kept.len() / 2 >= self.k {
+                self.cut();
+            }
+        }
+    }
+
+    /// Raises the bar to the k-th best so far.
+    pub fn cut(&mut self) {
+        if self.k > 0 && self.kept.len() >= self.k {
+            self.bar = *self.kept.select_nth_unstable_by(self.k - 1, |a, b| b.cmp(a)).1;
+            self.kept.truncate(self.k);
+        }
+    }
+
+    /// An empty collector with the same bar, for another thread.
+    pub fn fork(&self) -> Self {
+        Self { kept: Vec::new(), ..*self }
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        other.kept.into_iter().for_each(|candidate| self.offer(candidate));
+    }
+
+    /// The winners, best first.
+    pub fn finish(mut self) -> Vec<Candidate> {
+        self.cut();
+        self.kept.sort_unstable_by(|a, b| b.cmp(a));
+        self.kept
+    }
+
+    /// Offers a block of rows. A NaN score leaves its row out.
+    #[inline]
+    pub fn offer_block(&mut self, scores: &[f32], unclamped: &[f32], ties: &impl TieBreak) {
+        dispatch!(simd::level(), simd => self.sieve(simd, scores, unclamped, ties));
+    }
+
+    #[inline(always)]
+    fn sieve<S: Simd>(&mut self, simd: S, scores: &[f32], unclamped: &[f32], ties: &impl TieBreak) {
+        let candidate = |slot: usize| {
+            let (recency, position) = ties.of(slot);
+            Candidate::new(scores[slot], unclamped[slot], recency, position)
+        };
+        let (vectors, tail) = scores.as_chunks::<LANES>();
+        for slot in scores.len() - tail.len()..scores.len() {
+            if scores[slot] >= self.bar.score() {
+                self.offer(candidate(slot));
+            }
+        }
+
+        // Nearly every block ends here.
+        let bar = Floats::splat(simd, self.bar.score());
+        let mut reached = bar.simd_gt(bar);
+        for scores in vectors {
+            reached |= simd::load(simd, scores).simd_ge(bar);
+        }
+        if !reached.any_true() {
+            return;
+        }
+
+        // Floors, caps and copies tie whole blocks with the bar; settle those in one comparison.
+        let mut best_tie = None;
+        for (vector, (scores, unclamped)) in vectors.iter().zip(unclamped.as_chunks().0).enumerate()
+        {
+            let (scores, unclamped) = (simd::load(simd, scores), simd::load(simd, unclamped));
+            let level = scores.simd_eq(self.bar.score());
+            let above =
+                scores.simd_gt(self.bar.score()) | level & unclamped.simd_gt(self.bar.unclamped());
+            let tied = level & unclamped.simd_eq(self.bar.unclamped());
+            let mut slots = above.to_bitmask();
+            if tied.any_true() {
+                let (recency, position) = *best_tie.get_or_insert_with(
+                    #[inline(always)]
+                    || ties.best(),
+                );
+                if self.wants(&Candidate { recency, position: Reverse(position), ..self.bar }) {
+                    slots |= tied.to_bitmask();
+                }
+            }
+            while slots != 0 {
+                self.offer(candidate(vector * LANES + slots.trailing_zeros() as usize));
+                slots &= slots - 1;
+            }
+        }
+    }
+}

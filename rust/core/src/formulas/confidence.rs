@@ -1,0 +1,86 @@
+//! How far a record can be trusted, and what a hook should do about it.
+
+use super::curve::Curve;
+use super::{AGE, saturated};
+use crate::formula::{Clamped, Formula, Rankable};
+use crate::input::{Input, Rule};
+use crate::lanes::Lanes;
+
+/// The score of a new record, by the code of its source.
+pub const BASE_SCORES: [f64; 5] = [0.8, 0.7, 0.6, 0.5, 0.1];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ContributorRule {
+    Share,
+    Bonus,
+}
+
+/// A confidence config, already checked. As a formula, it is the confidence before clamping.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Confidence {
+    pub half_life_days: f64,
+    pub ref_boost: f64,
+    /// Infinite for no cap.
+    pub confirmation_cap: f64,
+    pub contributor_rule: ContributorRule,
+    pub deny_threshold: f64,
+    pub attach_threshold: f64,
+}
+
+impl Confidence {
+    pub fn clamped(self) -> Clamped<Self> {
+        Clamped { formula: self, low: 0.0, high: 1.0 }
+    }
+}
+
+impl Formula<5> for Confidence {
+    const INPUTS: [Input; 5] = [
+        Input::new("source", Rule::Source),
+        Input::new("confirmation_count", Rule::Count),
+        Input::new("contributor_count", Rule::Count),
+        AGE,
+        Input::new("has_ref", Rule::Flag),
+    ];
+
+    #[inline(always)]
+    fn eval<L: Lanes>(&self, [source, confirmations, contributors, age, has_ref]: [L; 5]) -> L {
+        let mut base = source.constant(BASE_SCORES[4]);
+        for code in (0..4).rev() {
+            base = base.unless(source.at_most(code as f64), BASE_SCORES[code]);
+        }
+        let confirmed = (saturated(confirmations) + 2.0).log2().min(self.confirmation_cap);
+        let authors = contributors.max(1.0).min(3.0);
+        // The base comes last: 3 * 1/3 rounds to exactly 1, so such a record sits on its base.
+        let support = match self.contributor_rule {
+            ContributorRule::Share => confirmed * authors * (1.0 / 3.0),
+            ContributorRule::Bonus => confirmed * (authors - 1.0).mul_add(0.1, 1.0),
+        };
+        let weight = base * (support * self.ref_boost).unless(has_ref.at_most(0.0), support);
+        weight * Curve::Exponential.factor(age.max(0.0) / self.half_life_days).flushed_for(weight)
+    }
+
+    fn suits_f32(&self) -> bool {
+        self.ref_boost <= 1000.0
+    }
+}
+
+impl Rankable<5> for Confidence {
+    const WAIT: usize = 3;
+}
+
+/// 2 to deny the read, 1 to attach the record, 0 to allow the read alone.
+#[derive(Clone, Copy)]
+pub struct Gate(pub Confidence);
+
+impl Formula<2> for Gate {
+    const INPUTS: [Input; 2] =
+        [Input::new("confidence", Rule::Share), Input::new("confirmed", Rule::Flag)];
+
+    #[inline(always)]
+    fn eval<L: Lanes>(&self, [confidence, confirmed]: [L; 2]) -> L {
+        let (confidence, zero) = (confidence.narrowed(), confidence.constant(0.0));
+        let attach = zero.constant(self.0.attach_threshold).narrowed().at_most(confidence);
+        let deny = zero.constant(self.0.deny_threshold).narrowed().at_most(confidence);
+        zero.unless(attach, 1.0).unless(deny & zero.below(confirmed), 2.0)
+    }
+}

@@ -1,0 +1,64 @@
+//! The shapes of decay. Each is 1 at age zero and ½ at one half-life.
+//!
+//! The index needs every curve never to rise with age, even in the last bit. Build a new one only
+//! from steps that each preserve or reverse order.
+
+use crate::lanes::Lanes;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Curve {
+    Exponential,
+    Hyperbolic,
+    Gaussian,
+    Linear,
+    /// `stretch` is `2^(1/exponent) - 1`, which puts ½ at one half-life.
+    Power {
+        exponent: f64,
+        stretch: f64,
+    },
+}
+
+impl Curve {
+    /// Every curve by name. Only `power` reads `exponent`.
+    pub fn all(exponent: f64) -> [(&'static str, Self); 5] {
+        [
+            ("exponential", Self::Exponential),
+            ("hyperbolic", Self::Hyperbolic),
+            ("gaussian", Self::Gaussian),
+            ("linear", Self::Linear),
+            ("power", Self::Power { exponent, stretch: exponent.recip().exp2() - 1.0 }),
+        ]
+    }
+
+    /// The share that is left after `x` half-lives.
+    #[inline(always)]
+    pub(crate) fn factor<L: Lanes>(self, x: L) -> L {
+        match self {
+            Self::Exponential => (x * -1.0).exp2(),
+            Self::Hyperbolic => x.constant(1.0) / (x + 1.0),
+            Self::Gaussian => (x * x * -1.0).exp2(),
+            Self::Linear => x.mul_add(-0.5, 1.0).max(0.0),
+            Self::Power { exponent, stretch } => {
+                (x.mul_add(stretch, 1.0).log2() * -exponent).exp2()
+            }
+        }
+    }
+
+    /// The half-lives it takes to shrink `ratio` times, for a ratio from 1 to infinity.
+    #[inline(always)]
+    pub(crate) fn half_lives_to_shrink<L: Lanes>(self, ratio: L) -> L {
+        let halvings = ratio.log2().unless(ratio.constant(f64::INFINITY).at_most(ratio), ratio);
+        match self {
+            Self::Exponential => halvings,
+            Self::Hyperbolic => ratio - 1.0,
+            Self::Gaussian => halvings.sqrt(),
+            Self::Linear => ratio.constant(-2.0) / ratio + 2.0,
+            Self::Power { exponent, stretch } => ((halvings / exponent).exp2() - 1.0) / stretch,
+        }
+    }
+
+    /// The half-life with which the curve is at `factor` after `days`.
+    pub fn half_life_for(self, factor: f64, days: f64) -> f64 {
+        days / self.half_lives_to_shrink(crate::lanes::Scalar::<false>(factor.recip())).0
+    }
+}

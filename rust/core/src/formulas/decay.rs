@@ -1,0 +1,120 @@
+//! Half-life decay of importance and confidence, and the boost that recall hits earn.
+
+use super::curve::Curve;
+use super::{AGE, saturated};
+use crate::formula::{Clamped, Formula, Rankable};
+use crate::input::{Input, Rule};
+use crate::lanes::Lanes;
+
+/// A larger base would magnify the rounding of the factor beyond 1e-6.
+const BASE: Input = Input::new("base", Rule::Finite).ordinarily(0.0, 10.0);
+const BOOST: Input = Input::new("accumulated_boost", Rule::NonNegative);
+pub const HALF_LIFE: Input = Input::new("half_life_days", Rule::HalfLife).days();
+pub const ACCESS_COUNT: Input = Input::new("access_count", Rule::Count);
+
+/// A decay config, already checked. Formulas take the half-life as an input, as it can vary by row.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Decay {
+    pub curve: Curve,
+    pub half_life_days: f64,
+    pub grace_days: f64,
+    pub floor: f64,
+    pub access_boost: f64,
+    pub access_boost_cap: f64,
+}
+
+impl Decay {
+    pub(crate) fn clamped<F>(self, formula: F) -> Clamped<F> {
+        Clamped { formula, low: self.floor, high: 1.0 }
+    }
+
+    pub fn effective_importance(self) -> Clamped<Importance> {
+        self.clamped(Importance(self))
+    }
+
+    pub fn effective_confidence(self) -> Clamped<Faded> {
+        self.clamped(Faded(self))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Factor(pub Decay);
+
+impl Formula<2> for Factor {
+    const INPUTS: [Input; 2] = [AGE, HALF_LIFE];
+
+    #[inline(always)]
+    fn eval<L: Lanes>(&self, [age, half_life]: [L; 2]) -> L {
+        // A true division, so that whole half-lives are exact.
+        self.0.curve.factor((age - self.0.grace_days).max(0.0) / half_life)
+    }
+}
+
+/// Effective importance before clamping.
+#[derive(Clone, Copy)]
+pub struct Importance(pub Decay);
+
+impl Formula<4> for Importance {
+    const INPUTS: [Input; 4] = [BASE, AGE, BOOST, HALF_LIFE];
+
+    #[inline(always)]
+    fn eval<L: Lanes>(&self, [base, age, boost, half_life]: [L; 4]) -> L {
+        let factor = Factor(self.0).eval([age, half_life]).flushed_for(base);
+        base.mul_add(factor, boost.min(self.0.access_boost_cap))
+    }
+}
+
+impl Rankable<4> for Importance {
+    const WAIT: usize = 1;
+}
+
+/// Effective confidence before clamping: importance with no boost.
+#[derive(Clone, Copy)]
+pub struct Faded(pub Decay);
+
+impl Formula<3> for Faded {
+    const INPUTS: [Input; 3] = [BASE, AGE, HALF_LIFE];
+
+    #[inline(always)]
+    fn eval<L: Lanes>(&self, [base, age, half_life]: [L; 3]) -> L {
+        Importance(self.0).eval([base, age, base.constant(0.0), half_life])
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Boost(pub Decay);
+
+impl Formula<1> for Boost {
+    const INPUTS: [Input; 1] = [ACCESS_COUNT];
+
+    #[inline(always)]
+    fn eval<L: Lanes>(&self, [count]: [L; 1]) -> L {
+        (saturated(count) * self.0.access_boost).min(self.0.access_boost_cap)
+    }
+}
+
+/// The least age at which effective importance is at or under a threshold.
+#[derive(Clone, Copy)]
+pub struct AgeAt(pub Decay);
+
+impl Formula<4> for AgeAt {
+    const INPUTS: [Input; 4] = [Input::new("threshold", Rule::Finite), BASE, BOOST, HALF_LIFE];
+
+    #[inline(always)]
+    fn eval<L: Lanes>(&self, [threshold, base, boost, half_life]: [L; 4]) -> L {
+        let decay = self.0;
+        let boost = boost.min(decay.access_boost_cap);
+        let (limit, lasting) = (threshold.narrowed(), boost.narrowed());
+        let floor = base.constant(decay.floor).narrowed();
+
+        let room = (threshold - boost).unless(limit.at_most(lasting), 0.0);
+        let half_lives = decay.curve.half_lives_to_shrink((base / room).max(1.0));
+        let age = half_lives.mul_add(half_life, decay.grace_days);
+
+        let never = limit.below(lasting.max(floor))
+            | base.at_most(0.0)
+            | base.constant(f64::INFINITY).at_most(half_life);
+        let at_first = (base.narrowed() + lasting).narrowed().max(floor).min(1.0);
+        age.unless(never, f64::INFINITY).unless(at_first.at_most(limit), 0.0)
+    }
+}

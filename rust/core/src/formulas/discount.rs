@@ -1,0 +1,98 @@
+//! Hyperbolic discounting of delayed rewards.
+
+use crate::formula::{Clamped, Formula, Rankable};
+use crate::input::{Input, Rule};
+use crate::lanes::Lanes;
+
+pub const AMOUNT: Input = Input::new("amount", Rule::NonNegative);
+// Within these ranges and the ordinary time units, no step overflows or underflows `f32`.
+pub const DELAY: Input = Input::new("delay", Rule::NonNegative).ordinarily(0.0, 1e19);
+pub const RATE: Input = Input::new("rate", Rule::NonNegative).ordinarily(0.0, 1e6);
+
+/// A discount config, already checked.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Discount {
+    pub time_unit: f64,
+    pub worth_waiting_threshold: f64,
+}
+
+impl Discount {
+    fn suits_f32(self) -> bool {
+        self.time_unit >= 1e-12
+    }
+
+    /// Subjective value in the form that rankings take; it has no bounds of its own.
+    pub fn ranked(self) -> Clamped<SubjectiveValue> {
+        Clamped { formula: SubjectiveValue(self), low: 0.0, high: f64::INFINITY }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct SubjectiveValue(pub Discount);
+
+impl Formula<3> for SubjectiveValue {
+    const INPUTS: [Input; 3] = [AMOUNT, DELAY, RATE];
+
+    #[inline(always)]
+    fn eval<L: Lanes>(&self, [amount, delay, rate]: [L; 3]) -> L {
+        amount / (rate * delay / self.0.time_unit + 1.0)
+    }
+
+    fn suits_f32(&self) -> bool {
+        self.0.suits_f32()
+    }
+}
+
+impl Rankable<3> for SubjectiveValue {
+    const WAIT: usize = 1;
+}
+
+#[derive(Clone, Copy)]
+pub struct ValueRatio(pub Discount);
+
+impl Formula<2> for ValueRatio {
+    const INPUTS: [Input; 2] = [DELAY, RATE];
+
+    #[inline(always)]
+    fn eval<L: Lanes>(&self, [delay, rate]: [L; 2]) -> L {
+        SubjectiveValue(self.0).eval([delay.constant(1.0), delay, rate])
+    }
+
+    fn suits_f32(&self) -> bool {
+        self.0.suits_f32()
+    }
+}
+
+/// 1 where the value ratio reaches the threshold, else 0.
+#[derive(Clone, Copy)]
+pub struct WorthWaiting(pub Discount);
+
+impl Formula<3> for WorthWaiting {
+    const INPUTS: [Input; 3] = [DELAY, RATE, Input::new("threshold", Rule::Share)];
+
+    #[inline(always)]
+    fn eval<L: Lanes>(&self, [delay, rate, threshold]: [L; 3]) -> L {
+        let ratio = ValueRatio(self.0).eval([delay, rate]);
+        delay.constant(0.0).unless(threshold.narrowed().at_most(ratio.narrowed()), 1.0)
+    }
+
+    fn suits_f32(&self) -> bool {
+        self.0.suits_f32()
+    }
+}
+
+/// The longest delay after which an amount is still worth `min_value`.
+#[derive(Clone, Copy)]
+pub struct OptimalDelay(pub Discount);
+
+impl Formula<3> for OptimalDelay {
+    const INPUTS: [Input; 3] = [AMOUNT, Input::new("min_value", Rule::NonNegative), RATE];
+
+    #[inline(always)]
+    fn eval<L: Lanes>(&self, [amount, min_value, rate]: [L; 3]) -> L {
+        let delay = (amount - min_value).max(0.0) / min_value / rate * self.0.time_unit;
+        delay
+            .unless(rate.min(min_value).at_most(0.0), f64::INFINITY)
+            .unless(amount.narrowed().below(min_value.narrowed()), 0.0)
+    }
+}

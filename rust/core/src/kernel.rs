@@ -1,0 +1,176 @@
+//! A formula applied to whole columns: into an array, or straight into a top-k.
+
+use std::array;
+use std::ops::Range;
+
+use crate::collector::{Candidate, Collector, TieBreak};
+use crate::column::{Buffer, Column, Rows};
+use crate::formula::{Clamped, Formula, Rankable, evaluate};
+use crate::input::{Input, InputError, Result, Rule};
+use crate::lanes::Scalar;
+use crate::scan;
+
+pub const WHERE: Input = Input::new("where", Rule::Flag);
+
+/// A formula and the columns it reads, each of `len` rows or constant.
+pub struct Kernel<'a, const N: usize, F> {
+    pub formula: F,
+    pub columns: [Column<'a>; N],
+    pub len: usize,
+}
+
+struct Inputs<const N: usize>([Buffer<f32>; N]);
+
+impl<const N: usize> Default for Inputs<N> {
+    fn default() -> Self {
+        Self(array::from_fn(|_| Buffer::default()))
+    }
+}
+
+impl<const N: usize, F: Formula<N>> Kernel<'_, N, F> {
+    /// Fills `out` with one result for each row.
+    pub fn fill(&self, out: &mut [f32]) -> Result<()> {
+        self.checked(|| {
+            scan::fill(out, |inputs, rows, out| {
+                self.block(&self.formula, inputs, rows, out).map(drop)
+            })
+        })
+    }
+
+    /// Fills `out` from a formula whose results are small whole numbers.
+    pub fn fill_codes(&self, out: &mut [u8]) -> Result<()> {
+        self.checked(|| {
+            scan::fill(out, |(inputs, results): &mut (_, Buffer<f32>), rows, out| {
+                let results = results.take(out.len());
+                self.block(&self.formula, inputs, rows, results)?;
+                // Adding 2^23 leaves a small whole number in the low bits.
+                out.iter_mut()
+                    .zip(results)
+                    .for_each(|(out, code)| *out = (*code + 8_388_608.0).to_bits() as u8);
+                Ok(())
+            })
+        })
+    }
+
+    /// Runs a scan. Blocks are not visited in order, so a failure starts a search for the first.
+    fn checked<T>(&self, scan: impl FnOnce() -> Result<T>) -> Result<T> {
+        let check = |len| {
+            F::INPUTS
+                .iter()
+                .zip(&self.columns)
+                .try_for_each(|(input, column)| input.check_column(column, len))
+        };
+        check(0)?;
+        scan().map_err(|error| check(self.len).err().unwrap_or(error))
+    }
+
+    /// Evaluates and checks one block, and returns its inputs.
+    #[inline]
+    fn block<'s>(
+        &'s self,
+        formula: &impl Formula<N>,
+        Inputs(buffers): &'s mut Inputs<N>,
+        run: Range<usize>,
+        out: &mut [f32],
+    ) -> Result<[&'s [f32]; N]> {
+        let rows = Rows::Run(run);
+        let mut inputs = [&[][..]; N];
+        let mut ordinary = formula.suits_f32();
+        for (i, buffer) in buffers.iter_mut().enumerate() {
+            inputs[i] = self.columns[i].floats(&rows, buffer);
+            // An infinite half-life is valid, but one that only became infinite is not.
+            ordinary &= F::INPUTS[i].rule != Rule::HalfLife || !self.columns[i].overflows(&rows);
+        }
+        if !(evaluate(formula, inputs, out) && ordinary) {
+            self.mend(formula, inputs, &rows, out)?;
+        }
+        Ok(inputs)
+    }
+
+    /// Checks each row of a doubtful block, and redoes in `f64` those too extreme for `f32`.
+    #[cold]
+    fn mend(
+        &self,
+        formula: &impl Formula<N>,
+        inputs: [&[f32]; N],
+        rows: &Rows,
+        out: &mut [f32],
+    ) -> Result<()> {
+        for (slot, out) in out.iter_mut().enumerate() {
+            let (row, mut ordinary) = (rows.at(slot), formula.suits_f32());
+            for ((input, column), values) in F::INPUTS.iter().zip(&self.columns).zip(inputs) {
+                input.check(column.get(row), Some(row))?;
+                ordinary &= input.is_ordinary(values[slot]);
+            }
+            if !ordinary {
+                *out =
+                    formula.eval(inputs.map(|values| Scalar::<true>(values[slot].into()))).0 as f32;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl<const N: usize, F: Rankable<N>> Kernel<'_, N, Clamped<F>> {
+    /// The positions and scores of the `k` best rows among those that `keep` is true for.
+    ///
+    /// Clamping preserves order, so rows are ranked unclamped and only the winners are clamped.
+    pub fn top_k(&self, k: usize, keep: Option<&Column>) -> Result<Vec<(usize, f32)>> {
+        let offer = |(inputs, scores, flags): &mut (_, Buffer<f32>, _),
+                     rows: Range<usize>,
+                     collector: &mut Collector| {
+            let scores = scores.take(rows.len());
+            let inputs = self.block(&self.formula.formula, inputs, rows.clone(), scores)?;
+            if let Some(keep) = keep {
+                let flags = keep.floats(&Rows::Run(rows.clone()), flags);
+                if !WHERE.all_ordinary(flags) {
+                    WHERE.check_column(keep, rows.end)?;
+                }
+                leave_out(scores, flags);
+            }
+            collector.offer_block(
+                scores,
+                scores,
+                &Waits { waits: inputs[F::WAIT], start: rows.start },
+            );
+            Ok::<_, InputError>(())
+        };
+        let winners =
+            self.checked(|| scan::best(self.len, Collector::new(k, f32::NEG_INFINITY), offer))?;
+        let clamp =
+            |winner: &Candidate| self.formula.clamp(Scalar::<true>(winner.score().into())).0 as f32;
+        Ok(winners.iter().map(|winner| (winner.position(), clamp(winner))).collect())
+    }
+}
+
+/// Turns to NaN the scores whose flag is not 1.
+pub(crate) fn leave_out(scores: &mut [f32], flags: &[f32]) {
+    for (score, &flag) in scores.iter_mut().zip(flags) {
+        *score = if flag == 1.0 { *score } else { f32::NAN };
+    }
+}
+
+/// Breaks ties by the smaller age or delay.
+struct Waits<'a> {
+    waits: &'a [f32],
+    start: usize,
+}
+
+/// Orders as the waits do, with those below zero counted as zero.
+#[inline(always)]
+fn wait_bits(wait: f32) -> i32 {
+    wait.to_bits().cast_signed().max(0)
+}
+
+impl TieBreak for Waits<'_> {
+    #[inline(always)]
+    fn of(&self, slot: usize) -> (i64, usize) {
+        (-i64::from(wait_bits(self.waits[slot])), self.start + slot)
+    }
+
+    #[inline(always)]
+    fn best(&self) -> (i64, usize) {
+        let shortest = self.waits.iter().fold(i32::MAX, |least, &wait| least.min(wait_bits(wait)));
+        (-i64::from(shortest), self.start)
+    }
+}

@@ -1,0 +1,19 @@
+//! The formulas, scans and index behind dwindle. Nothing here knows of Python or reads a clock.
+//!
+//! Data flows one way: [`column`]s are read in blocks, a [`formula`] is evaluated on each block,
+//! and a [`scan`] sends the results to an output array or a [`collector`].
+
+#![forbid(unsafe_code)]
+
+pub mod collector;
+pub mod column;
+pub mod formula;
+pub mod formulas;
+pub mod input;
+pub mod kernel;
+pub mod lanes;
+mod math;
+mod scan;
+pub mod simd;
+pub mod threads;
+pub mod time;

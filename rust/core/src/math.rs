@@ -1,0 +1,126 @@
+//! `exp2` and `log2` on vectors. The coefficients come from `scripts/fit_polynomials.py`.
+//!
+//! Both are monotone to the last bit, which the index relies on: their reduced arguments and their
+//! coefficients are never negative, so every rounded step of Horner's rule preserves order.
+
+use fearless_simd::{i32x16, prelude::*};
+
+use crate::simd::Floats;
+
+const EXP2: [f32; 6] =
+    [1.0, 0.693_151_7, 0.240_159_27, 0.055_818_677, 0.008_990_995, 0.001_879_318_6];
+const LOG2: [f32; 5] = [2.885_39, 0.961_785_2, 0.577_645_6, 0.400_889_93, 0.416_506_77];
+
+const EXPONENT_BIAS: i32 = 127;
+const FRACTION_BITS: u32 = 23;
+
+#[inline(always)]
+fn horner<S: Simd, const N: usize>(x: Floats<S>, coefficients: [f32; N]) -> Floats<S> {
+    let mut sum = Floats::splat(x.token(), coefficients[N - 1]);
+    for power in (0..N - 1).rev() {
+        sum = sum.mul_add(x, coefficients[power]);
+    }
+    sum
+}
+
+/// `2^x` as `2^n * 2^f`, with `n` whole and `f` in [0, 1].
+///
+/// Relative error is under 2.5e-7. Exact for whole `x`; 0 below -126, so never subnormal;
+/// infinite from 128.
+#[inline(always)]
+pub(crate) fn exp2<S: Simd>(x: Floats<S>) -> Floats<S> {
+    let x = x.max(-127.0).min(128.0);
+    let whole = x.floor();
+    let scale = (whole.to_int::<i32x16<S>>() + EXPONENT_BIAS) << FRACTION_BITS;
+    horner(x - whole, EXP2) * scale.bitcast::<Floats<S>>()
+}
+
+/// `log2(x)` for `x >= 1`, as `n + log2(m)`, with `m` in [1, 2) and a series in `(m-1)/(m+1)`.
+///
+/// Error is under 2e-7 of `max(1, log2(x))`. Exact for powers of two; 128 for infinity.
+#[inline(always)]
+pub(crate) fn log2<S: Simd>(x: Floats<S>) -> Floats<S> {
+    let bits = x.bitcast::<i32x16<S>>();
+    let whole = ((bits >> FRACTION_BITS) - EXPONENT_BIAS).to_float::<Floats<S>>();
+    let fraction = bits & ((1 << FRACTION_BITS) - 1);
+    let m = (fraction | (EXPONENT_BIAS << FRACTION_BITS)).bitcast::<Floats<S>>();
+    let s = (m - 1.0) / (m + 1.0);
+    s.mul_add(horner(s * s, LOG2), whole)
+}
+
+#[cfg(test)]
+mod tests {
+    use fearless_simd::{Level, dispatch};
+
+    use super::*;
+    use crate::simd::{LANES, available, load};
+
+    type Function = fn(Level, &[f32; LANES]) -> [f32; LANES];
+
+    const EXP2_AT: Function = |level, x| dispatch!(level, simd => *exp2(load(simd, x)));
+    const LOG2_AT: Function = |level, x| dispatch!(level, simd => *log2(load(simd, x)));
+
+    /// Checks that `function` never falls along rising `inputs` and stays within `bound`.
+    fn check(
+        function: Function,
+        inputs: impl Iterator<Item = f32> + Clone,
+        error: fn(f64, f64) -> f64,
+        bound: f64,
+    ) {
+        for (name, level) in available() {
+            let (mut inputs, mut previous) = (inputs.clone(), f32::NEG_INFINITY);
+            while let Some(mut x) = inputs.next() {
+                let mut batch = [x; LANES];
+                for lane in &mut batch[1..] {
+                    x = inputs.next().unwrap_or(x);
+                    *lane = x;
+                }
+                for (x, y) in batch.into_iter().zip(function(level, &batch)) {
+                    assert!(y >= previous, "{name}: falls at {x:e}");
+                    let error = error(x.into(), y.into());
+                    assert!(error < bound, "{name}: off by {error:e} at {x:e}");
+                    previous = y;
+                }
+            }
+        }
+    }
+
+    fn check_every(step: usize) {
+        let floats =
+            |from: f32, to: f32| (from.to_bits()..to.to_bits()).step_by(step).map(f32::from_bits);
+        let powers = floats(0.0, 126.0).rev().map(|x| -x).chain(floats(0.0, 128.0));
+        check(EXP2_AT, powers, |x, y| (y / x.exp2() - 1.0).abs(), 2.5e-7);
+        let error = |x: f64, y: f64| (y - x.log2()).abs() / x.log2().max(1.0);
+        check(LOG2_AT, floats(1.0, f32::INFINITY), error, 2e-7);
+    }
+
+    #[test]
+    fn a_sample_of_floats_is_monotone_and_within_the_bounds() {
+        check_every(1021);
+    }
+
+    #[test]
+    #[ignore = "takes minutes; run `make test-exhaustive`"]
+    fn every_float_is_monotone_and_within_the_bounds() {
+        check_every(1);
+    }
+
+    #[test]
+    fn powers_of_two_are_exact_and_the_pieces_join_in_order() {
+        for (_, level) in available() {
+            let at = |function: Function, x: f32| function(level, &[x; LANES])[0];
+            for n in -126..=127 {
+                let (x, power) = (n as f32, 2f64.powi(n) as f32);
+                assert_eq!(at(EXP2_AT, x), power);
+                assert!(at(EXP2_AT, x.next_down()) <= power);
+                if n > 0 {
+                    assert_eq!(at(LOG2_AT, power), x);
+                    assert!(at(LOG2_AT, power.next_down()) <= x);
+                }
+            }
+            assert_eq!(at(EXP2_AT, -126.5), 0.0);
+            assert_eq!(at(EXP2_AT, f32::NEG_INFINITY), 0.0);
+            assert_eq!(at(EXP2_AT, 128.0), f32::INFINITY);
+        }
+    }
+}
