@@ -1,0 +1,142 @@
+"""Columns from pandas, Polars and Arrow as NumPy arrays, without a copy where that is possible.
+
+Nulls come out as NaN, NaT, None or a mask, whichever loses nothing.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._cells import is_from
+from ._errors import InputError, refuse
+
+# Smaller chunks cost more to walk than to join.
+_ROWS_WORTH_A_CHUNK = 4096
+
+
+class Unwrapped(NamedTuple):
+    """One array of any shape, or several 1-D chunks of one column."""
+
+    chunks: list[NDArray[Any]]
+    zoned: bool = False
+    """Whether datetime64 values are instants in UTC, not readings of some wall clock."""
+
+    @property
+    def kind(self) -> str:
+        return self.chunks[0].dtype.kind
+
+    def joined(self) -> NDArray[Any]:
+        if len(self.chunks) == 1:
+            return self.chunks[0]
+        masked = any(is_masked(chunk) for chunk in self.chunks)
+        whole: NDArray[Any] = (np.ma if masked else np).concatenate(self.chunks)
+        return whole
+
+    def cells(self) -> list[Any]:
+        """Every value as a Python object, in C order."""
+        array = self.joined().ravel()
+        return list(array) if array.dtype.kind in "mM" else array.tolist()
+
+
+def is_masked(array: NDArray[Any]) -> bool:
+    return type(array) is not np.ndarray and is_from(array, "numpy.ma", "MaskedArray")
+
+
+def unwrap(value: Any, name: str) -> Unwrapped:
+    """Any array-like or single value as NumPy arrays."""
+    if isinstance(value, np.ndarray):
+        return Unwrapped([value if is_masked(value) else np.asarray(value)])
+    if is_from(value, "pandas", "Series", "Index") and not is_from(value, "pandas", "MultiIndex"):
+        plain = isinstance(value.dtype, np.dtype)
+        return Unwrapped([value.to_numpy()]) if plain else _from_pandas(value.array, name)
+    if is_from(value, "pandas.api.extensions", "ExtensionArray"):
+        return _from_pandas(value, name)
+    if is_from(value, "polars", "Series"):
+        return _from_polars(value)
+    if is_from(value, "pyarrow", "Array", "ChunkedArray"):
+        return _from_arrow(value)
+    try:
+        array = np.asarray(value)
+        # NumPy makes text or durations of a whole list for the sake of one such item.
+        if isinstance(value, list | tuple) and array.dtype.kind in "SUmMc":
+            array = np.asarray(value, object)
+    except MemoryError:
+        raise
+    except Exception as error:
+        raise refuse(name, value, f"cannot be read as an array: {error}") from error
+    return Unwrapped([array])
+
+
+def unwrap_column(value: Any, name: str) -> Unwrapped:
+    """As `unwrap`, for what must have one dimension."""
+    column = unwrap(value, name)
+    if column.chunks[0].ndim != 1:
+        raise InputError(name, f"has shape {column.chunks[0].shape}; give a 1-D column")
+    return column
+
+
+def objects(cells: list[Any]) -> NDArray[np.object_]:
+    """A 1-D object array, even if the cells are sequences themselves."""
+    return np.fromiter(cells, object, len(cells))
+
+
+def _from_pandas(array: Any, name: str) -> Unwrapped:
+    dtype = array.dtype
+    if is_from(array, "pandas.arrays", "ArrowExtensionArray"):
+        return _from_arrow(array.__arrow_array__())
+    if is_from(dtype, "pandas", "DatetimeTZDtype"):
+        return Unwrapped([np.asarray(array.tz_convert(None))], zoned=True)
+    if is_from(dtype, "pandas", "CategoricalDtype") and len(array.categories):
+        categories = unwrap(array.categories, name)
+        values = np.ma.masked_array(categories.joined()[array.codes], array.codes < 0)
+        return Unwrapped([values], categories.zoned)
+    if is_from(array, "pandas.arrays", "IntegerArray", "FloatingArray", "BooleanArray"):
+        nulls = array.isna()
+        if not nulls.any():
+            return Unwrapped([array.to_numpy(dtype.numpy_dtype)])
+        filled = array.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0))
+        return Unwrapped([np.ma.masked_array(filled, nulls)])
+    return Unwrapped([np.asarray(array)])
+
+
+def _from_polars(series: Any) -> Unwrapped:
+    dtype = series.dtype
+    kind = str(dtype.base_type())
+    exact = (dtype.is_integer() and "128" not in kind) or kind == "Boolean"
+    if not (exact or dtype.is_float() or kind in ("Datetime", "Date", "Duration")):
+        return Unwrapped([objects(series.to_list())])
+
+    def convert(chunk: Any) -> Any:
+        if exact and chunk.null_count():
+            filled = chunk.fill_null(strategy="zero")
+            return np.ma.masked_array(filled.to_numpy(), chunk.is_null().to_numpy())
+        return chunk.to_numpy()
+
+    chunked = 1 < series.n_chunks() <= len(series) // _ROWS_WORTH_A_CHUNK
+    chunks = series.get_chunks() if chunked else [series]
+    return Unwrapped(list(map(convert, chunks)), getattr(dtype, "time_zone", None) is not None)
+
+
+def _from_arrow(array: Any) -> Unwrapped:
+    import pyarrow as pa
+
+    if pa.types.is_dictionary(array.type):
+        array = array.cast(array.type.value_type)
+    kind = array.type
+    exact = pa.types.is_integer(kind) or pa.types.is_boolean(kind)
+    timed = pa.types.is_timestamp(kind) or pa.types.is_date(kind) or pa.types.is_duration(kind)
+    if pa.types.is_string(kind) or pa.types.is_large_string(kind):
+        return Unwrapped([array.to_numpy(zero_copy_only=False)])
+    if not (exact or timed or pa.types.is_floating(kind)):
+        return Unwrapped([objects(array.to_pylist())])
+
+    def convert(chunk: Any) -> Any:
+        if exact and chunk.null_count:
+            filled = chunk.fill_null(False if pa.types.is_boolean(kind) else 0)
+            return np.ma.masked_array(convert(filled), convert(chunk.is_null()))
+        return chunk.to_numpy(zero_copy_only=False)
+
+    chunked = 0 < getattr(array, "num_chunks", 0) <= max(1, len(array) // _ROWS_WORTH_A_CHUNK)
+    chunks = array.chunks if chunked else [array]
+    return Unwrapped(list(map(convert, chunks)), getattr(kind, "tz", None) is not None)

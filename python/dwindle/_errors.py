@@ -1,0 +1,48 @@
+"""The exceptions and the warning."""
+
+from typing import Any
+
+import numpy as np
+
+
+class InputError(ValueError):
+    """A bad argument or config field. The call that raised it has changed nothing.
+
+    `argument` names the parameter or field. `row` is the first bad position in it, in C order,
+    or None for a single value or a fault of the whole.
+    """
+
+    def __init__(self, argument: str, problem: str, row: int | None = None) -> None:
+        place = argument if row is None else f"{argument} at row {row}"
+        super().__init__(f"{place} {problem}")
+        self.argument = argument
+        self.row = row
+        self._problem = problem
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.argument, self._problem, self.row), self.__dict__
+
+
+class FormatError(ValueError):
+    """A saved file or dict that is damaged, is something else, or is from a newer release."""
+
+
+class NaiveTimeWarning(UserWarning):
+    """A time of day with no zone was read as UTC. Pass `tz=` to say which zone it is in."""
+
+
+def describe(value: object) -> str:
+    """A short account of any value, for an error message."""
+    if isinstance(value, np.ndarray) and value.ndim:
+        return f"{value.dtype} array of shape {value.shape}"
+    try:
+        text = repr(value)
+    except Exception:
+        text = f"<{type(value).__name__}>"
+    text = text.encode(errors="backslashreplace").decode()
+    return text if len(text) <= 60 else f"{text[:57]}..."
+
+
+def refuse(argument: str, value: object, problem: str, row: int | None = None) -> InputError:
+    """An InputError that quotes the value before `problem`."""
+    return InputError(argument, f"({describe(value)}) {problem}", row)

@@ -1,0 +1,209 @@
+# Numbers give a float and anything else an array, so the overloads overlap on purpose.
+# mypy: disable-error-code="overload-overlap"
+from collections.abc import Callable, Mapping
+from datetime import timedelta
+from typing import Any, Self, TypeAlias, final, overload
+
+import numpy as np
+from numpy.typing import NDArray
+from typing_extensions import disjoint_base
+
+from ._arrays import Numbers
+from ._confidence import HookAction
+from ._ranking import Ranking
+
+_Number: TypeAlias = float | np.floating[Any] | np.integer[Any] | np.bool_
+_Days: TypeAlias = _Number | timedelta | np.timedelta64
+_Floats: TypeAlias = NDArray[np.float32]
+
+VERSION: str
+
+def install(hooks: Mapping[str, object]) -> None: ...
+def simd_level() -> str: ...
+def get_num_threads() -> int: ...
+def set_num_threads(n: int) -> None: ...
+def curve_names() -> list[str]: ...
+def half_life_for(curve: str, exponent: float, factor: float, days: float) -> float: ...
+def base_scores() -> list[float]: ...
+def read_numbers(cells: list[Any], name: str, flags: bool) -> NDArray[np.float64]: ...
+
+@disjoint_base
+class DecayKernels:
+    def __new__(cls, *_args: object, **_kwargs: object) -> Self: ...
+    def _configure(self) -> None: ...
+    @overload
+    def factor(
+        self, age_days: _Days, *, half_life_days: _Days | None = None, out: None = None
+    ) -> float: ...
+    @overload
+    def factor(
+        self, age_days: object, *, half_life_days: object = None, out: _Floats | None = None
+    ) -> _Floats: ...
+    @overload
+    def effective_importance(
+        self,
+        base: _Number,
+        age_days: _Days,
+        accumulated_boost: _Number = 0.0,
+        *,
+        half_life_days: _Days | None = None,
+        out: None = None,
+    ) -> float: ...
+    @overload
+    def effective_importance(
+        self,
+        base: object,
+        age_days: object,
+        accumulated_boost: object = 0.0,
+        *,
+        half_life_days: object = None,
+        out: _Floats | None = None,
+    ) -> _Floats: ...
+    @overload
+    def effective_confidence(
+        self,
+        base: _Number,
+        age_days: _Days,
+        *,
+        half_life_days: _Days | None = None,
+        out: None = None,
+    ) -> float: ...
+    @overload
+    def effective_confidence(
+        self,
+        base: object,
+        age_days: object,
+        *,
+        half_life_days: object = None,
+        out: _Floats | None = None,
+    ) -> _Floats: ...
+    @overload
+    def accumulated_boost(self, access_count: _Number, *, out: None = None) -> float: ...
+    @overload
+    def accumulated_boost(self, access_count: object, *, out: _Floats | None = None) -> _Floats: ...
+    @overload
+    def age_at(
+        self,
+        threshold: _Number,
+        base: _Number,
+        accumulated_boost: _Number = 0.0,
+        *,
+        half_life_days: _Days | None = None,
+        out: None = None,
+    ) -> float: ...
+    @overload
+    def age_at(
+        self,
+        threshold: object,
+        base: object,
+        accumulated_boost: object = 0.0,
+        *,
+        half_life_days: object = None,
+        out: _Floats | None = None,
+    ) -> _Floats: ...
+    def top_k(
+        self,
+        base: object,
+        age_days: object,
+        accumulated_boost: object = 0.0,
+        *,
+        k: int,
+        half_life_days: object = None,
+        where: object = None,
+    ) -> Ranking: ...
+
+@disjoint_base
+class DiscountKernels:
+    def __new__(cls, *_args: object, **_kwargs: object) -> Self: ...
+    def _configure(self) -> None: ...
+    @overload
+    def subjective_value(
+        self, amount: _Number, delay: _Number, rate: _Number, *, out: None = None
+    ) -> float: ...
+    @overload
+    def subjective_value(
+        self, amount: object, delay: object, rate: object, *, out: _Floats | None = None
+    ) -> _Floats: ...
+    @overload
+    def value_ratio(self, delay: _Number, rate: _Number, *, out: None = None) -> float: ...
+    @overload
+    def value_ratio(
+        self, delay: object, rate: object, *, out: _Floats | None = None
+    ) -> _Floats: ...
+    @overload
+    def worth_waiting(
+        self, delay: _Number, rate: _Number, threshold: _Number | None = None
+    ) -> bool: ...
+    @overload
+    def worth_waiting(
+        self, delay: object, rate: object, threshold: object = None
+    ) -> NDArray[np.bool_]: ...
+    @overload
+    def optimal_delay(
+        self, amount: _Number, min_value: _Number, rate: _Number, *, out: None = None
+    ) -> float: ...
+    @overload
+    def optimal_delay(
+        self, amount: object, min_value: object, rate: object, *, out: _Floats | None = None
+    ) -> _Floats: ...
+    def top_k(
+        self, amount: object, delay: object, rate: object, *, k: int, where: object = None
+    ) -> Ranking: ...
+
+@disjoint_base
+class ConfidenceKernels:
+    def __new__(cls, *_args: object, **_kwargs: object) -> Self: ...
+    def _configure(self) -> None: ...
+    @overload
+    def confidence(
+        self,
+        source: _Number | str,
+        confirmation_count: _Number,
+        contributor_count: _Number,
+        age_days: _Days,
+        has_ref: _Number = False,
+        *,
+        out: None = None,
+    ) -> float: ...
+    @overload
+    def confidence(
+        self,
+        source: object,
+        confirmation_count: object,
+        contributor_count: object,
+        age_days: object,
+        has_ref: object = False,
+        *,
+        out: _Floats | None = None,
+    ) -> _Floats: ...
+    @overload
+    def gate(self, confidence: _Number, confirmed: _Number = False) -> HookAction: ...
+    @overload
+    def gate(self, confidence: object, confirmed: object = False) -> NDArray[np.uint8]: ...
+    def top_k(
+        self,
+        source: object,
+        confirmation_count: object,
+        contributor_count: object,
+        age_days: object,
+        has_ref: object = False,
+        *,
+        k: int,
+        where: object = None,
+    ) -> Ranking: ...
+
+@final
+class TimeColumn:
+    def ages(self, now: int) -> _Floats: ...
+
+@final
+class TimeReader:
+    def __new__(cls, unit: str | None, zone: Callable[[int], int] | None) -> Self: ...
+    @property
+    def naive(self) -> str | None: ...
+    def instant(self, value: object, name: str) -> int: ...
+    def cells(self, cells: list[Any], name: str) -> TimeColumn: ...
+    def reals(self, ticks: Numbers, name: str) -> TimeColumn: ...
+    def integers(self, ticks: Numbers, name: str, unit: str | None, wall: bool) -> TimeColumn: ...
+    @staticmethod
+    def days_between(then: int, now: int) -> float: ...

@@ -1,0 +1,27 @@
+"""Where a record came from."""
+
+from enum import IntEnum
+
+from ._errors import refuse
+
+
+class RecordSource(IntEnum):
+    """Who wrote a record, which sets its base score: 0.8, 0.7, 0.6, 0.5 or 0.1, in this order."""
+
+    DEVELOPER_MANUAL = 0
+    IMPORT = 1
+    CLAUDE_ENRICH = 2
+    SESSION_HOOK = 3
+    STATIC_ANALYSIS = 4
+
+
+_BY_NAME = {source.name.replace("_", "").lower(): source for source in RecordSource}
+
+
+def source_code(name: str, row: int | None = None) -> RecordSource:
+    """The source with this name, in any letter case and with or without underscores."""
+    found = _BY_NAME.get(name.strip().replace("_", "").replace("-", "").lower())
+    if found is None:
+        known = ", ".join(source.name.lower() for source in RecordSource)
+        raise refuse("source", name, f"is unknown; give one of {known}", row)
+    return found
