@@ -1,0 +1,215 @@
+"""One stored memory, and one knowledge-graph fact."""
+
+from collections.abc import Iterable
+from dataclasses import KW_ONLY, dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from ._cells import is_null, plain
+from ._config import instance, number
+from ._counts import count, one_more
+from ._decay import DecayConfig
+from ._errors import refuse
+from ._times import Clock, Timestamp, read_now, to_datetime
+
+
+class _Fresh:
+    """A default that is made anew for each object. None would hide a missing value."""
+
+    def __init__(self, shown: str) -> None:
+        self._shown = shown
+
+    def __repr__(self) -> str:
+        return self._shown
+
+
+_NEW_ID: Any = _Fresh("<new UUID>")
+_NOW: Any = _Fresh("<now>")
+
+
+@dataclass(init=False)
+class Drawer:
+    """One stored memory of an agent. Fields are checked whenever they are set.
+
+    `importance` is in [0, 1]. `domain` picks a half-life, and `group` says whose drawer it is.
+    A `pinned` drawer never fades. Rankings leave a drawer out once `expires_at` has passed.
+    Timestamps are taken in any form and kept as datetimes in UTC.
+
+    >>> drawer = Drawer("Prefers tea", 0.8, created_at="2026-01-01")
+    >>> drawer.record_access()
+    >>> drawer.effective_importance(now="2026-04-01")
+    0.45
+    """
+
+    content: str
+    importance: float
+    _: KW_ONLY
+    id: Any
+    created_at: datetime
+    last_accessed_at: datetime | None
+    access_count: int
+    domain: str | None
+    group: Any
+    pinned: bool
+    expires_at: datetime | None
+
+    def __init__(
+        self,
+        content: str = "",
+        importance: float = 0.5,
+        *,
+        id: Any = _NEW_ID,
+        created_at: Timestamp = _NOW,
+        last_accessed_at: Timestamp | None = None,
+        access_count: int = 0,
+        domain: str | None = None,
+        group: Any = None,
+        pinned: bool = False,
+        expires_at: Timestamp | None = None,
+    ) -> None:
+        self._assign(
+            content=content,
+            importance=importance,
+            id=_new_id() if id is _NEW_ID else id,
+            created_at=created_at,
+            last_accessed_at=last_accessed_at,
+            access_count=access_count,
+            domain=domain,
+            group=group,
+            pinned=pinned,
+            expires_at=expires_at,
+        )
+
+    def __setattr__(self, name: str, value: object) -> None:
+        self._assign(**{name: value})
+
+    def _assign(self, /, **given: object) -> None:
+        clock = Clock()
+        checked = {name: _checked(name, value, clock) for name, value in given.items()}
+        clock.warn()
+        for name, value in checked.items():
+            object.__setattr__(self, name, value)
+
+    def record_access(self, *, now: Timestamp | None = None) -> None:
+        """Count a recall hit, and set `last_accessed_at`."""
+        at = to_datetime(read_now(now))
+        self._assign(access_count=one_more(self.access_count), last_accessed_at=at)
+
+    def accumulated_boost(self, config: DecayConfig = DecayConfig()) -> float:
+        """What recall hits have added to this drawer's importance. It never fades."""
+        return instance("config", config, DecayConfig).accumulated_boost(self.access_count)
+
+    def effective_importance(
+        self, config: DecayConfig = DecayConfig(), *, now: Timestamp | None = None
+    ) -> float:
+        """The importance that is left at `now`, with the boost. Expiry plays no part."""
+        boost = self.accumulated_boost(config)
+        last_use = self.last_accessed_at if config.age_from == "last_accessed_at" else None
+        age = config.age_days(last_use or self.created_at, now=now)
+        half_lives = config.domain_half_lives or {}
+        return config.effective_importance(
+            self.importance,
+            0.0 if self.pinned else age,
+            boost,
+            half_life_days=None if self.domain is None else half_lives.get(self.domain),
+        )
+
+
+@dataclass(frozen=True, init=False)
+class Triple:
+    """A knowledge-graph fact, whose `confidence` in [0, 1] fades from `created_at`.
+
+    >>> fact = Triple("api", "listens_on", "8080", created_at="2026-01-01")
+    >>> fact.effective_confidence(now="2026-04-01")
+    0.5
+    """
+
+    subject: Any
+    predicate: Any
+    object: Any
+    confidence: float
+    _: KW_ONLY
+    created_at: datetime
+
+    def __init__(
+        self,
+        subject: Any,
+        predicate: Any,
+        object: Any,
+        confidence: float = 1.0,
+        *,
+        created_at: Timestamp = _NOW,
+    ) -> None:
+        clock = Clock()
+        vars(self).update(
+            subject=subject,
+            predicate=predicate,
+            object=object,
+            confidence=number("confidence", confidence, 0, 1),
+            created_at=_checked("created_at", created_at, clock),
+        )
+        clock.warn()
+
+    def effective_confidence(
+        self, config: DecayConfig = DecayConfig(), *, now: Timestamp | None = None
+    ) -> float:
+        """The confidence that is left at `now`, never under the config's floor."""
+        age = instance("config", config, DecayConfig).age_days(self.created_at, now=now)
+        return config.effective_confidence(self.confidence, age)
+
+
+def sort_triples(
+    triples: Iterable[Triple], config: DecayConfig = DecayConfig(), *, now: Timestamp | None = None
+) -> list[Triple]:
+    """A new list of the triples, highest effective confidence first.
+
+    Ties go to the higher value beneath the floor, then the newer fact, then the earlier position.
+
+    >>> old = Triple("api", "listens_on", "80", 1.0, created_at="2025-01-01")
+    >>> new = Triple("api", "listens_on", "8080", 0.6, created_at="2026-01-01")
+    >>> [fact.object for fact in sort_triples([old, new], now="2026-01-02")]
+    ['8080', '80']
+    """
+    instance("config", config, DecayConfig)
+    try:
+        items = iter(triples)
+    except TypeError:
+        raise refuse("triples", triples, "is not iterable; give a list of Triples") from None
+    facts = list(items)
+    for row, fact in enumerate(facts):
+        if not isinstance(fact, Triple):
+            raise refuse("triples", fact, "has the wrong type; give a Triple", row)
+    # Newest first, since float32 ages can tie where the instants do not.
+    facts.sort(key=lambda fact: fact.created_at, reverse=True)
+    ages = config.age_days([fact.created_at for fact in facts], now=now)
+    best = config.top_k([fact.confidence for fact in facts], ages, k=len(facts))
+    return [facts[position] for position in best.indices.tolist()]
+
+
+def _checked(name: str, value: object, clock: Clock) -> object:
+    """A field's value in the form that is kept."""
+    match name:
+        case "content":
+            return instance(name, value, str)
+        case "importance":
+            return number(name, value, 0, 1)
+        case "created_at":
+            return datetime.now(UTC) if value is _NOW else to_datetime(clock.instant(value, name))
+        case "last_accessed_at" | "expires_at":
+            return None if is_null(value) else to_datetime(clock.instant(value, name))
+        case "access_count":
+            return count(name, value)
+        case "domain":
+            return None if is_null(value) else instance(name, value, str)
+        case "pinned":
+            flag = plain(value)
+            if not isinstance(flag, int | float) or flag not in (0, 1):
+                raise refuse(name, value, "is not boolean; give True or False")
+            return bool(flag)
+    return value
+
+
+def _new_id() -> str:
+    import uuid
+
+    return str(uuid.uuid4())
