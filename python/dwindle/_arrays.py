@@ -83,8 +83,8 @@ def broadcast(names: list[str], given: list[Numbers]) -> list[Numbers]:
     for name, value in zip(names, values, strict=True):
         try:
             shape = np.broadcast_shapes(shape, np.shape(value))
-        except ValueError:
-            problem = f"has shape {np.shape(value)}, which does not match {shape}"
+        except (ValueError, RuntimeError):  # NumPy broadcasts at most 32 dimensions
+            problem = f"has shape {np.shape(value)}, which cannot be broadcast with {shape}"
             raise InputError(name, f"{problem}; give arrays of one length, or numbers") from None
 
     def stretch(value: Any) -> Numbers:

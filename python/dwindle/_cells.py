@@ -1,5 +1,6 @@
 """Single values from any library, turned into Python's own types."""
 
+import contextlib
 import math
 import numbers
 import sys
@@ -47,7 +48,8 @@ def plain(cell: Any) -> Any:
     if is_from(cell, "uuid", "UUID"):
         return str(cell)
     if is_from(cell, "pyarrow", "Scalar"):
-        return plain(cell.as_py())
+        with contextlib.suppress(OverflowError, ValueError):  # beyond Python's own types
+            return plain(cell.as_py())
     return cell
 
 
@@ -62,7 +64,7 @@ def _real(number: Any) -> float | None:
 
 
 def is_null(cell: object) -> bool:
-    """Whether a table's cell is empty: any library's null, NaN, or blank text."""
+    """Whether a value is any library's null, NaN, or blank text."""
     cell = plain(cell)
     return cell is None or (isinstance(cell, str) and not cell.strip())
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _native
 from ._cells import is_from
 from ._errors import InputError, refuse
 
@@ -58,10 +59,13 @@ def unwrap(value: Any, name: str) -> Unwrapped:
         return _from_arrow(value)
     try:
         array = np.asarray(value)
-        # NumPy makes text or durations of a whole list for the sake of one such item.
-        if isinstance(value, list | tuple) and array.dtype.kind in "SUmMc":
-            array = np.asarray(value, object)
-    except MemoryError:
+        if isinstance(value, list | tuple) and array.size:
+            if array.ndim > 1:
+                return _stacked([unwrap(item, name) for item in value], array.shape, name)
+            # NumPy makes text or durations of a whole list for the sake of one such item.
+            if array.dtype.kind in "SUmMc":
+                array = np.asarray(value, object)
+    except (MemoryError, InputError):
         raise
     except Exception as error:
         raise refuse(name, value, f"cannot be read as an array: {error}") from error
@@ -79,6 +83,16 @@ def unwrap_column(value: Any, name: str) -> Unwrapped:
 def objects(cells: list[Any]) -> NDArray[np.object_]:
     """A 1-D object array, even if the cells are sequences themselves."""
     return np.fromiter(cells, object, len(cells))
+
+
+def _stacked(rows: list[Unwrapped], shape: tuple[int, ...], name: str) -> Unwrapped:
+    """A list of array-likes as one array. `np.asarray` would drop their masks and zones."""
+    arrays = [row.joined() for row in rows]
+    if len({row.zoned for row in rows}) > 1:
+        raise InputError(name, "mixes times that have a zone with others; give them all one")
+    if len({array.dtype for array in arrays}) > 1:
+        return Unwrapped([objects([c for row in rows for c in row.cells()]).reshape(shape)])
+    return Unwrapped([(np.ma if any(map(is_masked, arrays)) else np).stack(arrays)], rows[0].zoned)
 
 
 def _from_pandas(array: Any, name: str) -> Unwrapped:
@@ -140,3 +154,60 @@ def _from_arrow(array: Any) -> Unwrapped:
     chunked = 0 < getattr(array, "num_chunks", 0) <= max(1, len(array) // _ROWS_WORTH_A_CHUNK)
     chunks = array.chunks if chunked else [array]
     return Unwrapped(list(map(convert, chunks)), getattr(kind, "tz", None) is not None)
+
+
+def take(column: Any, rows: NDArray[np.int64]) -> list[Any]:
+    """The cells at `rows` as Python objects. No other cell is touched."""
+    if isinstance(column, np.ndarray):
+        return Unwrapped([column[rows]]).cells()
+    if is_from(column, "pandas", "Series", "Index"):
+        column = column.array
+    if is_from(column, "pandas.arrays", "ArrowExtensionArray"):
+        column = column.__arrow_array__()
+    if is_from(column, "pandas.api.extensions", "ExtensionArray"):
+        return list(column.take(rows).tolist())
+    if is_from(column, "polars", "Series"):
+        return list(column.gather(rows).to_list())
+    if is_from(column, "pyarrow", "Array", "ChunkedArray"):
+        # Arrow's own take would first join all the chunks.
+        return [column[row].as_py() for row in rows.tolist()]
+    return [column[row] for row in rows.tolist()]
+
+
+def find_nulls(column: Any, name: str) -> NDArray[np.bool_]:
+    """Which cells of a column are null."""
+    if isinstance(column, list):
+        return _native.find_nulls(column)
+    whole = unwrap_column(column, name)
+    array = whole.joined()
+    if whole.kind not in "biufM":
+        return _native.find_nulls(whole.cells())
+    values = np.asarray(array)
+    nulls: NDArray[np.bool_] = values != values  # true for NaN and NaT
+    return nulls | np.ma.getmaskarray(array) if is_masked(array) else nulls
+
+
+def encode_text(column: Any) -> tuple[NDArray[Any], list[Any]] | None:
+    """Codes, with -1 for a null, and the cells they stand for, if the column's library can find
+    them without making an object for each row."""
+    if is_from(column, "pandas", "Series", "Index"):
+        column = column.array
+    if is_from(column, "pandas", "Categorical"):
+        return column.codes, column.categories.tolist()
+    if is_from(column, "pandas.arrays", "ArrowExtensionArray"):
+        column = column.__arrow_array__()
+    if is_from(column, "pyarrow", "Array", "ChunkedArray"):
+        if str(column.type).startswith(("string", "large_string", "dictionary")):
+            coded = column.dictionary_encode()
+            coded = coded.combine_chunks() if hasattr(coded, "chunks") else coded
+            return coded.indices.cast("int32").fill_null(
+                -1
+            ).to_numpy(), coded.dictionary.to_pylist()
+    elif is_from(column, "polars", "Series"):
+        import polars as pl
+
+        if column.dtype in (pl.String, pl.Categorical, pl.Enum):
+            names = column.unique().drop_nulls().cast(pl.String).to_list()
+            codes = column.cast(pl.Enum(names)).to_physical().cast(pl.Int32).fill_null(-1)
+            return codes.to_numpy(), names
+    return None

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple, overload
 import numpy as np
 from numpy.typing import NDArray
 
+from ._containers import objects
+
 _ROWS_SHOWN = 10
 
 
@@ -38,7 +40,8 @@ class Ranking:
         skipped: int = 0,
         details: dict[str, NDArray[Any]] | None = None,
     ) -> None:
-        self.indices = indices
+        # Typed loosely, so that `df.iloc[best.indices]` needs no check for None.
+        self.indices: NDArray[np.int64] | Any = indices
         self.scores = scores
         self.ids = ids
         self.skipped = skipped
@@ -83,6 +86,14 @@ class Ranking:
         lines = ["  ".join(row) for row in zip(*padded, strict=True)] if hits else []
         more = [f"... and {len(self) - len(hits)} more"] if len(self) > len(hits) else []
         return "\n".join([title, *lines, *more])
+
+
+def with_details(ranking: Ranking, steps: dict[str, NDArray[Any]] | None) -> Ranking:
+    """Fill in `details`, if they were asked for: the ids, the steps to each score, the scores."""
+    if steps is not None:
+        ids = {} if ranking.ids is None else {"id": objects(ranking.ids)}
+        ranking.details = {**ids, **steps, "score": ranking.scores.copy()}
+    return ranking
 
 
 def _shortened(text: str) -> str:

@@ -4,7 +4,7 @@ import sys
 import time
 import warnings
 from collections.abc import Callable
-from datetime import date, datetime, timedelta, tzinfo
+from datetime import UTC, date, datetime, timedelta, tzinfo
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from . import _native
 from ._arrays import borrowable
 from ._cells import EPOCH, MICROSECOND, NO_TIME, WALL_EPOCH, to_ticks
-from ._config import choice
-from ._containers import Unwrapped, is_masked, unwrap
+from ._config import choice, instance
+from ._containers import Unwrapped, is_masked, objects, unwrap
 from ._errors import InputError, NaiveTimeWarning, refuse
 
 Timestamp: TypeAlias = datetime | date | np.datetime64 | str | float
@@ -95,7 +95,9 @@ def age_days(
     at = clock.now(now)
     if isinstance(created_at, list | tuple):
         # As objects, so that one item's type is not forced on the others.
-        created_at = _object_array(created_at)
+        kinds = set(map(type, created_at))
+        flat = all(issubclass(kind, str) or not hasattr(kind, "__len__") for kind in kinds)
+        created_at = objects(list(created_at)) if flat else created_at
     single = isinstance(created_at, date | str | int | float)
     column = None if single else unwrap(created_at, "created_at")
     ages: float | NDArray[np.float32]
@@ -112,13 +114,14 @@ def read_zone(tz: object) -> tzinfo:
     from zoneinfo import ZoneInfo
 
     # A pytz zone gives wrong offsets when it is attached to a datetime, so it goes by its name.
-    name = getattr(tz, "zone", None) or tz
+    name = getattr(tz, "zone", tz) if isinstance(tz, tzinfo) else tz
+    name = tz if name is None else name
     if isinstance(name, tzinfo):
         return name
-    if name == "UTC" and EPOCH.tzinfo:  # needs no zone database
-        return EPOCH.tzinfo
+    if instance("tz", name, str, tzinfo) == "UTC":  # needs no zone database
+        return UTC
     try:
-        return ZoneInfo(name)  # type: ignore[arg-type]
+        return ZoneInfo(str(name))
     except (KeyError, ValueError, TypeError, OSError) as error:
         advice = "give an IANA name such as 'Europe/Paris' (Windows needs tzdata), or a tzinfo"
         raise refuse("tz", tz, f"is not a known zone; {advice}") from error
@@ -142,10 +145,3 @@ def _as_int64(array: NDArray[Any]) -> NDArray[Any]:
     if array.dtype.kind == "u" and array.dtype.itemsize == 8:
         array = np.minimum(array, np.uint64(2**63 - 1))
     return array.astype(np.int64, copy=False)
-
-
-def _object_array(items: list[Any] | tuple[Any, ...]) -> NDArray[np.object_]:
-    try:
-        return np.array(items, object)
-    except ValueError as error:
-        raise refuse("created_at", items, f"cannot be read as an array: {error}") from error

@@ -1,8 +1,9 @@
 //! Single Python objects read as values, for columns that are lists or hold objects.
 
+use dwindle_core::time::is_blank;
 use numpy::PyArray1;
 use pyo3::prelude::*;
-use pyo3::types::{PyFloat, PyInt, PyList, PyString};
+use pyo3::types::{PyDict, PyFloat, PyInt, PyList, PyString};
 
 use crate::arrays::number;
 use crate::hooks::{Result, hooks, refuse_value};
@@ -73,11 +74,11 @@ fn parse_number(text: &str, flags: bool) -> Option<f64> {
     let text = text.trim();
     let is_any = |words: [&str; 4]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
     match text.parse() {
-        Ok(value) => Some(value),
-        Err(_) if text.is_empty() => Some(f64::NAN),
-        Err(_) if flags && is_any(["true", "t", "yes", "y"]) => Some(1.0),
-        Err(_) if flags && is_any(["false", "f", "no", "n"]) => Some(0.0),
-        Err(_) => None,
+        Ok(value) if !f64::is_nan(value) => Some(value),
+        _ if is_blank(text) => Some(f64::NAN),
+        _ if flags && is_any(["true", "t", "yes", "y"]) => Some(1.0),
+        _ if flags && is_any(["false", "f", "no", "n"]) => Some(0.0),
+        _ => None,
     }
 }
 
@@ -107,4 +108,34 @@ pub fn read_numbers<'py>(
             .push(value.ok_or_else(|| refuse_value(static_name(name), Some(row), &cell, problem))?);
     }
     Ok(PyArray1::from_vec(cells.py(), values))
+}
+
+/// Which cells are null: None, NaN, any library's null, or blank text.
+#[pyfunction]
+pub fn find_nulls<'py>(cells: &Bound<'py, PyList>) -> PyResult<Bound<'py, PyArray1<bool>>> {
+    let is_null = |cell| match Cell::of(cell)? {
+        Cell::Null => Ok(true),
+        Cell::Text(text) => Ok(text.to_str().is_ok_and(is_blank)),
+        _ => Ok(false),
+    };
+    Ok(PyArray1::from_vec(cells.py(), cells.iter().map(is_null).collect::<PyResult<_>>()?))
+}
+
+pub const NOT_A_DOMAIN: &str = "is not text; give domains as str";
+
+/// Each cell's code in `codes`, or -1 for a null or a domain that has none.
+#[pyfunction]
+pub fn domain_codes<'py>(
+    cells: &Bound<'py, PyList>,
+    codes: &Bound<'py, PyDict>,
+) -> Result<Bound<'py, PyArray1<i32>>> {
+    let mut found = Vec::with_capacity(cells.len());
+    for (row, cell) in cells.iter().enumerate() {
+        found.push(match Cell::of(cell.clone())? {
+            Cell::Null => -1,
+            Cell::Text(domain) => codes.get_item(domain)?.map_or(Ok(-1), |code| code.extract())?,
+            _ => return Err(refuse_value("domain", Some(row), &cell, NOT_A_DOMAIN)),
+        });
+    }
+    Ok(PyArray1::from_vec(cells.py(), found))
 }

@@ -9,19 +9,25 @@ mod confidence;
 mod decay;
 mod discount;
 mod hooks;
+mod index;
+mod rows;
 mod runtime;
+mod table;
 mod times;
 
 #[pyo3::pymodule]
 mod _native {
     #[pymodule_export]
     use crate::{
-        cells::read_numbers,
+        cells::{domain_codes, find_nulls, read_numbers},
         confidence::{ConfidenceKernels, base_scores},
         decay::{DecayKernels, curve_names, half_life_for},
         discount::DiscountKernels,
         hooks::install,
+        index::SharedIndex,
+        rows::{dict_keys, pluck},
         runtime::{get_num_threads, set_num_threads, simd_level},
+        table::{rank_table, score_table},
         times::{TimeColumn, TimeReader},
     };
 

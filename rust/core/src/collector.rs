@@ -48,6 +48,19 @@ fn from_ordered(bits: u32) -> f32 {
     f32::from_bits(if bits & SIGN == 0 { !bits } else { bits ^ SIGN })
 }
 
+/// Leaves rows out of a block by turning their scores to NaN.
+#[inline]
+pub(crate) fn leave_out<T: Copy>(scores: &mut [f32], values: &[T], unwanted: impl Fn(T) -> bool) {
+    simd::vectorized(
+        #[inline(always)]
+        || {
+            for (score, &value) in scores.iter_mut().zip(values) {
+                *score = if unwanted(value) { f32::NAN } else { *score };
+            }
+        },
+    );
+}
+
 /// What decides between the rows of a block when their scores tie.
 pub(crate) trait TieBreak {
     /// The recency and position of the row in `slot`.
@@ -127,8 +140,8 @@ impl Collector {
             Candidate::new(scores[slot], unclamped[slot], recency, position)
         };
         let (vectors, tail) = scores.as_chunks::<LANES>();
-        for slot in scores.len() - tail.len()..scores.len() {
-            if scores[slot] >= self.bar.score() {
+        for (slot, &score) in (vectors.len() * LANES..).zip(tail) {
+            if score >= self.bar.score() {
                 self.offer(candidate(slot));
             }
         }

@@ -85,7 +85,7 @@ macro_rules! columns {
             }
 
             /// Converts `rows` into `out`.
-            fn copy<T: Copy + 'static>(&self, rows: &Rows, out: &mut [T])
+            pub(crate) fn copy<T: Copy + 'static>(&self, rows: &Rows, out: &mut [T])
             where
                 $($type: AsPrimitive<T>),*
             {

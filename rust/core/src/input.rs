@@ -1,6 +1,6 @@
 //! What each argument may hold, and the error when it holds something else.
 
-use crate::column::Column;
+use crate::column::{Buffer, Column, Rows};
 use crate::simd::vectorized;
 
 /// A bad argument. `problem` reads on from the argument's name and says what to do.
@@ -147,6 +147,28 @@ impl Input {
             format!("is {value:?}; {advice}")
         };
         InputError::new(self.name, row, problem)
+    }
+
+    /// A block of a table's column, checked, and whether any of it is missing.
+    #[inline]
+    pub(crate) fn block<'s>(
+        &self,
+        column: &'s Column,
+        rows: &Rows,
+        buffer: &'s mut Buffer<f32>,
+    ) -> Result<(&'s [f32], bool)> {
+        let values = column.floats(rows, buffer);
+        let mut any_missing = false;
+        if !self.all_ordinary(values) {
+            for (slot, value) in values.iter().enumerate() {
+                if value.is_nan() {
+                    any_missing = true;
+                } else {
+                    self.check(column.get(rows.at(slot)), Some(rows.at(slot)))?;
+                }
+            }
+        }
+        Ok((values, any_missing))
     }
 
     /// Finds the first bad row of a whole column, one value at a time.

@@ -3,7 +3,7 @@
 use std::array;
 use std::ops::Range;
 
-use crate::collector::{Candidate, Collector, TieBreak};
+use crate::collector::{Candidate, Collector, TieBreak, leave_out};
 use crate::column::{Buffer, Column, Rows};
 use crate::formula::{Clamped, Formula, Rankable, evaluate};
 use crate::input::{Input, InputError, Result, Rule};
@@ -126,7 +126,7 @@ impl<const N: usize, F: Rankable<N>> Kernel<'_, N, Clamped<F>> {
                 if !WHERE.all_ordinary(flags) {
                     WHERE.check_column(keep, rows.end)?;
                 }
-                leave_out(scores, flags);
+                leave_out(scores, flags, |flag| flag != 1.0);
             }
             collector.offer_block(
                 scores,
@@ -140,13 +140,6 @@ impl<const N: usize, F: Rankable<N>> Kernel<'_, N, Clamped<F>> {
         let clamp =
             |winner: &Candidate| self.formula.clamp(Scalar::<true>(winner.score().into())).0 as f32;
         Ok(winners.iter().map(|winner| (winner.position(), clamp(winner))).collect())
-    }
-}
-
-/// Turns to NaN the scores whose flag is not 1.
-pub(crate) fn leave_out(scores: &mut [f32], flags: &[f32]) {
-    for (score, &flag) in scores.iter_mut().zip(flags) {
-        *score = if flag == 1.0 { *score } else { f32::NAN };
     }
 }
 

@@ -11,11 +11,11 @@ use crate::threads;
 /// Rows that a thread claims at a time.
 const STRETCH: usize = 64 * BLOCK;
 
-fn blocks(rows: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+pub(crate) fn blocks(rows: Range<usize>) -> impl Iterator<Item = Range<usize>> {
     rows.clone().step_by(BLOCK).map(move |start| start..rows.end.min(start + BLOCK))
 }
 
-pub(crate) fn claim<T>(queue: &Mutex<impl Iterator<Item = T>>) -> Option<T> {
+fn claim<T>(queue: &Mutex<impl Iterator<Item = T>>) -> Option<T> {
     queue.lock().unwrap_or_else(PoisonError::into_inner).next()
 }
 

@@ -2,6 +2,7 @@
 
 use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
 use std::thread;
 
 /// Starting a thread costs about as much as scanning this many rows.
@@ -26,18 +27,48 @@ pub fn set_limit(threads: NonZeroUsize) {
 ///
 /// `work` must take its tasks from a shared queue: if a thread cannot start, the rest do its part.
 pub(crate) fn share<T: Send>(rows: usize, work: impl Fn() -> T + Sync) -> Vec<T> {
-    let worth = rows / ROWS_PER_THREAD;
-    if worth < 2 || limit() < 2 {
+    let threads = threads_for(rows);
+    if threads == 1 {
         return vec![work()];
     }
     thread::scope(|scope| {
-        let helpers: Vec<_> = (1..worth.min(limit()))
+        let helpers: Vec<_> = (1..threads)
             .map_while(|_| thread::Builder::new().spawn_scoped(scope, &work).ok())
             .collect();
         let mut results = vec![work()];
-        for helper in helpers {
-            results.push(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        }
+        results.extend(helpers.into_iter().map(finish));
         results
     })
+}
+
+/// Runs two jobs, side by side if `rows` rows are worth it.
+pub(crate) fn join<A: Send, B>(
+    rows: usize,
+    a: impl FnOnce() -> A + Send,
+    b: impl FnOnce() -> B,
+) -> (A, B) {
+    // Whichever thread gets to `a` first runs it, so it is done even if no thread starts.
+    let job = Mutex::new(Some(a));
+    let run = || {
+        let a = job.lock().unwrap_or_else(PoisonError::into_inner).take();
+        a.map(|a| a())
+    };
+    thread::scope(|scope| {
+        let helper =
+            (threads_for(rows) > 1).then(|| thread::Builder::new().spawn_scoped(scope, run).ok());
+        let b = b();
+        let a = run().or_else(|| helper.flatten().and_then(finish));
+        (a.expect("one of the two threads took the job"), b)
+    })
+}
+
+fn threads_for(rows: usize) -> usize {
+    match rows / ROWS_PER_THREAD {
+        0 | 1 => 1,
+        worth => worth.min(limit()),
+    }
+}
+
+fn finish<T>(helper: thread::ScopedJoinHandle<T>) -> T {
+    helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }

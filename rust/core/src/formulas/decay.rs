@@ -11,6 +11,7 @@ const BASE: Input = Input::new("base", Rule::Finite).ordinarily(0.0, 10.0);
 const BOOST: Input = Input::new("accumulated_boost", Rule::NonNegative);
 pub const HALF_LIFE: Input = Input::new("half_life_days", Rule::HalfLife).days();
 pub const ACCESS_COUNT: Input = Input::new("access_count", Rule::Count);
+pub const IMPORTANCE: Input = Input::new("importance", Rule::Share);
 
 /// A decay config, already checked. Formulas take the half-life as an input, as it can vary by row.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -116,5 +117,18 @@ impl Formula<4> for AgeAt {
             | base.constant(f64::INFINITY).at_most(half_life);
         let at_first = (base.narrowed() + lasting).narrowed().max(floor).min(1.0);
         age.unless(never, f64::INFINITY).unless(at_first.at_most(limit), 0.0)
+    }
+}
+
+/// A drawer's effective importance before clamping, from its count of recall hits.
+#[derive(Clone, Copy)]
+pub(crate) struct DrawerImportance(pub Decay);
+
+impl Formula<4> for DrawerImportance {
+    const INPUTS: [Input; 4] = [IMPORTANCE, AGE, ACCESS_COUNT, HALF_LIFE];
+
+    #[inline(always)]
+    fn eval<L: Lanes>(&self, [importance, age, count, half_life]: [L; 4]) -> L {
+        Importance(self.0).eval([importance, age, Boost(self.0).eval([count]), half_life])
     }
 }

@@ -1,5 +1,6 @@
 //! Every formula of the library, each written once.
 
+pub mod blend;
 pub mod confidence;
 pub mod curve;
 pub mod decay;

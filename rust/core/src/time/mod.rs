@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 
 use fearless_simd::{dispatch, f64x8, i64x8, prelude::*};
 
-pub use text::{Parsed, parse};
+pub use text::{Parsed, is_blank, parse};
 
 use crate::column::{Buffer, Column, Rows};
 use crate::input::{InputError, Result};

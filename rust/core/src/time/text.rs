@@ -32,6 +32,11 @@ const DATES: [&str; 7] =
 const CLOCKS: [&str; 4] = ["%I:%M:%S%.f %p", "%I:%M %p", "%H:%M:%S%.f", "%H:%M"];
 const OFFSETS: [&str; 3] = ["", " %:z", " %z"];
 
+/// Whether a cell of text stands for no value: it is empty, or a NaN or NaT written out.
+pub fn is_blank(text: &str) -> bool {
+    ["", "nan", "nat"].iter().any(|blank| blank.eq_ignore_ascii_case(text.trim()))
+}
+
 /// Reads `text`, or says what is wrong with it.
 pub fn parse(text: &str) -> Result<Parsed, &'static str> {
     let text = text.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
@@ -41,7 +46,7 @@ pub fn parse(text: &str) -> Result<Parsed, &'static str> {
     {
         return Ok(parsed);
     }
-    if text.is_empty() {
+    if is_blank(text) {
         return Ok(Parsed::Blank);
     }
     if let Some(ticks) = number(text) {

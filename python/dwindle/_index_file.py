@@ -1,0 +1,166 @@
+"""The saved form of an index. docs/index.md describes the format."""
+
+import contextlib
+import dataclasses
+import io
+import json
+import os
+import struct
+import zlib
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _native
+from ._arrays import borrowable
+from ._cells import NO_TIME
+from ._config import instance
+from ._containers import Unwrapped, find_nulls
+from ._decay import DecayConfig
+from ._errors import FormatError
+from ._fields import TIMES
+
+MAGIC = b"\x89dwindle"
+VERSION = 1
+
+_PREFIX = struct.Struct("<8sIIQ")  # magic, version, size of the header, size of the file
+_CHECKSUM = struct.Struct("<I")
+_ALIGNMENT = 8
+_NO_LABEL = np.uint32(2**32 - 1)
+
+_KEY_LISTS = ("id", "domains", "groups")
+_DTYPES = {
+    **dict.fromkeys(_KEY_LISTS, "<i8"),
+    **{f"{keys}.text": "u1" for keys in _KEY_LISTS},
+    **{f"{keys}.ends": "<u8" for keys in _KEY_LISTS},
+    **dict.fromkeys(TIMES, "<i8"),
+    **dict.fromkeys(("access_count", "domain", "group"), "<u4"),
+    "importance": "<f4",
+    "pinned": "u1",
+}
+
+
+def save(index: _native.SharedIndex, path: str | os.PathLike[str]) -> None:
+    """Write beside the target, sync, and rename, so that the old file stays whole until then."""
+    target = os.path.realpath(_checked(path))
+    folder = os.path.dirname(target)
+    temporary = os.path.join(folder, f".dwindle-{os.urandom(8).hex()}.tmp")
+    try:
+        with open(temporary, "xb") as file:
+            with contextlib.suppress(FileNotFoundError):
+                os.chmod(temporary, os.stat(target).st_mode & 0o777)
+            file.writelines(_pieces(index))
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(temporary, target)
+    except BaseException:
+        with contextlib.suppress(OSError):
+            os.remove(temporary)
+        raise
+    # Makes the rename durable where a folder can be synced.
+    with contextlib.suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def load(path: str | os.PathLike[str]) -> _native.SharedIndex:
+    with open(_checked(path), "rb") as file:
+        return _read(file, repr(file.name))
+
+
+def dumps(index: _native.SharedIndex) -> bytes:
+    return b"".join(_pieces(index))
+
+
+def loads(data: bytes) -> _native.SharedIndex:
+    return _read(io.BytesIO(data), "this pickle")
+
+
+def _checked(path: str | os.PathLike[str]) -> str:
+    return os.fsdecode(instance("path", path, str, bytes, os.PathLike))
+
+
+def _pieces(index: _native.SharedIndex) -> Iterator[bytes | memoryview]:
+    decay, found = index.snapshot(None, True)
+    for keys in _KEY_LISTS:
+        if isinstance(found[keys], tuple):
+            found[f"{keys}.text"], found[f"{keys}.ends"] = found.pop(keys)
+        elif isinstance(found[keys], list):  # no key has fixed their kind yet
+            del found[keys]
+    fields = {field.name: getattr(decay, field.name) for field in dataclasses.fields(DecayConfig)}
+    lengths = {name: len(array) for name, array in found.items()}
+    header = json.dumps({"decay": fields, "arrays": lengths}).encode()
+    header += b" " * (-len(header) % _ALIGNMENT)
+
+    body: list[bytes | memoryview] = [header]
+    for name, array in found.items():
+        body += [array.astype(_DTYPES[name], copy=False).view("u1").data]
+        body += [bytes(-array.nbytes % _ALIGNMENT)]
+    size = _PREFIX.size + sum(map(len, body)) + _CHECKSUM.size
+    checksum = 0
+    for piece in [_PREFIX.pack(MAGIC, VERSION, len(header), size), *body]:
+        checksum = zlib.crc32(piece, checksum)
+        yield piece
+    yield _CHECKSUM.pack(checksum)
+
+
+def _read(file: BinaryIO, name: str) -> _native.SharedIndex:
+    prefix = file.read(_PREFIX.size)
+    if len(prefix) < _PREFIX.size or not prefix.startswith(MAGIC):
+        raise FormatError(f"{name} is not a saved DrawerIndex; check the path")
+    _, version, header_size, size = _PREFIX.unpack(prefix)
+    if version != VERSION:
+        problem = f"has format version {version}, and this release reads version {VERSION}"
+        raise FormatError(f"{name} {problem}; upgrade dwindle")
+    try:
+        # Nothing is allocated that the file does not really hold.
+        if size != file.seek(0, os.SEEK_END) or size < _PREFIX.size + _CHECKSUM.size:
+            raise ValueError("it is not the size that it was saved at")
+        data = np.empty(size, np.uint8)
+        file.seek(0)
+        file.readinto(data.data)  # type: ignore[attr-defined]
+        data, checksum = data[: -_CHECKSUM.size], data[-_CHECKSUM.size :]
+        if _CHECKSUM.pack(zlib.crc32(data.data)) != checksum.tobytes():
+            raise ValueError("its checksum does not match")
+        return _rebuild(data[_PREFIX.size :], header_size)
+    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as e:
+        raise FormatError(f"{name} is damaged ({e}); restore it from a backup") from e
+
+
+def _rebuild(data: NDArray[np.uint8], header_size: int) -> _native.SharedIndex:
+    """Add the saved drawers to a new index, which checks them as it checks any others."""
+    header = json.loads(data[:header_size].tobytes())
+    found: dict[str, Any] = {}
+    offset = header_size
+    for name, length in header["arrays"].items():
+        array = np.frombuffer(data.data, _DTYPES[name], length, offset)
+        found[name] = borrowable(Unwrapped([array]))
+        offset += array.nbytes + -array.nbytes % _ALIGNMENT
+    if offset != len(data):
+        raise ValueError("its arrays do not fill it")
+
+    rows = len(found.get("id.ends", found.get("id", ())))
+    if rows and (
+        found["created_at"].min() == NO_TIME or find_nulls(found.get("importance", []), "").any()
+    ):
+        raise ValueError("a drawer lacks a required field")
+    for keys in _KEY_LISTS:
+        if f"{keys}.text" in found:
+            found[keys] = found.pop(f"{keys}.text"), found.pop(f"{keys}.ends")
+        found.setdefault(keys, [])
+    for field in ("domain", "group"):
+        names = found[f"{field}s"]
+        # Even with no codes, the names carry the kind of key that the index takes.
+        if field in found or not isinstance(names, list):
+            found[field] = found[field] if field in found else np.full(rows, _NO_LABEL), names
+    for field in TIMES & found.keys():
+        found[field] = _native.TimeReader(None, None).integers(found[field], field, "us", False)
+
+    index = _native.SharedIndex(DecayConfig(**header["decay"]))
+    index.put(found, rows, [], False)
+    return index

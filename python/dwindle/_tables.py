@@ -1,0 +1,154 @@
+"""Tables and lists of rows, behind one small interface."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _native
+from ._cells import is_from
+from ._containers import find_nulls, take
+from ._errors import InputError, refuse
+from ._schema import FIELDS, unmarked
+
+
+class Columns:
+    """A table. Its columns are fetched only when asked for."""
+
+    def __init__(self, names: Iterable[object], fetch: Callable[[Any], Any], empty: bool) -> None:
+        self.names = tuple(names)
+        self.empty = empty and not self.names
+        self._fetch = fetch
+
+    def column(self, name: str, field: str) -> Any:
+        """The column of this name, as its own library holds it."""
+        found = [name] * self.names.count(name) or _marked(name, self.names)
+        if len(found) != 1:
+            problem = "is in more than one column; rename one" if found else "is not a column"
+            raise refuse(field, name, f"{problem}; {list_names(self.names)}")
+        return self._fetch(self.names.index(found[0]))
+
+    def blank(self, rows: NDArray[np.int64]) -> NDArray[np.bool_]:
+        """Which of `rows` have two or more cells, all null."""
+        blank = np.full(len(rows), len(self.names) >= 2)
+        for place in range(len(self.names)):
+            if blank.any():
+                try:
+                    blank &= find_nulls(take(self._fetch(place), rows), "drawers")
+                except (TypeError, LookupError):  # not a column, in a mapping that holds extras
+                    blank[:] = False
+        return blank
+
+
+class Rows:
+    """Dicts, `sqlite3.Row`s or objects with attributes. A name that a row lacks is a null."""
+
+    def __init__(self, rows: list[Any]) -> None:
+        self.rows = rows
+        self.empty = not rows
+        self.names = _native.dict_keys(rows) or _names_of_any(rows)
+
+    def column(self, name: str, field: str) -> list[Any]:
+        return _native.pluck(self.rows, self.spelled(name))
+
+    def spelled(self, name: str) -> str:
+        """`name` as the rows have it."""
+        return name if name in self.names else next(iter(_marked(name, self.names)), name)
+
+    def blank(self, rows: NDArray[np.int64]) -> NDArray[np.bool_]:
+        cells = (_cells_of(self.rows[row]) for row in rows.tolist())
+        return np.array([len(row) >= 2 and _native.find_nulls(row).all() for row in cells], bool)
+
+
+def open_table(drawers: Any) -> Columns | Rows:
+    if type(drawers) is list:
+        return Rows(drawers)
+    if isinstance(drawers, Mapping):
+        keys = list(drawers)
+        return Columns(keys, lambda place: drawers[keys[place]], True)
+    if is_from(drawers, "pandas", "DataFrame"):
+        return _from_pandas(drawers)
+    if is_from(drawers, "polars", "DataFrame"):
+        return Columns(drawers.columns, drawers.to_series, not len(drawers))
+    if is_from(drawers, "pyarrow", "Table", "RecordBatch"):
+        return Columns(drawers.schema.names, drawers.column, not len(drawers))
+    if isinstance(drawers, np.ndarray) and (names := drawers.dtype.names):
+        return Columns(names, lambda place: drawers[names[place]], False)
+    lazy = is_from(drawers, "polars", "LazyFrame") or hasattr(type(drawers), "__dask_graph__")
+    try:
+        rows = None if lazy or isinstance(drawers, str | bytes) else iter(drawers)
+    except TypeError:
+        rows = None
+    if rows is None:
+        advice = "give a DataFrame, an Arrow table, a dict of columns or an iterable of rows"
+        raise InputError("drawers", f"is a {type(drawers).__name__}, not a table; {advice}")
+    return Rows(list(rows))
+
+
+def list_names(names: tuple[object, ...]) -> str:
+    shown = ", ".join(map(repr, names[:40])) + (", ..." if len(names) > 40 else "")
+    return f"the columns found are: {shown or 'none'}"
+
+
+def names_of(row: Any) -> list[Any]:
+    """A row's keys, or the names of its data attributes."""
+    if _is_keyed(row):
+        return list(row.keys())
+    return [*_own_attributes(row), *_class_attributes(row)]
+
+
+def _from_pandas(frame: Any) -> Columns:
+    names = frame.columns.tolist()
+    levels = [name for name in frame.index.names if name is not None and name not in names]
+
+    def fetch(place: int) -> Any:
+        if place < len(names):
+            return frame.iloc[:, place]
+        return frame.index.get_level_values(levels[place - len(names)])
+
+    return Columns(names + levels, fetch, not len(frame))
+
+
+def _marked(name: str, names: tuple[object, ...]) -> list[str]:
+    return [known for known in names if isinstance(known, str) and unmarked(known) == name]
+
+
+def _is_keyed(row: object) -> bool:
+    return hasattr(type(row), "keys") and hasattr(type(row), "__getitem__")
+
+
+def _own_attributes(row: object) -> list[str]:
+    return [name for name in getattr(row, "__dict__", ()) if not name.startswith("_")]
+
+
+def _class_attributes(row: object) -> list[str]:
+    """Slots, properties and defaults; and fields that only `__getattr__` knows of."""
+    kind = type(row)
+    public = (name for name in dir(kind) if not name.startswith("_"))
+    names = [name for name in public if not callable(getattr(kind, name, None))]
+    if hasattr(kind, "__getattr__"):
+        names += [field for field in FIELDS if hasattr(row, field)]
+    return names
+
+
+def _names_of_any(rows: list[Any]) -> tuple[object, ...]:
+    found: dict[object, None] = {}
+    keyed: dict[type, bool] = {}
+    for row in rows:
+        if type(row) not in keyed:
+            keyed[type(row)] = _is_keyed(row)
+            found.update(dict.fromkeys(names_of(row)))
+        own = row.keys() if keyed[type(row)] else getattr(row, "__dict__", ())
+        if not all(map(found.__contains__, own)):
+            found.update(dict.fromkeys(names_of(row)))
+    return tuple(found)
+
+
+def _cells_of(row: Any) -> list[Any]:
+    if _is_keyed(row):
+        # csv.DictReader keeps the cells beyond its header in a list under None.
+        extra = row.get(None) if isinstance(row, dict) else None
+        cells = [row[key] for key in row.keys() if key is not None]  # noqa: SIM118
+        return cells + (extra if isinstance(extra, list) else [])
+    return [getattr(row, name, None) for name in dict.fromkeys(names_of(row))]

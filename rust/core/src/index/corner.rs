@@ -1,0 +1,92 @@
+//! The bound that prunes the search, and the order that keeps it tight.
+//!
+//! A score never falls when importance, recall hits, half-life or recency rise. So an imaginary
+//! drawer with the best of each, the *corner* of a set, outranks the whole set at every instant.
+//! It is scored by the scan's own formula, so the bound needs no margin and never goes stale.
+
+use crate::collector::Candidate;
+use crate::formula::{Formula, evaluate};
+use crate::formulas::blend::Effective;
+use crate::formulas::decay::{Boost, Decay, DrawerImportance};
+use crate::simd::LANES;
+use crate::time::{self, CALENDAR};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Corner {
+    pub importance: f32,
+    pub count: u32,
+    pub half_life: f32,
+    /// The instant that age counts from.
+    pub origin: i64,
+    /// `i64::MAX` for never.
+    pub expires_at: i64,
+    /// The earliest row, as that is the last tie-break.
+    pub row: u32,
+}
+
+/// Where a drawer sits in the tree: among drawers that score alike, and there by time.
+///
+/// Any order would give exact answers. This one makes a leaf's corner close to its best drawer.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Place {
+    pub cell: u32,
+    pub tick: u32,
+    pub row: u32,
+}
+
+impl Corner {
+    /// The corner of no drawers. It has always expired.
+    pub const EMPTY: Self = Self {
+        importance: 0.0,
+        count: 0,
+        half_life: 0.0,
+        origin: *CALENDAR.start(),
+        expires_at: i64::MIN,
+        row: u32::MAX,
+    };
+
+    #[inline]
+    pub fn join(self, other: Self) -> Self {
+        Self {
+            importance: self.importance.max(other.importance),
+            count: self.count.max(other.count),
+            half_life: self.half_life.max(other.half_life),
+            origin: self.origin.max(other.origin),
+            expires_at: self.expires_at.max(other.expires_at),
+            row: self.row.min(other.row),
+        }
+    }
+
+    /// The place of the one drawer that this is the corner of.
+    #[inline]
+    pub fn place(&self, decay: Decay) -> Place {
+        // The leading bits of a float are a logarithmic scale.
+        let half_life = self.half_life.to_bits() >> 21;
+        let boost = (Boost(decay).unchecked([self.count.into()]) as f32).abs().to_bits() >> 20;
+        let expires = u32::from(self.expires_at != i64::MAX);
+        let band = (self.importance * 64.0) as u32;
+        // Ticks of about two minutes fit the whole calendar into 32 bits.
+        let tick = ((self.origin - CALENDAR.start()) >> 27) as u32;
+        Place { cell: half_life << 19 | expires << 18 | boost << 7 | band, tick, row: self.row }
+    }
+}
+
+/// For each of up to [`LANES`] corners, a candidate that no drawer under it can beat at `now`.
+pub(super) fn bounds<'a>(
+    corners: impl Iterator<Item = &'a Corner>,
+    decay: Decay,
+    now: i64,
+) -> [Candidate; LANES] {
+    let mut lanes = [&Corner::EMPTY; LANES];
+    lanes.iter_mut().zip(corners).for_each(|(lane, corner)| *lane = corner);
+    let (mut age, mut unclamped, mut score) = ([0.0; LANES], [0.0; LANES], [0.0; LANES]);
+    time::ages(now, &lanes.map(|corner| corner.origin), &mut age);
+    let importance = lanes.map(|corner| corner.importance);
+    let count = lanes.map(|corner| corner.count as f32);
+    let half_life = lanes.map(|corner| corner.half_life);
+    evaluate(&DrawerImportance(decay), [&importance, &age, &count, &half_life], &mut unclamped);
+    evaluate(&Effective(decay), [&unclamped], &mut score);
+    std::array::from_fn(|i| {
+        Candidate::new(score[i], unclamped[i], lanes[i].origin, lanes[i].row as usize)
+    })
+}
