@@ -7,9 +7,9 @@ from typing import Any
 
 from ._cells import is_null, plain
 from ._config import instance, number
-from ._counts import count, one_more
 from ._decay import DecayConfig
 from ._errors import refuse
+from ._fields import count, one_more
 from ._times import Clock, Timestamp, read_now, to_datetime
 
 
@@ -183,6 +183,7 @@ def sort_triples(
     facts.sort(key=lambda fact: fact.created_at, reverse=True)
     ages = config.age_days([fact.created_at for fact in facts], now=now)
     best = config.top_k([fact.confidence for fact in facts], ages, k=len(facts))
+    assert best.indices is not None
     return [facts[position] for position in best.indices.tolist()]
 
 
