@@ -9,6 +9,7 @@ mod confidence;
 mod decay;
 mod discount;
 mod hooks;
+mod rewards;
 mod runtime;
 mod times;
 
@@ -21,6 +22,7 @@ mod _native {
         decay::{DecayKernels, curve_names, half_life_for},
         discount::DiscountKernels,
         hooks::install,
+        rewards::{RewardBook, compare_values, preference_reversal},
         runtime::{get_num_threads, set_num_threads, simd_level},
         times::{TimeColumn, TimeReader},
     };
