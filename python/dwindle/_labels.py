@@ -1,0 +1,38 @@
+"""Words for how steeply a reward is discounted and how much of it is left."""
+
+from bisect import bisect_right
+from enum import StrEnum
+
+
+class ImpulsivityLabel(StrEnum):
+    """A rate in words. Each label after the first starts at 0.05, 0.15, 0.3 and 0.6 in turn."""
+
+    PATIENT = "patient"
+    MODERATE = "moderate"
+    IMPULSIVE = "impulsive"
+    VERY_IMPULSIVE = "very_impulsive"
+    EXTREME = "extreme"
+
+
+class ValueLabel(StrEnum):
+    """A value ratio in words. Each label after the first starts at 0.2, 0.4, 0.6 and 0.8."""
+
+    NEGLIGIBLE = "negligible"
+    LOW_VALUE = "low_value"
+    MODERATE_VALUE = "moderate_value"
+    HIGH_VALUE = "high_value"
+    FULL_VALUE = "full_value"
+
+
+RATE_BOUNDS = [0.05, 0.15, 0.3, 0.6]
+_RATIO_BOUNDS = [0.2, 0.4, 0.6, 0.8]
+_BY_RATE = tuple(ImpulsivityLabel)
+_BY_RATIO = tuple(ValueLabel)
+
+
+def impulsivity_label(rate: float) -> ImpulsivityLabel:
+    return _BY_RATE[bisect_right(RATE_BOUNDS, rate)]
+
+
+def value_label(ratio: float) -> ValueLabel:
+    return _BY_RATIO[bisect_right(_RATIO_BOUNDS, ratio)]

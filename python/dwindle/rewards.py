@@ -1,0 +1,309 @@
+"""A tracker of delayed rewards, and the results that it gives."""
+
+import os
+import threading
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, Literal, Self
+
+from . import _labels, _native, _tracker_format
+from ._config import instance, number
+from ._discount import DiscountConfig
+from ._fields import quantity, text
+from ._labels import ImpulsivityLabel, ValueLabel
+from ._rates import DomainRates
+
+__all__ = [
+    "Choice",
+    "Comparison",
+    "PatienceReport",
+    "Reward",
+    "RewardTracker",
+    "Upkeep",
+    "WaitingCheck",
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Reward:
+    """A reward as it was when the tracker was asked. It does not follow later changes."""
+
+    id: str
+    label: str
+    amount: float
+    delay: float
+    domain: str
+    discount_rate: float
+    subjective_value: float
+    value_ratio: float
+    value_label: ValueLabel
+    impulsivity_label: ImpulsivityLabel
+    worth_waiting: bool
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Two rewards' subjective values. `preferred` is None if they agree within 1e-9 relative."""
+
+    preferred: Reward | None
+    delta: float
+    value_a: float
+    value_b: float
+
+
+@dataclass(frozen=True)
+class WaitingCheck:
+    """Whether a reward's value ratio reaches a threshold. It is truthy if so."""
+
+    worth_waiting: bool
+    value_ratio: float
+    threshold: float
+
+    def __bool__(self) -> bool:
+        return self.worth_waiting
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The subjective values of an amount now and one later. A tie goes to "immediate"."""
+
+    immediate_sv: float
+    delayed_sv: float
+    discount_rate: float
+    preferred: Literal["immediate", "delayed"]
+
+
+@dataclass(frozen=True)
+class PatienceReport:
+    """Averages over all rewards (0 if there are none), and a count for each label that occurs."""
+
+    total_rewards: int
+    avg_discount_rate: float
+    avg_subjective_value: float
+    distribution: dict[ImpulsivityLabel, int]
+
+
+@dataclass(frozen=True)
+class Upkeep:
+    """The rewards that left in one `update`, in order of creation, and how many remain."""
+
+    matured: list[Reward]
+    pruned: list[Reward]
+    remaining: int
+
+
+class RewardTracker:
+    """Keeps any number of delayed rewards, and says what they are worth now, in float64.
+
+    It has `len`, `in`, `[reward_id]` and `del`, and iterates over ids in order of creation.
+    `rates` is a `DomainRates`, which is shared and not copied, or a mapping to make one from.
+    Threads may share a tracker.
+
+    >>> tracker = RewardTracker()
+    >>> soon = tracker.create_reward("patch", 60, delay=2)
+    >>> late = tracker.create_reward("rewrite", 120, delay=30)
+    >>> tracker.compare_rewards(soon.id, late.id).preferred.label
+    'patch'
+    >>> [reward.label for reward in tracker.update(elapsed=2).matured]
+    ['patch']
+    """
+
+    def __init__(
+        self, config: DiscountConfig = DiscountConfig(), rates: Mapping[str, float] | None = None
+    ) -> None:
+        self._config = instance("config", config, DiscountConfig)
+        self._rates = rates if isinstance(rates, DomainRates) else DomainRates(rates)
+        self._book = _native.RewardBook(config)
+        # The book lets go of the GIL during long passes.
+        self._lock = threading.RLock()
+
+    @property
+    def config(self) -> DiscountConfig:
+        """The config that every reward is valued under."""
+        return self._config
+
+    @property
+    def rates(self) -> DomainRates:
+        """The rates that new rewards take."""
+        return self._rates
+
+    def create_reward(
+        self,
+        label: str,
+        amount: float,
+        delay: float,
+        *,
+        domain: str = "general",
+        discount_rate: float | None = None,
+    ) -> Reward:
+        """Keep a new reward. Unless a rate is given, it takes its domain's present one for good."""
+        if discount_rate is None:
+            discount_rate = self._rates.rate_for(text("domain", domain))
+        new_id = os.urandom(16).hex()
+        row = _tracker_format.checked_row(new_id, label, amount, delay, domain, discount_rate)
+        with self._lock:
+            self._book.add(row)
+        return self._snapshot(row)
+
+    def adjust(
+        self, reward_id: str, *, delay: float | None = None, discount_rate: float | None = None
+    ) -> Reward:
+        """Change a reward's delay, its rate, or both."""
+        delay = None if delay is None else quantity("delay", delay)
+        rate = None if discount_rate is None else quantity("discount_rate", discount_rate)
+        with self._lock:
+            return self._snapshot(self._book.adjust(_as_id(reward_id), delay, rate))
+
+    def compare_rewards(self, reward_a_id: str, reward_b_id: str) -> Comparison:
+        """Which of two rewards has the higher subjective value, and by how much."""
+        with self._lock:
+            a, b = self[reward_a_id], self[reward_b_id]
+        value_a, value_b = a.subjective_value, b.subjective_value
+        preferred = {1: a, 0: None, -1: b}[_native.compare_values(value_a, value_b)]
+        return Comparison(preferred, abs(value_a - value_b), value_a, value_b)
+
+    def check_worth_waiting(self, reward_id: str, threshold: float | None = None) -> WaitingCheck:
+        """Whether a reward keeps `threshold` (by default, the config's) of its amount."""
+        if threshold is None:
+            threshold = self._config.worth_waiting_threshold
+        threshold = number("threshold", threshold, 0, 1)
+        ratio = self[reward_id].value_ratio
+        return WaitingCheck(ratio >= threshold, ratio, threshold)
+
+    def immediate_vs_delayed(
+        self,
+        immediate_amount: float,
+        delayed_amount: float,
+        delay: float,
+        *,
+        domain: str = "general",
+    ) -> Choice:
+        """Choose between an amount now and one later, at the domain's rate. Neither is kept."""
+        immediate = quantity("immediate_amount", immediate_amount)
+        amount, delay = quantity("delayed_amount", delayed_amount), quantity("delay", delay)
+        rate = self._rates.rate_for(text("domain", domain))
+        delayed = self._config.subjective_value(amount, delay, rate)
+        waits = _native.compare_values(delayed, immediate) > 0
+        return Choice(immediate, delayed, rate, "delayed" if waits else "immediate")
+
+    def optimal_delay(self, reward_id: str, min_value: float = 0.5) -> float:
+        """The longest delay at which a reward is worth `min_value`: 0 if none, `inf` if any."""
+        min_value = quantity("min_value", min_value)
+        reward = self[reward_id]
+        if reward.amount < min_value:  # the kernel would compare them as float32
+            return 0.0
+        return self._config.optimal_delay(reward.amount, min_value, reward.discount_rate)
+
+    def preference_reversal(self, reward_a_id: str, reward_b_id: str) -> float | None:
+        """The time that must pass for the preference between two rewards to flip.
+
+        None if they tie now, or if it does not flip before either is due.
+
+        >>> tracker = RewardTracker(rates={"general": 1.0})
+        >>> small = tracker.create_reward("small", 50, delay=10)
+        >>> large = tracker.create_reward("large", 100, delay=15)
+        >>> tracker.preference_reversal(small.id, large.id)
+        6.0
+        """
+        with self._lock:
+            a, b = self[reward_a_id], self[reward_b_id]
+        return _native.preference_reversal(
+            self._config, (a.amount, a.delay, a.discount_rate), (b.amount, b.delay, b.discount_rate)
+        )
+
+    def set_domain_rate(self, domain: str, rate: float) -> None:
+        """Set the rate for a domain's future rewards. Those that exist keep theirs."""
+        self._rates[domain] = rate
+
+    def most_valuable(self, limit: int = 5, *, domain: str | None = None) -> list[Reward]:
+        """The rewards worth most, best first. Ties go to the smaller delay, then the older."""
+        domain = None if domain is None else text("domain", domain)
+        with self._lock:
+            rows = self._book.most_valuable(limit, domain)
+        return list(map(self._snapshot, rows))
+
+    def patience_report(self) -> PatienceReport:
+        """The average rate and value, and how many rewards have each impulsivity label."""
+        with self._lock:
+            total = len(self._book)
+            rate_sum, value_sum, reached = self._book.totals(_labels.RATE_BOUNDS)
+        counts = [start - end for start, end in pairwise([total, *reached, 0])]
+        distribution = {label: n for label, n in zip(ImpulsivityLabel, counts, strict=True) if n}
+        divisor = max(total, 1)
+        return PatienceReport(total, rate_sum / divisor, value_sum / divisor, distribution)
+
+    def update(self, elapsed: float = 0.0, *, min_value: float | None = None) -> Upkeep:
+        """Let `elapsed` pass, then remove and return the rewards that are due or worth too little.
+
+        Rewards mature only if `elapsed > 0`. Those whose subjective value is under `min_value` (by
+        default the config's `prune_below`) are pruned, however large they would grow: pass 0 to
+        keep them all.
+        """
+        elapsed = quantity("elapsed", elapsed)
+        least = self._config.prune_below if min_value is None else quantity("min_value", min_value)
+        with self._lock:
+            matured, pruned = self._book.update(elapsed, least)
+            remaining = len(self._book)
+        snapshot = self._snapshot
+        return Upkeep(list(map(snapshot, matured)), list(map(snapshot, pruned)), remaining)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The config, the rates and every reward, as plain JSON values."""
+        with self._lock:
+            rows = map(self._book.get, self._book.ids())
+            return _tracker_format.write(self._config, self._rates, rows)
+
+    @classmethod
+    def from_dict(cls, d: Mapping[str, Any]) -> Self:
+        """The tracker that `to_dict` described. Anything else is a `FormatError`."""
+        config, rates, rows = _tracker_format.read(d)
+        tracker = cls(config, rates)
+        for row in rows:
+            tracker._book.add(row)
+        return tracker
+
+    def __len__(self) -> int:
+        with self._lock:
+            return len(self._book)
+
+    def __contains__(self, reward_id: object) -> bool:
+        with self._lock:
+            return isinstance(reward_id, str) and self._book.has(reward_id)
+
+    def __iter__(self) -> Iterator[str]:
+        with self._lock:
+            return iter(self._book.ids())
+
+    def __getitem__(self, reward_id: str) -> Reward:
+        with self._lock:
+            return self._snapshot(self._book.get(_as_id(reward_id)))
+
+    def __delitem__(self, reward_id: str) -> None:
+        with self._lock:
+            self._book.remove(_as_id(reward_id))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.from_dict, (self.to_dict(),)
+
+    def __repr__(self) -> str:
+        return f"<RewardTracker of {len(self)}>"
+
+    def _snapshot(self, row: _tracker_format.Row) -> Reward:
+        _, _, amount, delay, _, rate = row
+        config = self._config
+        ratio = config.value_ratio(delay, rate)
+        return Reward(
+            *row,
+            config.subjective_value(amount, delay, rate),
+            ratio,
+            _labels.value_label(ratio),
+            _labels.impulsivity_label(rate),
+            ratio >= config.worth_waiting_threshold,
+        )
+
+
+def _as_id(reward_id: object) -> str:
+    if not isinstance(reward_id, str):
+        raise KeyError(reward_id)
+    return reward_id
