@@ -4,28 +4,45 @@ from . import _startup
 from ._confidence import ConfidenceConfig, HookAction
 from ._decay import DecayConfig
 from ._discount import DiscountConfig
+from ._drawers import Drawer, Triple, sort_triples
 from ._errors import FormatError, InputError, NaiveTimeWarning
+from ._labels import ImpulsivityLabel, ValueLabel
 from ._native import VERSION as _VERSION
 from ._native import get_num_threads, set_num_threads, simd_level
 from ._ranking import Hit, Ranking
+from ._rates import DomainRates
+from ._records import ConfidenceScore, Record
 from ._sources import RecordSource
+from ._store import ConfidenceStore
+from .rewards import Reward, RewardTracker
 
 __version__: str = _VERSION
 
 __all__ = [
     "ConfidenceConfig",
+    "ConfidenceScore",
+    "ConfidenceStore",
     "DecayConfig",
     "DiscountConfig",
+    "DomainRates",
+    "Drawer",
     "FormatError",
     "Hit",
     "HookAction",
+    "ImpulsivityLabel",
     "InputError",
     "NaiveTimeWarning",
     "Ranking",
+    "Record",
     "RecordSource",
+    "Reward",
+    "RewardTracker",
+    "Triple",
+    "ValueLabel",
     "get_num_threads",
     "set_num_threads",
     "simd_level",
+    "sort_triples",
 ]
 
 _startup.start(globals()[name] for name in __all__)
