@@ -10,6 +10,7 @@ mod decay;
 mod discount;
 mod hooks;
 mod index;
+mod rewards;
 mod rows;
 mod runtime;
 mod table;
@@ -25,6 +26,7 @@ mod _native {
         discount::DiscountKernels,
         hooks::install,
         index::SharedIndex,
+        rewards::{RewardBook, compare_values, preference_reversal},
         rows::{dict_keys, pluck},
         runtime::{get_num_threads, set_num_threads, simd_level},
         table::{rank_table, score_table},
