@@ -1,0 +1,59 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import dwindle
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+
+TESTS = Path(__file__).parent
+
+# `--hypothesis-profile=thorough` searches longer, with new examples on each run.
+_relaxed = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
+settings.register_profile("quick", max_examples=40, derandomize=True, **_relaxed)
+settings.register_profile("thorough", max_examples=1000, derandomize=False, **_relaxed)
+settings.load_profile("quick")
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(7)
+
+
+@pytest.fixture(scope="session")
+def outside_data():
+    """The folder of real data that sits beside the repository."""
+    folder = TESTS.parent.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("needs the outside data in ../shared/data, which is not part of the project")
+    return folder
+
+
+@pytest.fixture
+def set_threads():
+    """`set_num_threads`, undone after the test."""
+    before = dwindle.get_num_threads()
+    yield dwindle.set_num_threads
+    dwindle.set_num_threads(before)
+
+
+@pytest.fixture(scope="session")
+def run_python():
+    """Runs code in a new interpreter, with extra environment variables given as keywords."""
+
+    def run(code, *, check=True, **variables):
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith("DWINDLE_")}
+        path = os.pathsep.join([str(TESTS), str(Path(dwindle.__file__).parent.parent)])
+        done = subprocess.run(
+            [sys.executable, "-c", code],
+            env=inherited | {"PYTHONPATH": path} | variables,
+            capture_output=True,
+            text=True,
+            timeout=300,
+        )
+        assert not check or done.returncode == 0, done.stdout + done.stderr
+        return done
+
+    return run
