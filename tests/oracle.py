@@ -124,7 +124,7 @@ def explain(rows, now, config, blend=None):
     found = {
         "importance": base,
         "age_days": ages,
-        "half_life_days": half_lives,
+        "half_life_days": np.where(column("pinned", False), np.inf, half_lives),
         "factor": kept,
         "boost": boost,
         "effective_importance": effective,

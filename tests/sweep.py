@@ -4,7 +4,9 @@ import os
 
 import dwindle
 import numpy as np
+import oracle
 from support import FORWARD, KERNELS, RANKED, THREADED_ROWS, assert_same_bits
+from tables import EVERY_FIELD, NOW, assert_ranked_as, sample_rows
 
 # Every tail of a few 16-lane vectors, then both sides of each block and stretch edge.
 LENGTHS = [
@@ -52,6 +54,20 @@ def threads(names=tuple(KERNELS)):
         assert all(found == winners[0] for found in winners)
 
 
+def tables():
+    rows = sample_rows(600)
+    for blend in (dwindle.Tilt(0.5), dwindle.WeightedSum()):
+        settings = {"now": NOW, "decay": EVERY_FIELD, "relevance": "relevance", "blend": blend}
+        whole = dwindle.score(rows, **settings)
+        explained = oracle.explain(rows, NOW, EVERY_FIELD, blend)
+        assert_ranked_as(dwindle.rank(rows, 600, **settings), explained, 600)
+        for length in (length for length in LENGTHS if length < 580):
+            part = slice(length % 19, length % 19 + length)
+            np.testing.assert_array_equal(dwindle.score(rows[part], **settings), whole[part])
+            best = dwindle.rank(rows[part], 5, **settings).scores
+            assert best.tolist() == sorted(whole[part][~np.isnan(whole[part])], reverse=True)[:5]
+
+
 def whole_half_lives():
     rng = np.random.default_rng(3)
     config = dwindle.DecayConfig(floor=0)
@@ -75,6 +91,7 @@ def gate_boundary():
 def everything():
     lengths_and_positions()
     threads()
+    tables()
     whole_half_lives()
     gate_boundary()
 

@@ -12,7 +12,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.csv
 import pytest
-from dwindle import Schema, rank, score
+from dwindle import InputError, Schema, rank, score
 from support import each, refused
 from tables import EVERY_FIELD, NOW, ago, columns_of, sample_rows
 
@@ -152,6 +152,22 @@ def test_a_row_with_anything_in_it_or_with_one_cell_is_not_blank(form):
     for rest in ({"content": "kept for no field"}, {"access_count": 0}, {}):
         with refused("created_at", 1):
             rank(form([{"created_at": NOW} | rest, {"created_at": None} | rest]))
+
+
+@pytest.mark.parametrize("item", [5, "2026-01-01"])
+def test_an_item_that_is_no_row_is_never_skipped(item):
+    with pytest.raises(InputError) as caught:
+        rank([ROW, item], schema=SKIP)
+    assert caught.value.row == 1
+
+
+def test_a_line_with_more_cells_than_the_header_is_refused():
+    """An unquoted decimal comma would otherwise turn 0,75 into 0."""
+    lines = ["created_at,importance", "2026-01-01,1,,", "2026-01-01,0,75"]
+    assert len(rank(csv.DictReader(lines[:2]))) == 1
+    with pytest.raises(InputError) as caught:
+        rank(csv.DictReader(lines))
+    assert caught.value.row == 1
 
 
 def save(rows, header=str, time=datetime.isoformat, number=str, blank=None, bom="", **dialect):

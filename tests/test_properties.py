@@ -18,6 +18,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 from support import CURVES, FORWARD, METHODS, Kernel, assert_same_bits, each
+from tables import EVERY_FIELD, NOW, ago
 
 pytestmark = pytest.mark.filterwarnings("ignore::dwindle.NaiveTimeWarning")
 
@@ -120,6 +121,46 @@ def test_top_k_has_the_best_scores_under_any_config(config, curve, data):
     assert_same_bits(config.top_k(**columns, k=k).indices, everything.indices[:k])
 
 
+TIMES = st.datetimes(timezones=st.just(UTC)) | st.floats(-5, 400).map(ago)
+ROWS = st.fixed_dictionaries(
+    {
+        "importance": SHARES,
+        "created_at": TIMES,
+        "last_accessed_at": st.none() | TIMES,
+        "access_count": st.none() | COUNTS,
+        "domain": st.sampled_from([None, "news", "law"]),
+        "pinned": st.none() | st.booleans(),
+        "expires_at": st.none() | TIMES,
+        "relevance": st.floats(-1, 1, width=32),
+        "wanted": st.booleans(),
+    }
+)
+BLENDS = st.builds(dwindle.Tilt, SHARES) | st.builds(dwindle.WeightedSum, *[floats(0, 1 / 3)] * 3)
+
+
+@given(st.lists(ROWS, min_size=1, max_size=20), CONFIGS[DecayConfig], BLENDS, st.data())
+def test_rank_is_the_head_of_the_scores_that_pass_its_cuts(rows, decay, blend, data):
+    decay = dataclasses.replace(
+        decay,
+        curve=data.draw(st.sampled_from(CURVES)),
+        grace_days=0,
+        domain_half_lives={"news": data.draw(VALUES["half_life_days"])},
+        age_from=data.draw(st.sampled_from(["created_at", "last_accessed_at"])),
+    )
+    settings = {"now": NOW, "decay": decay, "relevance": "relevance", "blend": blend}
+    scores = dwindle.score(rows, **settings)
+    expected = oracle.explain(rows, NOW, decay, blend)["score"]
+    np.testing.assert_allclose(scores, expected, 0, 1e-5 if decay.curve == "power" else 1e-6)
+    k, least = (
+        data.draw(st.integers(0, 9)),
+        data.draw(st.sampled_from([-9, *np.nan_to_num(scores)])),
+    )
+    everything = dwindle.rank(rows, len(rows), **settings)
+    passed = [hit for hit in everything if hit.score >= least and rows[hit.position]["wanted"]]
+    assert everything.scores.tolist() == sorted(scores[~np.isnan(scores)], reverse=True)
+    assert list(dwindle.rank(rows, k, where="wanted", min_score=least, **settings)) == passed[:k]
+
+
 class Planted(Exception):
     """What the caller's own broken code raises. It may pass through the library."""
 
@@ -190,7 +231,6 @@ ODDITIES = {
     "polars expression": lambda: pl.col("a"),
     "polars lists": lambda: pl.Series([[1], [2]]),
     "polars nulls": lambda: pl.Series([None, None]),
-    "polars far dates": lambda: pl.Series([9_000_000, 0]).cast(pl.Date),
     "arrow structs": lambda: pa.array([{"a": 1}, None]),
     "arrow nulls": lambda: pa.nulls(2),
     "arrow far times": lambda: pa.array([2**62, 0], pa.timestamp("s")),
@@ -220,7 +260,6 @@ TABLE = {
     "pinned": [False, True],
     "expires_at": [None, "2100-01-01"],
 }
-EVERY_FIELD = DecayConfig(domain_half_lives={"news": 3}, age_from="last_accessed_at")
 
 
 def rank_columns(**columns):

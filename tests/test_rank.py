@@ -177,7 +177,7 @@ def test_min_score_is_inclusive_and_compared_in_float32():
         ("now", "soon", None),
         ("relevance", "absent", None),
         ("relevance", [1, 2], None),
-        ("relevance", [[1, 2, 3]], None),
+        ("relevance", np.ones((1, 3)), None),
         ("relevance", [1, math.inf, 3], 1),
         ("relevance", [1, 2, 1e39], 2),
         ("distance", [1, None, 3], 1),

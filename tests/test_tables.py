@@ -4,8 +4,9 @@ import csv
 import dataclasses
 import gzip
 import sqlite3
+import tracemalloc
 import uuid
-from collections import namedtuple
+from collections import defaultdict, namedtuple
 from datetime import datetime
 from decimal import Decimal
 from types import MappingProxyType, SimpleNamespace
@@ -17,7 +18,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.csv
 import pytest
-from dwindle import DecayConfig, InputError, NaiveTimeWarning, Schema, Tilt, rank, score
+from dwindle import DecayConfig, Drawer, InputError, NaiveTimeWarning, Schema, Tilt, rank, score
 from support import assert_same_bits, each, refused
 from tables import EVERY_FIELD, NOW, ago, assert_ranked_as, columns_of, sample_rows
 
@@ -126,6 +127,15 @@ def without_nulls(rows):
     return [{name: cell for name, cell in row.items() if cell is not None} for row in rows]
 
 
+@dataclasses.dataclass
+class Found(Drawer):
+    relevance: float = 0.0
+
+
+def drawers_with_relevance(rows):
+    return [Found(**row) for row in without_nulls(rows)]
+
+
 TABLES = {
     "dict of lists": columns_of,
     "read-only mapping": lambda rows: MappingProxyType(columns_of(rows)),
@@ -183,6 +193,8 @@ ROW_FORMS = {
     "named tuples": as_instances(namedtuple),
     "dataclasses": as_instances(dataclasses.make_dataclass),
     "slots": as_instances(lambda *given: dataclasses.make_dataclass(*given, slots=True)),
+    "drawers": drawers_with_relevance,
+    "default dicts": lambda rows: [defaultdict(lambda: "junk", row) for row in without_nulls(rows)],
     "proxies": lambda rows: [Proxy(row) for row in rows],
     "sqlite rows": sqlite_rows,
     "dicts and objects": lambda rows: [rows[0], SimpleNamespace(**rows[1]), *rows[2:]],
@@ -252,6 +264,46 @@ def test_large_integer_ids_stay_exact_beside_a_null(form):
     found = rank(form({"id": column, "created_at": [NOW] * 2})).ids
     assert (type(found[0]), found[0]) == (int, ids[0])
     assert pd.isna(found[1])
+
+
+@pytest.mark.parametrize("ids", [np.ones((2, 2)), "ab", {"a": 1, "b": 2}], ids=str)
+def test_ids_are_one_column(ids):
+    with refused("id"):
+        rank({"id": ids, "created_at": [NOW] * 2})
+
+
+@each(
+    "form",
+    {
+        "dict": dict,
+        "pandas": pd.DataFrame,
+        "pandas with a zone": lambda table: pd.DataFrame(table).assign(
+            created_at=lambda frame: frame.created_at.dt.tz_localize("UTC")
+        ),
+        "pandas with ids as a range": lambda table: pd.DataFrame(table).pipe(
+            lambda frame: frame.drop(columns="id").rename_axis("id")
+        ),
+        "polars": pl.DataFrame,
+        "arrow": pa.table,
+    },
+)
+def test_typed_columns_are_not_copied(form):
+    numbers = np.arange(500_000)
+    table = {"id": numbers, "created_at": numbers.view("M8[us]"), "access_count": numbers}
+    drawers = form(table | {"importance": numbers / len(numbers)})
+    tracemalloc.start()
+    try:
+        assert rank(drawers, 1).ids == [len(numbers) - 1]
+        assert tracemalloc.get_traced_memory()[1] < len(numbers)
+    finally:
+        tracemalloc.stop()
+
+
+def test_arrow_dictionaries_of_string_views_and_with_nulls_inside():
+    times = pa.array([ago(3).isoformat()] * 2, pa.string_view()).dictionary_encode()
+    chunks = [pa.DictionaryArray.from_arrays([0], names) for names in (["news", None], [None, "x"])]
+    table = pa.table({"created_at": times, "domain": pa.chunked_array(chunks)})
+    assert score(table, now=NOW, decay=EVERY_FIELD) == pytest.approx([0.5, 2 ** (-3 / 40)])
 
 
 def test_indices_are_positions_and_not_pandas_labels():
