@@ -127,13 +127,10 @@ def without_nulls(rows):
     return [{name: cell for name, cell in row.items() if cell is not None} for row in rows]
 
 
-@dataclasses.dataclass
 class Found(Drawer):
-    relevance: float = 0.0
-
-
-def drawers_with_relevance(rows):
-    return [Found(**row) for row in without_nulls(rows)]
+    def __init__(self, relevance, **fields):
+        super().__init__(**fields)
+        self.relevance = relevance
 
 
 TABLES = {
@@ -193,7 +190,7 @@ ROW_FORMS = {
     "named tuples": as_instances(namedtuple),
     "dataclasses": as_instances(dataclasses.make_dataclass),
     "slots": as_instances(lambda *given: dataclasses.make_dataclass(*given, slots=True)),
-    "drawers": drawers_with_relevance,
+    "drawers": lambda rows: [Found(**row) for row in without_nulls(rows)],
     "default dicts": lambda rows: [defaultdict(lambda: "junk", row) for row in without_nulls(rows)],
     "proxies": lambda rows: [Proxy(row) for row in rows],
     "sqlite rows": sqlite_rows,
@@ -266,7 +263,7 @@ def test_large_integer_ids_stay_exact_beside_a_null(form):
     assert pd.isna(found[1])
 
 
-@pytest.mark.parametrize("ids", [np.ones((2, 2)), "ab", {"a": 1, "b": 2}], ids=str)
+@pytest.mark.parametrize("ids", [np.ones((2, 2)), "ab", {"a": 1, "b": 2}])
 def test_ids_are_one_column(ids):
     with refused("id"):
         rank({"id": ids, "created_at": [NOW] * 2})
