@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._cells import NO_TIME
-from ._containers import is_masked, objects, unwrap_column
+from . import _native
+from ._cells import NO_TIME, plain
+from ._containers import find_nulls, is_masked, objects, unwrap_column
 from ._drawers import Drawer
-from ._errors import InputError
-from ._fields import TIMES, Fields
+from ._errors import InputError, describe
+from ._fields import TIMES, Fields, count_rows
 from ._schema import FIELDS, Schema
-from ._tables import Rows, names_of
+from ._tables import Rows, list_names, names_of
 from ._times import to_datetime
 
 _KEYS = ("id", "domain", "group")
@@ -28,31 +29,37 @@ def read_batch(
     """
     fields = Fields(drawers, schema)
     rows = fields.require("id")
-    if not partial:
+    if partial:
+        _drop_fields_not_given(fields)
+    else:
         fields.require("created_at")
-    elif isinstance(fields.table, Rows):
-        _require_same_keys(fields.table.rows)
-    fields.read(field for field in FIELDS if field not in _KEYS)
-    for field in _KEYS:
-        if (column := fields.find(field)) is not None:
-            fields.native[field] = read_keys(column, field)
-    skip = fields.lacking().tolist()
-    if partial and "created_at" not in fields.given:
-        skip = sorted({*skip, *fields.blank_rows("id").tolist()})
+    try:
+        fields.read(field for field in FIELDS if field not in _KEYS)
+        for field in _KEYS:
+            if (column := fields.find(field)) is not None:
+                count_rows(column, field)
+                fields.native[field] = read_keys(column, field)
+        skip = _rows_to_skip(fields, rows)
+    except InputError as error:
+        raise fields.earliest(error) from None
+    if partial and rows and len(fields.native) == 1:
+        raise InputError("drawers", f"has no field to change; {list_names(fields.table.names)}")
     fields.clock.warn()
     return fields.native, rows, skip
 
 
 def read_keys(keys: Any, name: str) -> Any:
     """Ids, groups or domains as a list or an int64 array. A bare one is left as it is."""
-    if type(keys) is list or isinstance(keys, int | str | bytes):
+    if type(keys) is list or isinstance(keys, int | str | bytes | bytearray | memoryview):
         return keys
     if not isinstance(keys, Iterable) or getattr(keys, "ndim", 1) == 0:
-        return keys
+        return plain(keys)
     if not hasattr(keys, "__array__"):
         return list(keys)
     column = unwrap_column(keys, name)
     array = column.joined()
+    if column.kind == "f" and array.itemsize < 8 and not find_nulls(array, name).all():
+        raise InputError(name, f"is {array.dtype}, which rounds large keys; give integers or text")
     whole = column.kind == "i" or (column.kind == "u" and array.max(initial=0) < 2**63)
     if whole and len(array) and name != "domain" and not is_masked(array):
         return np.require(array, np.int64, ["C", "A"])
@@ -98,11 +105,32 @@ def _decoded(codes: NDArray[np.uint32] | None, names: Any, rows: int) -> NDArray
     return decoded
 
 
-def _require_same_keys(rows: list[Any]) -> None:
-    """Otherwise a key that one row lacks would be a null, and clear that drawer's field."""
+def _rows_to_skip(fields: Fields, rows: int) -> list[int]:
+    try:
+        skip: list[int] = fields.lacking().tolist()
+    except InputError:
+        _native.check_fields(fields.native, rows)  # a malformed value may come before the null
+        raise
+    if "created_at" not in fields.given:
+        skip = sorted({*skip, *fields.blank_rows("id").tolist()})
+    return skip
+
+
+def _drop_fields_not_given(fields: Fields) -> None:
+    """A key that a row lacks reads as a null, which in an update would clear that field."""
+    if not isinstance(fields.table, Rows):
+        return
+    rows, advice = fields.table.rows, "give every row the same keys, or update in several calls"
     first = set(names_of(rows[0])) if rows else set()
     for place, row in enumerate(rows):
         if different := first.symmetric_difference(names_of(row)):
-            keys = ", ".join(sorted(map(repr, different)))
-            advice = "give every row the same keys, or update in several calls"
+            keys = ", ".join(sorted(map(describe, different)))
             raise InputError("drawers", f"differs from row 0 in {keys}; {advice}", place)
+    for field in FIELDS[1:]:
+        if (name := getattr(fields.schema, field)) is not None:
+            lacks = [cell is ... for cell in _native.pluck(rows, fields.table.spelled(name), ...)]
+            if all(lacks):
+                fields.ignored.add(field)
+            elif any(lacks):
+                problem = f"differs from row 0 in {name!r}; {advice}"
+                raise InputError("drawers", problem, lacks.index(not lacks[0]))

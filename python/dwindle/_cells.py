@@ -1,6 +1,5 @@
 """Single values from any library, turned into Python's own types."""
 
-import contextlib
 import math
 import numbers
 import sys
@@ -48,9 +47,17 @@ def plain(cell: Any) -> Any:
     if is_from(cell, "uuid", "UUID"):
         return str(cell)
     if is_from(cell, "pyarrow", "Scalar"):
-        with contextlib.suppress(OverflowError, ValueError):  # beyond Python's own types
-            return plain(cell.as_py())
+        value = from_arrow(cell)
+        return cell if value is cell else plain(value)
     return cell
+
+
+def from_arrow(scalar: Any) -> Any:
+    """An Arrow scalar as a Python object, or itself if it is beyond Python's own types."""
+    try:
+        return scalar.as_py()
+    except (OverflowError, ValueError):
+        return scalar
 
 
 def _real(number: Any) -> float | None:

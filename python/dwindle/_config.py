@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, NoReturn, TypeVar
 
-from ._cells import to_float
+from ._cells import plain, to_float
 from ._errors import refuse
 
 FLOAT32_MAX = 3.4028235e38
@@ -40,6 +40,13 @@ def choice(name: str, value: T, options: Sequence[str | None]) -> T:
     if isinstance(value, str | None) and value in options:
         return value
     raise refuse(name, value, f"is unknown; give one of {', '.join(map(repr, options))}")
+
+
+def flag(name: str, value: object) -> bool:
+    found = value if type(value) is bool else plain(value)
+    if isinstance(found, int) and found in (0, 1):
+        return bool(found)
+    raise refuse(name, value, "is not a boolean; give True or False")
 
 
 def instance(name: str, value: T, *kinds: type) -> T:

@@ -3,13 +3,14 @@
 Nulls come out as NaN, NaT, None or a mask, whichever loses nothing.
 """
 
+import contextlib
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._cells import is_from
+from ._cells import from_arrow, is_from
 from ._errors import InputError, refuse
 
 # Smaller chunks cost more to walk than to join.
@@ -136,6 +137,8 @@ def _from_arrow(array: Any) -> Unwrapped:
     import pyarrow as pa
 
     if pa.types.is_dictionary(array.type):
+        if "view" in str(array.type):  # Arrow cannot decode these itself
+            return Unwrapped([objects(array.to_pylist())])
         array = array.cast(array.type.value_type)
     kind = array.type
     exact = pa.types.is_integer(kind) or pa.types.is_boolean(kind)
@@ -143,7 +146,7 @@ def _from_arrow(array: Any) -> Unwrapped:
     if pa.types.is_string(kind) or pa.types.is_large_string(kind):
         return Unwrapped([array.to_numpy(zero_copy_only=False)])
     if not (exact or timed or pa.types.is_floating(kind)):
-        return Unwrapped([objects(array.to_pylist())])
+        return Unwrapped([objects(list(map(from_arrow, array)))])
 
     def convert(chunk: Any) -> Any:
         if exact and chunk.null_count:
@@ -156,11 +159,14 @@ def _from_arrow(array: Any) -> Unwrapped:
     return Unwrapped(list(map(convert, chunks)), getattr(kind, "tz", None) is not None)
 
 
-def take(column: Any, rows: NDArray[np.int64]) -> list[Any]:
+def take(column: Any, rows: NDArray[np.int64], name: str) -> list[Any]:
     """The cells at `rows` as Python objects. No other cell is touched."""
-    if isinstance(column, np.ndarray):
-        return Unwrapped([column[rows]]).cells()
+    if isinstance(column, list | tuple | range):
+        return [column[row] for row in rows.tolist()]
     if is_from(column, "pandas", "Series", "Index"):
+        arrow_backed = hasattr(column.dtype, "storage") and column.dtype.storage != "python"
+        if not arrow_backed:
+            return list(column.take(rows).tolist())
         column = column.array
     if is_from(column, "pandas.arrays", "ArrowExtensionArray"):
         column = column.__arrow_array__()
@@ -170,8 +176,8 @@ def take(column: Any, rows: NDArray[np.int64]) -> list[Any]:
         return list(column.gather(rows).to_list())
     if is_from(column, "pyarrow", "Array", "ChunkedArray"):
         # Arrow's own take would first join all the chunks.
-        return [column[row].as_py() for row in rows.tolist()]
-    return [column[row] for row in rows.tolist()]
+        return [from_arrow(column[row]) for row in rows.tolist()]
+    return Unwrapped([unwrap_column(column, name).joined()[rows]]).cells()
 
 
 def find_nulls(column: Any, name: str) -> NDArray[np.bool_]:
@@ -190,19 +196,19 @@ def find_nulls(column: Any, name: str) -> NDArray[np.bool_]:
 def encode_text(column: Any) -> tuple[NDArray[Any], list[Any]] | None:
     """Codes, with -1 for a null, and the cells they stand for, if the column's library can find
     them without making an object for each row."""
-    if is_from(column, "pandas", "Series", "Index"):
+    if is_from(column, "pandas", "Series", "Index") and not isinstance(column.dtype, np.dtype):
         column = column.array
     if is_from(column, "pandas", "Categorical"):
         return column.codes, column.categories.tolist()
     if is_from(column, "pandas.arrays", "ArrowExtensionArray"):
         column = column.__arrow_array__()
     if is_from(column, "pyarrow", "Array", "ChunkedArray"):
-        if str(column.type).startswith(("string", "large_string", "dictionary")):
+        # Arrow cannot encode or join every type; the cells are then read one by one.
+        with contextlib.suppress(NotImplementedError, ValueError, OverflowError):
             coded = column.dictionary_encode()
             coded = coded.combine_chunks() if hasattr(coded, "chunks") else coded
-            return coded.indices.cast("int32").fill_null(
-                -1
-            ).to_numpy(), coded.dictionary.to_pylist()
+            codes = coded.indices.cast("int32").fill_null(-1)
+            return codes.to_numpy(), coded.dictionary.to_pylist()
     elif is_from(column, "polars", "Series"):
         import polars as pl
 

@@ -127,6 +127,8 @@ def _domain_half_lives(given: Mapping[str, float] | None) -> FrozenDict | None:
         return None
     name = "domain_half_lives"
     for domain in instance(name, given, Mapping):
-        if not isinstance(domain, str):
-            raise refuse(name, domain, "is not text; give domains as str")
+        if not isinstance(domain, str) or not domain.strip():
+            raise refuse(name, domain, "is not a domain; give text that is not blank")
+        if any("\ud800" <= character <= "\udfff" for character in domain):
+            raise refuse(name, domain, "has a lone surrogate; give valid Unicode")
     return FrozenDict({domain: half_life(name, days) for domain, days in given.items()})

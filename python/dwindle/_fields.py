@@ -1,6 +1,6 @@
 """A table's columns found by their fields, and read into forms that the native module borrows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -25,13 +25,14 @@ _BLANK_ROWS_AT_ONCE = 4096
 class Fields:
     """The fields of one call's table. `given` holds those found, and `native` those read."""
 
-    __slots__ = ("_candidates", "clock", "given", "native", "schema", "table")
+    __slots__ = ("_candidates", "clock", "given", "ignored", "native", "schema", "table")
 
     def __init__(self, drawers: object, schema: Schema) -> None:
         self.schema = schema if type(schema) is Schema else instance("schema", schema, Schema)
         self.table = open_table(drawers)
         self.clock = Clock(schema.unit, schema.tz)
         self.given: dict[str, Any] = {}
+        self.ignored: set[str] = set()
         self.native: dict[str, Any] = {}
         self._candidates = candidates(self.table.names)
 
@@ -49,7 +50,7 @@ class Fields:
     def find(self, field: str) -> Any:
         """The column behind `field` as the caller holds it, or None."""
         name = self.name_of(field)
-        if name is not None:
+        if name is not None and field not in self.ignored:
             self.given[field] = [] if self.table.empty else self.table.column(name, field)
         return self.given.get(field)
 
@@ -108,7 +109,7 @@ class Fields:
         if (found := count_rows(column, "id")) != rows:
             problem = f"has {found} rows where {rows} were expected; give columns of one length"
             raise InputError("id", problem)
-        return take(column, positions)
+        return take(column, positions, "id")
 
     def lacking(self, fields: Iterable[str] = REQUIRED) -> NDArray[np.int64]:
         """The rows to skip for a null in a required field. Raises unless they may be skipped."""
@@ -147,7 +148,7 @@ class Fields:
 
 def count_rows(column: Any, name: str) -> int:
     try:
-        if not isinstance(column, str | bytes | dict | set):
+        if not isinstance(column, str | bytes | Mapping | Set):
             return len(column)
     except TypeError:
         pass

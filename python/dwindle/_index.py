@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from . import _batches, _index_file, _native
 from ._blends import Blend, Tilt, weights_of
-from ._config import FLOAT32_MAX, choice, instance, number
+from ._config import FLOAT32_MAX, choice, flag, instance, number
 from ._containers import find_nulls
 from ._decay import Days, DecayConfig
 from ._drawers import Drawer
@@ -62,7 +62,9 @@ class DrawerIndex:
 
         An id that is already there is an error, unless `replace` lets its whole row be replaced.
         """
-        return self._shared.put(*_batches.read_batch(drawers, schema, partial=False), bool(replace))
+        return self._shared.put(
+            *_batches.read_batch(drawers, schema, partial=False), flag("replace", replace)
+        )
 
     def update(self, drawers: Any, *, schema: Schema = Schema()) -> int:
         """Change only the given columns of stored drawers, and return how many were changed.
@@ -90,7 +92,9 @@ class DrawerIndex:
         explain: bool = False,
     ) -> Ranking:
         """The `k` drawers with the highest effective importance, of all or of one `group`."""
-        ranking = _ranking(*self._shared.top(k, read_now(now), _group(group), bool(explain)))
+        ranking = _ranking(
+            *self._shared.top(k, read_now(now), _group(group), flag("explain", explain))
+        )
         ranking.indices = None
         return ranking
 
@@ -118,7 +122,7 @@ class DrawerIndex:
         ids, at = _batches.read_keys(ids, "ids"), read_now(now)
         return _ranking(
             *self._shared.rerank(
-                ids, columns, weights_of(blend), k, at, _skips(unknown), bool(explain)
+                ids, columns, weights_of(blend), k, at, _skips(unknown), flag("explain", explain)
             )
         )
 
@@ -137,7 +141,7 @@ class DrawerIndex:
         """
         most = None if at_most is None else number("at_most", at_most, -FLOAT32_MAX)
         idle = number("min_idle_days", min_idle_days, in_days=True)
-        return self._shared.prune(read_now(now), most, idle, bool(dry_run))
+        return self._shared.prune(read_now(now), most, idle, flag("dry_run", dry_run))
 
     def to_columns(self, *, group: Any = _Everyone.ALL) -> dict[str, NDArray[Any]]:
         """A copy of the nine fields as NumPy arrays, in order of first insertion."""
@@ -154,11 +158,11 @@ class DrawerIndex:
         index._shared = _index_file.load(path)
         return index
 
-    def __getstate__(self) -> bytes:
-        return _index_file.dumps(self._shared)
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_shared": _index_file.dumps(self._shared)}
 
-    def __setstate__(self, state: bytes) -> None:
-        self._shared = _index_file.loads(state)
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _shared=_index_file.loads(state["_shared"]))
 
     def __len__(self) -> int:
         return len(self._shared)
@@ -168,6 +172,8 @@ class DrawerIndex:
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self._shared.ids())
+
+    __reversed__ = None  # or Python would look up the ids len - 1, ..., 0
 
     def __getitem__(self, id: object) -> Drawer:
         return _batches.to_drawer(self._shared.get(id))

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import errno
 import io
 import json
 import os
@@ -19,7 +20,7 @@ from ._cells import NO_TIME
 from ._config import instance
 from ._containers import Unwrapped, find_nulls
 from ._decay import DecayConfig
-from ._errors import FormatError
+from ._errors import FormatError, refuse
 from ._fields import TIMES
 
 MAGIC = b"\x89dwindle"
@@ -44,7 +45,12 @@ _DTYPES = {
 
 def save(index: _native.SharedIndex, path: str | os.PathLike[str]) -> None:
     """Write beside the target, sync, and rename, so that the old file stays whole until then."""
-    target = os.path.realpath(_checked(path))
+    name = _checked(path)
+    target = os.path.realpath(name)
+    if not os.path.basename(name) or os.path.isdir(target):
+        raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), name)
+    if os.path.exists(target) and not os.path.isfile(target):
+        raise refuse("path", name, "is not a regular file, and would be replaced; give another")
     folder = os.path.dirname(target)
     temporary = os.path.join(folder, f".dwindle-{os.urandom(8).hex()}.tmp")
     try:
@@ -55,9 +61,11 @@ def save(index: _native.SharedIndex, path: str | os.PathLike[str]) -> None:
             file.flush()
             os.fsync(file.fileno())
         os.replace(temporary, target)
-    except BaseException:
+    except BaseException as error:
         with contextlib.suppress(OSError):
             os.remove(temporary)
+        if isinstance(error, OSError) and error.filename == temporary:
+            error.filename = name
         raise
     # Makes the rename durable where a folder can be synced.
     with contextlib.suppress(OSError):
@@ -82,7 +90,11 @@ def loads(data: bytes) -> _native.SharedIndex:
 
 
 def _checked(path: str | os.PathLike[str]) -> str:
-    return os.fsdecode(instance("path", path, str, bytes, os.PathLike))
+    name = os.fsdecode(instance("path", path, str, bytes, os.PathLike))
+    with contextlib.suppress(UnicodeError):
+        if b"\0" not in os.fsencode(name):
+            return name
+    raise refuse("path", path, "has a character that no file name can; remove it")
 
 
 def _pieces(index: _native.SharedIndex) -> Iterator[bytes | memoryview]:

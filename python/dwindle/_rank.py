@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from . import _native
 from ._blends import Blend, Tilt, weights_of
-from ._config import FLOAT32_MAX, instance, number
+from ._config import FLOAT32_MAX, flag, instance, number
 from ._decay import DecayConfig
 from ._errors import InputError
 from ._fields import Fields, pick_relevance
@@ -54,7 +54,7 @@ def rank(
         if where is not None:
             fields.read_extra("where", where)
         positions, scores, skipped, steps = _native.rank_table(
-            fields.native, rows, decay, at, weights_of(blend), k, least, bool(explain)
+            fields.native, rows, decay, at, weights_of(blend), k, least, flag("explain", explain)
         )
     except InputError as error:
         raise fields.earliest(error) from None

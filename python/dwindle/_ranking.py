@@ -6,7 +6,9 @@ from typing import Any, NamedTuple, overload
 import numpy as np
 from numpy.typing import NDArray
 
+from ._cells import plain
 from ._containers import objects
+from ._errors import describe
 
 _ROWS_SHOWN = 10
 
@@ -79,7 +81,7 @@ class Ranking:
         hits = self[:_ROWS_SHOWN]
         columns = [["score", *(f"{hit.score:.6g}" for hit in hits)]]
         if self.ids is not None:
-            columns.insert(0, ["id", *(_shortened(str(hit.id)) for hit in hits)])
+            columns.insert(0, ["id", *(_shortened(hit.id) for hit in hits)])
         if self.indices is not None:
             columns.insert(0, ["position", *(str(hit.position) for hit in hits)])
         padded = [[cell.rjust(max(map(len, column))) for cell in column] for column in columns]
@@ -96,6 +98,6 @@ def with_details(ranking: Ranking, steps: dict[str, NDArray[Any]] | None) -> Ran
     return ranking
 
 
-def _shortened(text: str) -> str:
-    text = " ".join(text.split())
+def _shortened(id: object) -> str:
+    text = " ".join((id if isinstance(id, str) else describe(plain(id))).split())
     return text if len(text) <= 40 else f"{text[:37]}..."

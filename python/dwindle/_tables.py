@@ -1,5 +1,6 @@
 """Tables and lists of rows, behind one small interface."""
 
+import functools
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -11,6 +12,8 @@ from ._cells import is_from
 from ._containers import find_nulls, take
 from ._errors import InputError, refuse
 from ._schema import FIELDS, unmarked
+
+_NOT_ROWS = (str, bytes, int, float, bool, list, tuple, set, type(None))
 
 
 class Columns:
@@ -35,8 +38,8 @@ class Columns:
         for place in range(len(self.names)):
             if blank.any():
                 try:
-                    blank &= find_nulls(take(self._fetch(place), rows), "drawers")
-                except (TypeError, LookupError):  # not a column, in a mapping that holds extras
+                    blank &= find_nulls(take(self._fetch(place), rows, "drawers"), "drawers")
+                except (InputError, LookupError):  # not a column, in a mapping that holds extras
                     blank[:] = False
         return blank
 
@@ -48,6 +51,8 @@ class Rows:
         self.rows = rows
         self.empty = not rows
         self.names = _native.dict_keys(rows) or _names_of_any(rows)
+        if None in self.names:
+            _refuse_extra_cells(rows)
 
     def column(self, name: str, field: str) -> list[Any]:
         return _native.pluck(self.rows, self.spelled(name))
@@ -75,7 +80,8 @@ def open_table(drawers: Any) -> Columns | Rows:
         return Columns(drawers.schema.names, drawers.column, not len(drawers))
     if isinstance(drawers, np.ndarray) and (names := drawers.dtype.names):
         return Columns(names, lambda place: drawers[names[place]], False)
-    lazy = is_from(drawers, "polars", "LazyFrame") or hasattr(type(drawers), "__dask_graph__")
+    lazy = is_from(drawers, "polars", "LazyFrame") or is_from(drawers, "duckdb", "DuckDBPyRelation")
+    lazy = lazy or hasattr(type(drawers), "__dask_graph__")
     try:
         rows = None if lazy or isinstance(drawers, str | bytes) else iter(drawers)
     except TypeError:
@@ -119,24 +125,37 @@ def _is_keyed(row: object) -> bool:
 
 
 def _own_attributes(row: object) -> list[str]:
-    return [name for name in getattr(row, "__dict__", ()) if not name.startswith("_")]
+    # SQLAlchemy's rows and pydantic's extras keep their names apart.
+    lists = (getattr(row, kept, None) for kept in ("__dict__", "_fields", "__pydantic_extra__"))
+    names = (name for found in lists if isinstance(found, dict | tuple) for name in found)
+    return [name for name in names if isinstance(name, str) and not name.startswith("_")]
 
 
 def _class_attributes(row: object) -> list[str]:
     """Slots, properties and defaults; and fields that only `__getattr__` knows of."""
-    kind = type(row)
+    kind: type = type(row)
+    dynamic = FIELDS if hasattr(kind, "__getattr__") else ()
+    return [*_declared(kind), *(field for field in dynamic if hasattr(row, field))]
+
+
+@functools.lru_cache(maxsize=64)
+def _declared(kind: type) -> tuple[str, ...]:
     public = (name for name in dir(kind) if not name.startswith("_"))
-    names = [name for name in public if not callable(getattr(kind, name, None))]
-    if hasattr(kind, "__getattr__"):
-        names += [field for field in FIELDS if hasattr(row, field)]
-    return names
+    return tuple(name for name in public if not callable(getattr(kind, name, None)))
 
 
 def _names_of_any(rows: list[Any]) -> tuple[object, ...]:
     found: dict[object, None] = {}
     keyed: dict[type, bool] = {}
-    for row in rows:
+    for place, row in enumerate(rows):
         if type(row) not in keyed:
+            if (
+                type(row) in _NOT_ROWS
+                or (isinstance(row, np.generic | np.ndarray)
+                and not row.dtype.names)
+            ):
+                advice = "give dicts, Drawers or objects with named fields"
+                raise refuse("drawers", row, f"is not a row; {advice}", place)
             keyed[type(row)] = _is_keyed(row)
             found.update(dict.fromkeys(names_of(row)))
         own = row.keys() if keyed[type(row)] else getattr(row, "__dict__", ())
@@ -147,8 +166,14 @@ def _names_of_any(rows: list[Any]) -> tuple[object, ...]:
 
 def _cells_of(row: Any) -> list[Any]:
     if _is_keyed(row):
-        # csv.DictReader keeps the cells beyond its header in a list under None.
-        extra = row.get(None) if isinstance(row, dict) else None
-        cells = [row[key] for key in row.keys() if key is not None]  # noqa: SIM118
-        return cells + (extra if isinstance(extra, list) else [])
+        return [row[key] for key in names_of(row) if key is not None]
     return [getattr(row, name, None) for name in dict.fromkeys(names_of(row))]
+
+
+def _refuse_extra_cells(rows: list[Any]) -> None:
+    """`csv.DictReader` lists the cells beyond its header under None. Such a row is misaligned."""
+    for place, row in enumerate(rows):
+        extra = row.get(None) if isinstance(row, dict) else None
+        if isinstance(extra, list) and not _native.find_nulls(extra).all():
+            advice = "check the file's first line, its delimiter, and for unquoted decimal commas"
+            raise refuse("drawers", extra, f"has more cells than the header; {advice}", place)

@@ -123,7 +123,8 @@ pub fn find_nulls<'py>(cells: &Bound<'py, PyList>) -> PyResult<Bound<'py, PyArra
 
 pub const NOT_A_DOMAIN: &str = "is not text; give domains as str";
 
-/// Each cell's code in `codes`, or -1 for a null or a domain that has none.
+/// Each cell's code in `codes`, or -1 for a null or a domain that has none. Spaces around a
+/// domain, as files with ", " between cells have, do not hide it.
 #[pyfunction]
 pub fn domain_codes<'py>(
     cells: &Bound<'py, PyList>,
@@ -133,7 +134,15 @@ pub fn domain_codes<'py>(
     for (row, cell) in cells.iter().enumerate() {
         found.push(match Cell::of(cell.clone())? {
             Cell::Null => -1,
-            Cell::Text(domain) => codes.get_item(domain)?.map_or(Ok(-1), |code| code.extract())?,
+            Cell::Text(domain) => {
+                let text = domain.to_str().unwrap_or_default();
+                let padded = Some(text.trim()).filter(|trimmed| trimmed.len() < text.len());
+                let code = match (codes.get_item(&domain)?, padded) {
+                    (None, Some(trimmed)) => codes.get_item(trimmed)?,
+                    (code, _) => code,
+                };
+                code.map_or(Ok(-1), |code| code.extract())?
+            }
             _ => return Err(refuse_value("domain", Some(row), &cell, NOT_A_DOMAIN)),
         });
     }

@@ -25,7 +25,7 @@ mod _native {
         decay::{DecayKernels, curve_names, half_life_for},
         discount::DiscountKernels,
         hooks::install,
-        index::SharedIndex,
+        index::{SharedIndex, check_fields},
         rewards::{RewardBook, compare_values, preference_reversal},
         rows::{dict_keys, pluck},
         runtime::{get_num_threads, set_num_threads, simd_level},

@@ -56,11 +56,13 @@ impl<'py> Picker<'py> {
     }
 }
 
-/// Each row's value for `name`, or else for the dotted path that it spells; `None` if it has none.
+/// Each row's value for `name`, or else for the dotted path that it spells; `absent` if it has none.
 #[pyfunction]
+#[pyo3(signature = (rows, name, absent=None))]
 pub fn pluck<'py>(
     rows: &Bound<'py, PyList>,
     name: Bound<'py, PyString>,
+    absent: Option<Bound<'py, PyAny>>,
 ) -> PyResult<Bound<'py, PyList>> {
     let py = rows.py();
     let dotted = name.to_str().ok().filter(|name| name.contains('.'));
@@ -76,7 +78,7 @@ pub fn pluck<'py>(
                 cell = cell.map(|parent| step.pick(&parent)).transpose()?.flatten();
             }
         }
-        cells.push(cell);
+        cells.push(cell.or_else(|| absent.clone()));
     }
     PyList::new(py, cells)
 }

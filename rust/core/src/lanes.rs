@@ -2,7 +2,7 @@
 
 use std::ops::{Add, BitAnd, BitOr, Div, Mul, Sub};
 
-use fearless_simd::{mask32x16, prelude::*};
+use fearless_simd::{i32x16, mask32x16, prelude::*};
 
 use crate::math;
 use crate::simd::Floats;
@@ -126,10 +126,9 @@ impl<S: Simd> Lanes for Vector<S> {
     }
     #[inline(always)]
     fn flushed_for(self, other: Self) -> Self {
-        // Scaled up, so that the test itself meets no subnormal.
-        const SCALE: f64 = (1u128 << 100) as f64;
-        let tiny = (self * SCALE * other).below(f64::from(f32::MIN_POSITIVE) * SCALE);
-        self.unless(tiny, 0.0)
+        // The bits of a float are close to its logarithm, so this meets no subnormal itself.
+        let least = i32x16::splat(self.0.token(), 128 << 23) - other.0.bitcast::<i32x16<S>>();
+        self.unless(self.0.bitcast::<i32x16<S>>().simd_lt(least), 0.0)
     }
     #[inline(always)]
     fn below(self, other: impl Operand<Self>) -> Self::Mask {

@@ -1,7 +1,7 @@
 //! Batches of drawers, copied from a table's fields and handed back as arrays.
 
 use dwindle_core::formulas::decay::{ACCESS_COUNT, IMPORTANCE};
-use dwindle_core::index::{Batch, Columns, IndexError, Keys, copy_instants, copy_numbers};
+use dwindle_core::index::{Batch, Columns, IndexError, Keys, NO_LABEL, copy_instants, copy_numbers};
 use dwindle_core::input::InputError;
 use dwindle_core::table::PINNED;
 use numpy::{Element, PyArray1};
@@ -53,8 +53,21 @@ pub fn read_batch(given: &Bound<PyDict>, len: usize, skip: &[u32]) -> Result<Inc
         .then(|| Vec::from_iter((0..len as u32).filter(|row| skip.binary_search(row).is_err())));
     if let Some(kept) = &kept {
         batch.columns = batch.columns.select(kept);
+        // Only a row that is stored may fix the kind of a key.
+        if kept.is_empty() {
+            batch.ids = Keys::Unset;
+        }
+        if batch.columns.group.iter().flatten().all(|&code| code == NO_LABEL) {
+            batch.groups = Keys::Unset;
+        }
     }
     Ok(Incoming { batch, kept })
+}
+
+/// Raises the error for the first malformed number or time, if there is one.
+#[pyfunction]
+pub fn check_fields(fields: &Bound<PyDict>, rows: usize) -> Result<()> {
+    copy_columns(fields.py(), &Fields::borrow(fields, rows)?).map(drop)
 }
 
 /// An error about a batch, with the row as the caller counts it.
@@ -78,16 +91,17 @@ fn copy_columns(py: Python<'_>, fields: &Fields) -> Result<Columns> {
     let copy = || -> std::result::Result<_, InputError> {
         let [created_at, last_accessed_at, expires_at] =
             times.map(|times| times.map(|times| copy_instants(&times, len)).transpose());
-        // `as` makes 0 of a missing count or flag, and saturates a huge count.
+        // `as` makes 0 of a missing count or flag, and saturates a huge count. They were checked as
+        // float32, so they are rounded here too.
         Ok(Columns {
             importance: importance
                 .map(|column| copy_numbers(IMPORTANCE, &column, len, |value| value as f32))
                 .transpose()?,
             access_count: access_count
-                .map(|column| copy_numbers(ACCESS_COUNT, &column, len, |value| value as u32))
+                .map(|column| copy_numbers(ACCESS_COUNT, &column, len, |value| (value + 0.5) as u32))
                 .transpose()?,
             pinned: pinned
-                .map(|column| copy_numbers(PINNED, &column, len, |value| value as u8))
+                .map(|column| copy_numbers(PINNED, &column, len, |value| (value + 0.5) as u8))
                 .transpose()?,
             created_at: created_at?,
             last_accessed_at: last_accessed_at?,

@@ -14,6 +14,7 @@ use crate::decay::DecayKernels;
 use crate::hooks::{Error, Result};
 use crate::runtime::whole_number;
 use crate::table::{Fields, Winners, to_python};
+pub use batch::check_fields;
 use batch::{Incoming, read_batch, renumbered, to_dict};
 use keys::{read_key, read_keys, to_list};
 

@@ -112,8 +112,8 @@ impl Keys {
         selected
     }
 
-    /// Checks that `others` are of this list's kind.
-    pub(super) fn check_kind(&self, name: &'static str, others: &Self) -> Result<()> {
+    /// Checks that `others` are of this list's kind. `row` is where the first of them came from.
+    pub(super) fn check_kind(&self, name: &'static str, others: &Self, row: Option<usize>) -> Result<()> {
         match others.iter().next().filter(|&key| !self.accepts(key)) {
             None => Ok(()),
             Some(key) => {
@@ -121,7 +121,7 @@ impl Keys {
                 let problem = format!(
                     "({key}) is of the wrong kind; this index keeps them as {kind}, so convert it"
                 );
-                Err(InputError::new(name, None, problem))
+                Err(InputError::new(name, row, problem))
             }
         }
     }

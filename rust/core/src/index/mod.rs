@@ -125,7 +125,7 @@ impl Index {
 
     /// Each id's row, or [`NO_ROW`].
     fn rows_of(&self, name: &'static str, ids: &Keys, unknown: IfUnknown) -> Result<Vec<u32>> {
-        self.ids.keys().check_kind(name, ids)?;
+        self.ids.keys().check_kind(name, ids, (ids.len() > 1).then_some(0))?;
         let rows: Vec<_> = ids.iter().map(|id| self.ids.find(id).unwrap_or(NO_ROW)).collect();
         match rows.iter().position(|&row| row == NO_ROW) {
             Some(at) if unknown == IfUnknown::Raise => Err(IndexError::Unknown(ids.select([at]))),
@@ -135,7 +135,7 @@ impl Index {
 
     /// The rows of the one group that `group` holds.
     fn rows_in(&self, group: &Keys) -> Result<Cow<'_, [u32]>> {
-        self.groups.names.keys().check_kind("group", group)?;
+        self.groups.names.keys().check_kind("group", group, None)?;
         Ok(self.groups.rows(group.get(0), self.store.columns.group.as_deref().unwrap_or_default()))
     }
 }

@@ -46,8 +46,10 @@ impl Store {
         self.half_lives.pop();
         for code in self.half_lives.len()..domains.len() {
             let Key::Text(domain) = domains.get(code) else { unreachable!("domains are text") };
-            self.half_lives
-                .push(self.config.domain_half_lives.get(domain).copied().unwrap_or(usual));
+            let listed = [domain, domain.trim()]
+                .into_iter()
+                .find_map(|name| self.config.domain_half_lives.get(name));
+            self.half_lives.push(listed.copied().unwrap_or(usual));
         }
         self.half_lives.push(usual);
     }

@@ -104,8 +104,9 @@ impl Index {
     }
 
     fn check_kinds(&self, batch: &Batch) -> Result<()> {
-        self.ids.keys().check_kind("id", &batch.ids)?;
-        Ok(self.groups.names.keys().check_kind("group", &batch.groups)?)
+        self.ids.keys().check_kind("id", &batch.ids, Some(0))?;
+        let first_grouped = batch.columns.group.iter().flatten().position(|&code| code != NO_LABEL);
+        Ok(self.groups.names.keys().check_kind("group", &batch.groups, first_grouped)?)
     }
 
     /// The row for each id, with new ids given the next free rows. The caller undoes a failure.
