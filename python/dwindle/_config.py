@@ -44,7 +44,7 @@ def choice(name: str, value: T, options: Sequence[str | None]) -> T:
 
 def flag(name: str, value: object) -> bool:
     found = value if type(value) is bool else plain(value)
-    if isinstance(found, int) and found in (0, 1):
+    if isinstance(found, int | float) and found in (0, 1):
         return bool(found)
     raise refuse(name, value, "is not a boolean; give True or False")
 

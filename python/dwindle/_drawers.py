@@ -5,8 +5,8 @@ from dataclasses import KW_ONLY, dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from ._cells import is_null, plain
-from ._config import instance, number
+from ._cells import is_null
+from ._config import flag, instance, number
 from ._decay import DecayConfig
 from ._errors import refuse
 from ._times import Clock, Timestamp, read_now, to_datetime
@@ -203,10 +203,7 @@ def _checked(name: str, value: object, clock: Clock) -> object:
         case "domain":
             return None if is_null(value) else instance(name, value, str)
         case "pinned":
-            flag = plain(value)
-            if not isinstance(flag, int | float) or flag not in (0, 1):
-                raise refuse(name, value, "is not boolean; give True or False")
-            return bool(flag)
+            return flag(name, value)
     return value
 
 

@@ -149,10 +149,8 @@ def _names_of_any(rows: list[Any]) -> tuple[object, ...]:
     keyed: dict[type, bool] = {}
     for place, row in enumerate(rows):
         if type(row) not in keyed:
-            if (
-                type(row) in _NOT_ROWS
-                or (isinstance(row, np.generic | np.ndarray)
-                and not row.dtype.names)
+            if type(row) in _NOT_ROWS or (
+                isinstance(row, np.generic | np.ndarray) and not row.dtype.names
             ):
                 advice = "give dicts, Drawers or objects with named fields"
                 raise refuse("drawers", row, f"is not a row; {advice}", place)

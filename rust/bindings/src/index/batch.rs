@@ -1,7 +1,9 @@
 //! Batches of drawers, copied from a table's fields and handed back as arrays.
 
 use dwindle_core::formulas::decay::{ACCESS_COUNT, IMPORTANCE};
-use dwindle_core::index::{Batch, Columns, IndexError, Keys, NO_LABEL, copy_instants, copy_numbers};
+use dwindle_core::index::{
+    Batch, Columns, IndexError, Keys, NO_LABEL, copy_instants, copy_numbers,
+};
 use dwindle_core::input::InputError;
 use dwindle_core::table::PINNED;
 use numpy::{Element, PyArray1};
@@ -98,7 +100,9 @@ fn copy_columns(py: Python<'_>, fields: &Fields) -> Result<Columns> {
                 .map(|column| copy_numbers(IMPORTANCE, &column, len, |value| value as f32))
                 .transpose()?,
             access_count: access_count
-                .map(|column| copy_numbers(ACCESS_COUNT, &column, len, |value| (value + 0.5) as u32))
+                .map(|column| {
+                    copy_numbers(ACCESS_COUNT, &column, len, |value| (value + 0.5) as u32)
+                })
                 .transpose()?,
             pinned: pinned
                 .map(|column| copy_numbers(PINNED, &column, len, |value| (value + 0.5) as u8))

@@ -113,7 +113,12 @@ impl Keys {
     }
 
     /// Checks that `others` are of this list's kind. `row` is where the first of them came from.
-    pub(super) fn check_kind(&self, name: &'static str, others: &Self, row: Option<usize>) -> Result<()> {
+    pub(super) fn check_kind(
+        &self,
+        name: &'static str,
+        others: &Self,
+        row: Option<usize>,
+    ) -> Result<()> {
         match others.iter().next().filter(|&key| !self.accepts(key)) {
             None => Ok(()),
             Some(key) => {
