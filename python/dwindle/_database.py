@@ -10,8 +10,8 @@ from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from ._errors import FormatError, InputError, refuse
-from ._values import require_version
+from ._errors import FormatError, InputError
+from ._values import file_name, require_version
 
 _APPLICATION_ID = int.from_bytes(b"dwin")
 _VERSION = 1
@@ -91,8 +91,9 @@ class Database:
     """Reads and writes go by separate connections, so that no read waits for a write's sync."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.name = _file_name(path)
-        self.in_memory = self.name == ":memory:"
+        name = file_name(path)
+        self.in_memory = name == ":memory:"
+        self.name = name if self.in_memory else str(Path(name).absolute())
         self._closed = False
         self._writer = _Line()
         self._reader = self._writer if self.in_memory else _Line()
@@ -182,16 +183,6 @@ class Database:
                 raise OSError(f"{self.name}: {error}") from error
             problem = f"is damaged or is not a confidence store ({error})"
             raise FormatError(f"{self.name} {problem}; restore it or give another path") from error
-
-
-def _file_name(path: Any) -> str:
-    try:
-        name = os.fsdecode(path)
-        if name and b"\0" not in os.fsencode(name):
-            return name if name == ":memory:" else str(Path(name).absolute())
-    except (TypeError, UnicodeError):
-        pass
-    raise refuse("path", path, 'is not a path; give the name of a file, or ":memory:"')
 
 
 def _connect(uri: str) -> Connection:

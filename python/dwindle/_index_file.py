@@ -17,11 +17,11 @@ from numpy.typing import NDArray
 from . import _native
 from ._arrays import borrowable
 from ._cells import NO_TIME
-from ._config import instance
 from ._containers import Unwrapped, find_nulls
 from ._decay import DecayConfig
 from ._errors import FormatError, refuse
 from ._fields import TIMES
+from ._values import file_name, require_version
 
 MAGIC = b"\x89dwindle"
 VERSION = 1
@@ -45,7 +45,7 @@ _DTYPES = {
 
 def save(index: _native.SharedIndex, path: str | os.PathLike[str]) -> None:
     """Write beside the target, sync, and rename, so that the old file stays whole until then."""
-    name = _checked(path)
+    name = file_name(path)
     target = os.path.realpath(name)
     if not os.path.basename(name) or os.path.isdir(target):
         raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), name)
@@ -77,7 +77,7 @@ def save(index: _native.SharedIndex, path: str | os.PathLike[str]) -> None:
 
 
 def load(path: str | os.PathLike[str]) -> _native.SharedIndex:
-    with open(_checked(path), "rb") as file:
+    with open(file_name(path), "rb") as file:
         return _read(file, repr(file.name))
 
 
@@ -87,14 +87,6 @@ def dumps(index: _native.SharedIndex) -> bytes:
 
 def loads(data: bytes) -> _native.SharedIndex:
     return _read(io.BytesIO(data), "this pickle")
-
-
-def _checked(path: str | os.PathLike[str]) -> str:
-    name = os.fsdecode(instance("path", path, str, bytes, os.PathLike))
-    with contextlib.suppress(UnicodeError):
-        if b"\0" not in os.fsencode(name):
-            return name
-    raise refuse("path", path, "has a character that no file name can; remove it")
 
 
 def _pieces(index: _native.SharedIndex) -> Iterator[bytes | memoryview]:
@@ -126,9 +118,7 @@ def _read(file: BinaryIO, name: str) -> _native.SharedIndex:
     if len(prefix) < _PREFIX.size or not prefix.startswith(MAGIC):
         raise FormatError(f"{name} is not a saved DrawerIndex; check the path")
     _, version, header_size, size = _PREFIX.unpack(prefix)
-    if version != VERSION:
-        problem = f"has format version {version}, and this release reads version {VERSION}"
-        raise FormatError(f"{name} {problem}; upgrade dwindle")
+    require_version(name, version, VERSION)
     try:
         # Nothing is allocated that the file does not really hold.
         if size != file.seek(0, os.SEEK_END) or size < _PREFIX.size + _CHECKSUM.size:

@@ -1,7 +1,8 @@
-"""Checks for the counts, amounts and text that objects keep, and for their saved dicts."""
+"""Checks for the counts, amounts, text and paths that objects keep, and for their saved dicts."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from ._cells import plain
@@ -33,6 +34,14 @@ def quantity(name: str, value: object) -> float:
 def text(name: str, value: Any) -> str:
     """Exactly a `str`, whatever subclass was given."""
     return value if type(value) is str else str.__str__(instance(name, value, str))
+
+
+def file_name(path: Any) -> str:
+    with suppress(TypeError, UnicodeError):
+        name = os.fsdecode(path)
+        if name and b"\0" not in os.fsencode(name):
+            return name
+    raise refuse("path", path, "is not a path; give the name of a file")
 
 
 def saved_values(name: str, saved: object, keys: Sequence[str]) -> list[Any]:
