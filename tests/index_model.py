@@ -1,0 +1,189 @@
+"""A plain-Python model of what a DrawerIndex holds, and random drawers to fill both with."""
+
+import math
+
+import numpy as np
+from dwindle import DecayConfig, DrawerIndex, rank
+
+DAY = 86_400_000_000
+NOW = 1_780_000_000_000_000
+FIRST_INSTANT, LAST_INSTANT = -62_135_596_800_000_000, 253_402_300_799_999_999
+MAX_COUNT = 2**32 - 1
+
+TIMES = ("created_at", "last_accessed_at", "expires_at")
+ABSENT = {
+    "importance": 1.0,
+    "created_at": None,
+    "last_accessed_at": None,
+    "access_count": 0,
+    "domain": None,
+    "group": None,
+    "pinned": False,
+    "expires_at": None,
+}
+CURVES = {
+    "exponential": lambda x, s: 2.0**-x,
+    "hyperbolic": lambda x, s: 1 / (1 + x),
+    "gaussian": lambda x, s: 2.0 ** -(x * x),
+    "linear": lambda x, s: max(0.0, 1 - x / 2),
+    "power": lambda x, s: (1 + (2 ** (1 / s) - 1) * x) ** -s,
+}
+
+
+def at(micros):
+    return np.datetime64(int(micros), "us")
+
+
+def pick(rng, options):
+    return options[rng.integers(len(options))]
+
+
+def as_table(rows):
+    """Rows with the same keys and times in microseconds, as a dict of columns."""
+    table = {field: [row[field] for row in rows] for field in (rows[0] if rows else ())}
+    return table | {field: np.array(table[field], "M8[us]") for field in TIMES if field in table}
+
+
+def as_lists(columns):
+    """Columns as lists that compare exactly, with times in microseconds."""
+    lists = {field: list(column) for field, column in columns.items() if field not in TIMES}
+    for field in TIMES:
+        ticks = columns[field].view(np.int64).tolist()
+        lists[field] = [None if tick == -(2**63) else tick for tick in ticks]
+    return lists
+
+
+def state_of(index):
+    return index.decay, len(index), as_lists(index.to_columns())
+
+
+def assert_same(found, expected):
+    """The same ids, order and score bits."""
+    assert found.ids == (expected.ids or [])
+    assert found.scores.dtype == np.float32
+    assert found.scores.tobytes() == expected.scores.tobytes()
+
+
+def assert_equals_scan(index, nows=(NOW,), ks=(1, 15, 100), **group):
+    columns = index.to_columns(**group)
+    for now in map(at, nows):
+        for k in ks:
+            assert_same(
+                index.top(k, now=now, **group), rank(columns, k, now=now, decay=index.decay)
+            )
+
+
+def random_config(rng):
+    return DecayConfig(
+        half_life_days=pick(rng, [1e-3, 1, 7, 30, 90, 90, 3650, math.inf]),
+        floor=pick(rng, [0, 0, 0.05, 0.05, 0.5, 1]),
+        access_boost=pick(rng, [0, -0.0, 1e-9, 0.01, 0.05, 2]),
+        access_boost_cap=pick(rng, [0, 0.3, 0.3, 5]),
+        curve=pick(rng, list(CURVES)),
+        exponent=pick(rng, [0.05, 0.5, 1, 20]),
+        grace_days=pick(rng, [0, 0, 0.5, 100]),
+        domain_half_lives=pick(rng, [None, {"news": 0.5, "law": math.inf, "code": 31}]),
+        age_from=pick(rng, ["created_at", "last_accessed_at"]),
+    )
+
+
+def random_now(rng):
+    spread = pick(rng, [0, 1, 30, 400, 400, 40_000])
+    ends = [FIRST_INSTANT, LAST_INSTANT]
+    return pick(rng, ends) if rng.random() < 0.05 else NOW + int(rng.normal() * spread * DAY)
+
+
+def random_rows(rng, ids, groups, fields=None):
+    """Drawers with a random choice of fields, each spread widely, finely or not at all."""
+    size = len(ids)
+
+    def instants():
+        step, steps = pick(rng, [(1, 400 * DAY), (1, 400 * DAY), (DAY, 30), (1, 1000), (1, 1)])
+        return (NOW - step * rng.integers(-steps // 8, steps, size)).tolist()
+
+    def sometimes(values, absent):
+        given = rng.random(size) < pick(rng, [0.02, 0.3, 1])
+        return [value if keep else absent for value, keep in zip(values, given, strict=True)]
+
+    importance = pick(
+        rng,
+        [
+            rng.random(size),
+            rng.random(size),
+            rng.choice([-0.0, 0, 1e-40, 0.5, 1], size),
+            0.75 + rng.integers(0, 4, size) * 2.0**-24,
+        ],
+    )
+    counts = pick(rng, [rng.geometric(0.4, size), rng.choice([1, 2**24 + 1, MAX_COUNT], size)])
+    columns = {
+        "importance": importance.astype(np.float32).tolist(),
+        "created_at": instants(),
+        "last_accessed_at": sometimes(instants(), None),
+        "access_count": sometimes(counts.tolist(), 0),
+        "domain": sometimes(rng.choice(["news", "law", "code", "other"], size).tolist(), None),
+        "group": sometimes([groups[i] for i in rng.integers(len(groups), size=size)], None),
+        "pinned": sometimes((rng.random(size) < 0.1).tolist(), False),
+        "expires_at": sometimes(instants(), None),
+    }
+    if fields is None:
+        fields = [field for field in ABSENT if field == "created_at" or rng.random() < 0.7]
+    return [
+        {"id": id, **{field: columns[field][row] for field in fields}} for row, id in enumerate(ids)
+    ]
+
+
+def plain_table(size, seed=0):
+    """A table like a real one, with importances and ages spread evenly."""
+    rng = np.random.default_rng(seed)
+    return {
+        "id": np.arange(size),
+        "importance": rng.random(size, np.float32),
+        "created_at": (NOW - rng.integers(0, 730 * DAY, size)).view("M8[us]"),
+    }
+
+
+def filled(drawers, decay=None):
+    index = DrawerIndex(decay or DecayConfig())
+    index.add(drawers)
+    return index
+
+
+class Model:
+    """Drawers in a dict, which keeps the order of first insertion as the index must."""
+
+    def __init__(self, decay):
+        self.decay = decay
+        self.rows = {}
+
+    def add(self, rows):
+        self.rows.update({row["id"]: ABSENT | row for row in rows})
+
+    def update(self, rows):
+        for row in rows:
+            self.rows[row["id"]].update(row)
+
+    def remove(self, ids):
+        return sum(self.rows.pop(id, None) is not None for id in ids)
+
+    def record_access(self, ids, now):
+        for row in filter(None, map(self.rows.get, ids)):
+            row.update(access_count=min(row["access_count"] + 1, MAX_COUNT), last_accessed_at=now)
+
+    def lists(self, group=None):
+        rows = [row for row in self.rows.values() if group is None or row["group"] == group]
+        return {field: [row[field] for row in rows] for field in ("id", *ABSENT)}
+
+    def is_expired(self, id, now):
+        expires_at = self.rows[id]["expires_at"]
+        return expires_at is not None and expires_at < now
+
+    def score(self, id, now):
+        """Effective importance in float64."""
+        row, decay = self.rows[id], self.decay
+        origin = row["created_at"] if row[decay.age_from] is None else row[decay.age_from]
+        half_life = (decay.domain_half_lives or {}).get(row["domain"], decay.half_life_days)
+        age = float(np.float32((now - origin) / DAY))
+        x = 0 if row["pinned"] else max(0, age - decay.grace_days) / half_life
+        boost = min(row["access_count"] * decay.access_boost, decay.access_boost_cap)
+        value = row["importance"] * CURVES[decay.curve](x, decay.exponent) + boost
+        return min(max(value, decay.floor), 1)
