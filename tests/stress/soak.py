@@ -1,0 +1,168 @@
+"""Churns an index and a store from many threads and forks, checking answers and memory."""
+
+import ctypes
+import gc
+import itertools
+import os
+import signal
+import tempfile
+import traceback
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from dwindle import ConfidenceStore, DrawerIndex
+from index_model import (
+    ABSENT,
+    DAY,
+    NOW,
+    Model,
+    as_lists,
+    as_table,
+    assert_equals_scan,
+    at,
+    random_config,
+    random_rows,
+)
+
+from .harness import SECONDS_FOR_A_CASE, cases, memory, read_options
+
+WRITERS = 3
+DRAWERS_EACH = 3000
+STEPS = 20
+# Allocators keep some slack, which settles. A leak does not.
+ALLOWED_GROWTH = 8 * 2**20
+ROUNDS_TO_JUDGE = 40
+
+
+class Writer:
+    """One thread's drawers. Ids and groups are never reused, so their space has to be."""
+
+    def __init__(self, index, name, seed):
+        self.index, self.model, self.rng = index, Model(None), np.random.default_rng([seed, name])
+        self.ids = (f"{name}:{number:0200}" for number in itertools.count())
+        self.prefix = f"{name}:"
+        self.add(DRAWERS_EACH)
+
+    def rows(self, ids, fields=None):
+        return random_rows(self.rng, ids, ["shared", next(self.ids), next(self.ids)], fields)
+
+    def some(self, count):
+        ids = list(self.model.rows)
+        return [ids[place] for place in self.rng.choice(len(ids), count, replace=False)]
+
+    def add(self, count):
+        rows = self.rows(list(itertools.islice(self.ids, count)))
+        self.index.add(as_table(rows))
+        self.model.add(rows)
+
+    def work(self, now):
+        for count in self.rng.choice([1, 1, 10, 50, 700], STEPS, p=[0.3, 0.3, 0.2, 0.18, 0.02]):
+            ids = self.some(count)
+            assert self.index.remove(ids) == self.model.remove(ids)
+            self.add(count)
+            rows = self.rows(self.some(count), self.rng.choice(list(ABSENT), 2).tolist())
+            self.index.update(as_table(rows))
+            self.model.update(rows)
+            self.index.record_access(ids := self.some(count), now=at(now))
+            self.model.record_access(ids, now)
+
+    def check(self, stored):
+        own = [row for row, id in enumerate(stored["id"]) if id.startswith(self.prefix)]
+        found = {field: [column[row] for row in own] for field, column in stored.items()}
+        assert found == self.model.lists()
+
+
+def read_index(index, path, now):
+    for _ in range(STEPS):
+        best = index.top(50, now=at(now), explain=True)
+        assert len(set(best.ids)) == 50
+        assert (np.diff(best.scores) <= 0).all()
+        index.rerank(best.ids, best.scores, now=at(now), unknown="skip")
+    index.save(path)
+    assert_equals_scan(DrawerIndex.load(path), [now], ks=(15,))
+
+
+def use_store(store, name, now):
+    """Confirms the shared record once, and leaves no record of its own behind."""
+    store.add(name, "import", content="x" * 2000, now=at(now))
+    for step in range(STEPS):
+        assert store.get(name, now=at(now + step)).key == name
+        store.get("shared", now=at(now + step))
+    assert store.confirm("shared", "someone", now=at(now)).confirmed
+    assert store.challenge(name, now=at(now)).score.challenge_count == 1
+    del store[name]
+
+
+def fork_and_check(index, path, now):
+    if child := os.fork():
+        assert os.waitpid(child, 0)[1] == 0, "a forked child failed"
+        return
+    try:
+        signal.alarm(SECONDS_FOR_A_CASE // 2)
+        index.remove(index.top(100, now=at(now)).ids)
+        assert_equals_scan(index, [now], ks=(15,))
+        with ConfidenceStore(path) as store:
+            use_store(store, "child", now)
+        os._exit(0)
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(1)
+
+
+def resident_bytes():
+    """Resident memory, once glibc has handed back what it keeps for each thread."""
+    gc.collect()
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
+    return memory()[1]
+
+
+def soak(options, folder, store, pool):
+    index, rng, resident = DrawerIndex(), np.random.default_rng(options.seed), []
+    writers = [Writer(index, name, options.seed) for name in range(WRITERS)]
+    store.add("shared", "developer_manual", now=at(NOW))
+    for case in cases(options):
+        now = NOW + int(rng.integers(-100, 100)) * DAY
+        jobs = [pool.submit(writer.work, now) for writer in writers]
+        jobs += [pool.submit(read_index, index, folder / "index", now) for _ in range(2)]
+        jobs += [pool.submit(use_store, store, f"{case}:{name}", now) for name in "ab"]
+        index.set_decay(random_config(rng))
+        for job in jobs:
+            job.result()
+
+        # The index must be idle at a fork. The store need not be.
+        busy = pool.submit(use_store, store, f"{case}:c", now)
+        fork_and_check(index, folder / "store", now)
+        busy.result()
+
+        stored = as_lists(index.to_columns())
+        for writer in writers:
+            writer.check(stored)
+        assert_equals_scan(index, [now])
+        assert_equals_scan(index, [now], group="shared")
+        assert list(store) == ["shared"]
+        assert store.peek("shared").score.confirmation_count == 4 * (case + 1)
+        resident.append(resident_bytes())
+    return resident
+
+
+def main():
+    options = read_options(__doc__)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        ConfidenceStore(Path(folder, "store")) as store,
+        ThreadPoolExecutor(WRITERS + 4) as pool,
+    ):
+        resident = soak(options, Path(folder), store, pool)
+    quarters = [np.median(part) for part in np.array_split(resident, min(4, len(resident)))]
+    print(len(resident), "rounds; resident MiB by quarter:", *(round(q / 2**20) for q in quarters))
+    if len(resident) < ROUNDS_TO_JUDGE:
+        print("too few rounds to judge memory, which takes", ROUNDS_TO_JUDGE)
+    else:
+        assert quarters[3] - quarters[1] < ALLOWED_GROWTH, "memory grew"
+
+
+if __name__ == "__main__":
+    main()
