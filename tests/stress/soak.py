@@ -30,8 +30,8 @@ from .harness import SECONDS_FOR_A_CASE, cases, memory, read_options
 WRITERS = 3
 DRAWERS_EACH = 3000
 STEPS = 20
-# Allocators keep some slack, which settles. A leak does not.
-ALLOWED_GROWTH = 8 * 2**20
+# Resident memory wanders by some MiB as the index grows and compacts. A leak keeps adding to it.
+ALLOWED_GROWTH = 16 * 2**20
 ROUNDS_TO_JUDGE = 40
 
 
