@@ -44,7 +44,9 @@ impl Keys {
         let text = String::from_utf8(text).ok()?;
         let last = ends.iter().try_fold(0, |start, &end| {
             let end = usize::try_from(end).ok()?;
-            text.get(start..end).filter(|key| (1..=MAX_KEY_BYTES).contains(&key.len())).map(|_| end)
+            text.get(start..end)
+                .filter(|key| key.len() <= MAX_KEY_BYTES && !key.trim().is_empty())
+                .map(|_| end)
         })?;
         (last == text.len()).then_some(Self::Texts { text, ends })
     }

@@ -56,7 +56,11 @@ pub fn parse(text: &str) -> Result<Parsed, &'static str> {
         match without_zone_name(rest.trim_end()) {
             Ok(Parsed::Local { wall, .. }) => return Ok(Parsed::Instant(wall)),
             // Go writes "+0000 UTC".
-            Ok(instant) if rest.trim_end().ends_with("00") => return Ok(instant),
+            Ok(instant)
+                if ["+0000 ", "+00:00 ", "+00 "].iter().any(|zero| rest.ends_with(zero)) =>
+            {
+                return Ok(instant);
+            }
             _ => {}
         }
     }
@@ -73,7 +77,7 @@ fn number(text: &str) -> Option<Ticks> {
     text.parse().ok().map(Ticks::Whole).or_else(real)
 }
 
-fn resolve(date: Date, time: Option<Time>, offset: Option<Offset>) -> Parsed {
+fn resolve(date: Date, time: Option<Time>, offset: Option<Offset>) -> Option<Parsed> {
     const EPOCH: DateTime = self::date(1970, 1, 1).at(0, 0, 0, 0);
     let clock = time.unwrap_or(Time::MIN);
     let days = date.duration_since(EPOCH.date()).as_secs();
@@ -83,8 +87,9 @@ fn resolve(date: Date, time: Option<Time>, offset: Option<Offset>) -> Parsed {
         + i64::from(clock.second());
     let wall = seconds * 1_000_000 + i64::from(clock.subsec_nanosecond() / 1_000);
     match offset {
-        Some(offset) => Parsed::Instant(wall - i64::from(offset.seconds()) * 1_000_000),
-        None => Parsed::Local { wall, timed: time.is_some() },
+        Some(offset) if offset.seconds().abs() >= 86_400 => None,
+        Some(offset) => Some(Parsed::Instant(wall - i64::from(offset.seconds()) * 1_000_000)),
+        None => Some(Parsed::Local { wall, timed: time.is_some() }),
     }
 }
 
@@ -93,7 +98,7 @@ fn iso(text: &str) -> Option<Parsed> {
     let offset = pieces.to_numeric_offset();
     // A bracketed zone with no offset must not be read as if it had no zone.
     (offset.is_some() || pieces.time_zone_annotation().is_none())
-        .then(|| resolve(pieces.date(), pieces.time(), offset))
+        .then(|| resolve(pieces.date(), pieces.time(), offset))?
 }
 
 /// Drops a fraction's digits past the ninth, which jiff refuses.
@@ -112,7 +117,7 @@ fn mail(text: &str) -> Option<Parsed> {
         return None;
     }
     let zoned = rfc2822::parse(text).ok()?;
-    Some(resolve(zoned.date(), Some(zoned.time()), Some(zoned.offset())))
+    resolve(zoned.date(), Some(zoned.time()), Some(zoned.offset()))
 }
 
 fn spelled_out(text: &str) -> Result<Parsed, &'static str> {
@@ -121,6 +126,9 @@ fn spelled_out(text: &str) -> Result<Parsed, &'static str> {
         text[..colon].trim_end_matches(|c: char| c.is_ascii_digit()).len()
     });
     let (day, clock) = text.split_at(clock_start);
+    if day.ends_with(['-', '/', '.']) && !clock.is_empty() {
+        return Err(UNREADABLE); // in 2026-04-03-08:00, the clock is really an offset
+    }
     let separates = |c: char| c.is_whitespace() || "-/.,".contains(c);
     let mut words: Vec<_> =
         day.trim_end_matches('T').split(separates).filter(|word| !word.is_empty()).collect();
@@ -144,11 +152,11 @@ fn spelled_out(text: &str) -> Result<Parsed, &'static str> {
         .find_map(|format| Date::strptime(format, &day).ok())
         .ok_or(UNREADABLE)?;
     if clock.is_empty() {
-        return Ok(resolve(date, None, None));
+        return resolve(date, None, None).ok_or(UNREADABLE);
     }
     let clock = clock.replace(char::is_whitespace, " ");
     let mut formats =
         CLOCKS.iter().flat_map(|clock| OFFSETS.map(|offset| format!("{clock}{offset}")));
     let found = formats.find_map(|format| strtime::parse(format, &clock).ok()).ok_or(UNREADABLE)?;
-    Ok(resolve(date, Some(found.to_time().map_err(|_| UNREADABLE)?), found.offset()))
+    resolve(date, Some(found.to_time().map_err(|_| UNREADABLE)?), found.offset()).ok_or(UNREADABLE)
 }
