@@ -7,9 +7,9 @@ use num_traits::AsPrimitive;
 use crate::simd::vectorized;
 
 /// Rows in a block: few enough that every column's block stays in the L1 cache.
-pub(crate) const BLOCK: usize = 256;
+pub(crate) const BLOCK: usize = 512;
 
-/// Room for one block, left untouched until a column needs it.
+/// Room for one block of one column, left untouched until it is needed.
 #[derive(Default)]
 pub(crate) struct Buffer<T>(Option<Aligned<T>>);
 
@@ -19,7 +19,13 @@ struct Aligned<T>([T; BLOCK]);
 impl<T: Copy + Default> Buffer<T> {
     #[inline]
     pub fn take(&mut self, len: usize) -> &mut [T] {
-        &mut self.0.get_or_insert_with(|| Aligned([T::default(); BLOCK])).0[..len]
+        self.take_filled(len, T::default())
+    }
+
+    /// Only the first call fills the buffer.
+    #[inline]
+    fn take_filled(&mut self, len: usize, value: T) -> &mut [T] {
+        &mut self.0.get_or_insert_with(|| Aligned([value; BLOCK])).0[..len]
     }
 }
 
@@ -91,7 +97,7 @@ macro_rules! columns {
             {
                 match (self, rows) {
                     (Self::Constant(value), _) => {
-                        vectorized(#[inline(always)] || out.fill(value.as_()));
+                        out.fill(value.as_());
                     }
                     $((Self::$variant(values), _) => convert(values, rows, out, |value| value.as_()),)*
                     (Self::Coded { codes, values }, _) => codes.decode(rows, out, |code| look_up(values, code).as_()),
@@ -112,6 +118,7 @@ impl Column<'_> {
     pub(crate) fn floats<'s>(&'s self, rows: &Rows, buffer: &'s mut Buffer<f32>) -> &'s [f32] {
         match self.narrow_to(rows) {
             (Self::F32(values), Rows::Run(run)) => &values[run],
+            (Self::Constant(value), rows) => buffer.take_filled(rows.len(), *value as f32),
             (column, rows) => {
                 let out = buffer.take(rows.len());
                 match (column, &rows) {

@@ -27,7 +27,8 @@ pub trait Lanes:
     fn max(self, other: impl Operand<Self>) -> Self;
     fn mul_add(self, factor: impl Operand<Self>, addend: impl Operand<Self>) -> Self;
     fn sqrt(self) -> Self;
-    fn exp2(self) -> Self;
+    /// `2^-self`, only for values of 0 or more.
+    fn exp2_minus(self) -> Self;
     /// Only for values of 1 or more.
     fn log2(self) -> Self;
     /// Rounded to `f32`, as both sides of a comparison with a threshold must be.
@@ -113,8 +114,8 @@ impl<S: Simd> Lanes for Vector<S> {
         Self(self.0.sqrt())
     }
     #[inline(always)]
-    fn exp2(self) -> Self {
-        Self(math::exp2(self.0))
+    fn exp2_minus(self) -> Self {
+        Self(math::exp2_minus(self.0))
     }
     #[inline(always)]
     fn log2(self) -> Self {
@@ -162,8 +163,8 @@ impl<const F32_CONFIG: bool> Lanes for Scalar<F32_CONFIG> {
     fn sqrt(self) -> Self {
         Self(self.0.sqrt())
     }
-    fn exp2(self) -> Self {
-        Self(self.0.exp2())
+    fn exp2_minus(self) -> Self {
+        Self((-self.0).exp2())
     }
     fn log2(self) -> Self {
         Self(self.0.log2())

@@ -23,16 +23,16 @@ fn horner<S: Simd, const N: usize>(x: Floats<S>, coefficients: [f32; N]) -> Floa
     sum
 }
 
-/// `2^x` as `2^n * 2^f`, with `n` whole and `f` in [0, 1].
+/// `2^-x` for `x >= 0`, as `2^-n * 2^f`, with `n` whole and `f` in [0, 1].
 ///
-/// Relative error is under 2.5e-7. Exact for whole `x`; 0 below -126, so never subnormal;
-/// infinite from 128.
+/// Relative error is under 2.5e-7. Exact for whole `x`, and 0 beyond 126, so never subnormal.
 #[inline(always)]
-pub(crate) fn exp2<S: Simd>(x: Floats<S>) -> Floats<S> {
-    let x = x.max(-127.0).min(128.0);
-    let whole = x.floor();
-    let scale = (whole.to_int::<i32x16<S>>() + EXPONENT_BIAS) << FRACTION_BITS;
-    horner(x - whole, EXP2) * scale.bitcast::<Floats<S>>()
+pub(crate) fn exp2_minus<S: Simd>(x: Floats<S>) -> Floats<S> {
+    const EXPONENT_STEP: f32 = (1 << FRACTION_BITS) as f32;
+    let x = x.min(EXPONENT_BIAS as f32);
+    let whole = x.ceil();
+    let scale = whole.mul_add(-EXPONENT_STEP, EXPONENT_BIAS as f32 * EXPONENT_STEP);
+    horner(whole - x, EXP2) * scale.to_int::<i32x16<S>>().bitcast::<Floats<S>>()
 }
 
 /// `log2(x)` for `x >= 1`, as `n + log2(m)`, with `m` in [1, 2) and a series in `(m-1)/(m+1)`.
@@ -57,7 +57,7 @@ mod tests {
 
     type Function = fn(Level, &[f32; LANES]) -> [f32; LANES];
 
-    const EXP2_AT: Function = |level, x| dispatch!(level, simd => *exp2(load(simd, x)));
+    const EXP2_AT: Function = |level, x| dispatch!(level, simd => *exp2_minus(-load(simd, x)));
     const LOG2_AT: Function = |level, x| dispatch!(level, simd => *log2(load(simd, x)));
 
     /// Checks that `function` never falls along rising `inputs` and stays within `bound`.
@@ -88,7 +88,7 @@ mod tests {
     fn check_every(step: usize) {
         let floats =
             |from: f32, to: f32| (from.to_bits()..to.to_bits()).step_by(step).map(f32::from_bits);
-        let powers = floats(0.0, 126.0).rev().map(|x| -x).chain(floats(0.0, 128.0));
+        let powers = floats(0.0, 126.0).rev().map(|x| -x);
         check(EXP2_AT, powers, |x, y| (y / x.exp2() - 1.0).abs(), 2.5e-7);
         let error = |x: f64, y: f64| (y - x.log2()).abs() / x.log2().max(1.0);
         check(LOG2_AT, floats(1.0, f32::INFINITY), error, 2e-7);
@@ -109,18 +109,15 @@ mod tests {
     fn powers_of_two_are_exact_and_the_pieces_join_in_order() {
         for (_, level) in available() {
             let at = |function: Function, x: f32| function(level, &[x; LANES])[0];
-            for n in -126..=127 {
-                let (x, power) = (n as f32, 2f64.powi(n) as f32);
-                assert_eq!(at(EXP2_AT, x), power);
-                assert!(at(EXP2_AT, x.next_down()) <= power);
-                if n > 0 {
-                    assert_eq!(at(LOG2_AT, power), x);
-                    assert!(at(LOG2_AT, power.next_down()) <= x);
-                }
+            for n in 0..=126 {
+                let (x, power) = (n as f32, 2f32.powi(n));
+                assert_eq!(at(EXP2_AT, -x), power.recip());
+                assert!(at(EXP2_AT, (-x).next_down()) <= power.recip());
+                assert_eq!(at(LOG2_AT, 2.0 * power), x + 1.0);
+                assert!(at(LOG2_AT, (2.0 * power).next_down()) <= x + 1.0);
             }
             assert_eq!(at(EXP2_AT, -126.5), 0.0);
             assert_eq!(at(EXP2_AT, f32::NEG_INFINITY), 0.0);
-            assert_eq!(at(EXP2_AT, 128.0), f32::INFINITY);
         }
     }
 }

@@ -34,13 +34,11 @@ impl Curve {
     #[inline(always)]
     pub(crate) fn factor<L: Lanes>(self, x: L) -> L {
         match self {
-            Self::Exponential => (x * -1.0).exp2(),
+            Self::Exponential => x.exp2_minus(),
             Self::Hyperbolic => x.constant(1.0) / (x + 1.0),
-            Self::Gaussian => (x * x * -1.0).exp2(),
+            Self::Gaussian => (x * x).exp2_minus(),
             Self::Linear => x.mul_add(-0.5, 1.0).max(0.0),
-            Self::Power { exponent, stretch } => {
-                (x.mul_add(stretch, 1.0).log2() * -exponent).exp2()
-            }
+            Self::Power { exponent, stretch } => (x.mul_add(stretch, 1.0).log2() * exponent).exp2_minus(),
         }
     }
 
@@ -53,7 +51,7 @@ impl Curve {
             Self::Hyperbolic => ratio - 1.0,
             Self::Gaussian => halvings.sqrt(),
             Self::Linear => ratio.constant(-2.0) / ratio + 2.0,
-            Self::Power { exponent, stretch } => ((halvings / exponent).exp2() - 1.0) / stretch,
+            Self::Power { exponent, stretch } => (ratio.constant(1.0) / (halvings / exponent).exp2_minus() - 1.0) / stretch,
         }
     }
 
