@@ -1,0 +1,277 @@
+"""`DrawerIndex`. Its clock moves on a second with every query."""
+
+import itertools
+import time
+import uuid
+from functools import partial
+from statistics import median
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import contenders
+import data
+import dwindle
+import memory
+from answers import same_winners
+from data import DAY, NOW, ROWS
+from harness import timed
+from labels import OURS, count
+from peers import with_numpy
+
+SCAN, OUR_SCAN = "NumPy scan", "dwindle, scan"
+TENTH = "dwindle, a tenth of the rows"
+GROUP_SIZE = 50
+each_kind_of_id = pytest.mark.parametrize("kind", ["int", "UUID"])
+
+
+class Drawers:
+    """A table, and an index of it with ids and groups. An id tells its row, for checking."""
+
+    def __init__(self, table, kind="int", decay=None):
+        rng, rows = np.random.default_rng(1), len(table["importance"])
+        self.table, self.decay = table, decay or dwindle.DecayConfig()
+        self.groups = rng.integers(0, rows // GROUP_SIZE, rows)
+        self.name = f"{count(rows)}, {kind} ids"
+        self.id_of, self.row_of = (_uuid_of, _row_of_uuid) if kind == "UUID" else (int, int)
+        ids = np.arange(rows) if kind == "int" else _uuids(rows)
+        self.columns = table | {"id": ids, "group": self.groups}
+        before, start = memory.resident(), time.perf_counter()
+        self.index = self.build()
+        self.build_seconds = time.perf_counter() - start
+        self.bytes_each = (memory.resident() - before) / rows
+
+    def build(self):
+        index = dwindle.DrawerIndex(self.decay)
+        index.add(self.columns)
+        return index
+
+    def top(self, k):
+        clock, top = itertools.count(NOW), self.index.top
+        return lambda: top(k, now=next(clock))
+
+    def scan(self, k=100):
+        return with_numpy.top("table", self.table, k)
+
+    def agree(self, ours, theirs):
+        same_winners("table", self.table)(list(map(self.row_of, ours.ids)), theirs)
+
+    def random_ids(self):
+        """Ids that are too many and too scattered to stay in the cache."""
+        rows = np.random.default_rng(2).integers(0, len(self.groups), 200_000)
+        return itertools.cycle(list(map(self.id_of, rows.tolist())))
+
+
+# Multiplying by an odd number scrambles 128 bits, and can be undone.
+SCRAMBLE, BITS = 0x9E3779B97F4A7C15F39CC0605CEDC835, 2**128
+UNSCRAMBLE = pow(SCRAMBLE, -1, BITS)
+
+
+def _uuid_of(row):
+    h = (row * SCRAMBLE % BITS).to_bytes(16).hex()
+    return f"{h[:8]}-{h[8:12]}-{h[12:16]}-{h[16:20]}-{h[20:]}"
+
+
+def _row_of_uuid(text):
+    return uuid.UUID(text).int * UNSCRAMBLE % BITS
+
+
+def _uuids(rows):
+    return pa.array(map(_uuid_of, range(rows)), pa.large_string(), size=rows)
+
+
+@pytest.fixture(scope="module")
+def stock():
+    """The drawers that several sections share, built on first use."""
+    built = {}
+
+    def get(kind="int", rows=ROWS):
+        if (kind, rows) not in built:
+            built[kind, rows] = Drawers(data.table(rows), kind)
+        return built[kind, rows]
+
+    return get
+
+
+def race_top(race, drawers, k, order, tenth=None):
+    field = {OURS: drawers.top(k), SCAN: drawers.scan(k)}
+    field[OUR_SCAN] = contenders.our_top("table", drawers.table, k)
+    field |= {TENTH: tenth.top(k)} if tenth else {}
+    name = f"index: top {k} of {drawers.name}{order}"
+    case = race(name, field, drawers.agree, unchecked=[TENTH])
+    case.faster(SCAN, {100: 500, 15: 2000}[k])
+    return case
+
+
+@pytest.mark.parametrize("k", [100, 15])
+@pytest.mark.parametrize("kind", [pytest.param("int", marks=pytest.mark.headline), "UUID"])
+def bench_index_top(race, stock, kind, k):
+    """The index: the best drawers
+
+    The index's clock moves on with every query. The scans read the same drawers as a table.
+    """
+    race_top(race, stock(kind), k, "", stock(kind, ROWS // 10)).within(TENTH, 2)
+
+
+@pytest.mark.parametrize("k", [100, 15])
+def bench_index_in_order(race, k):
+    """The index: drawers added in order of creation"""
+    table = data.table(ROWS)
+    table["created_at"].view(np.int64).sort()
+    race_top(race, Drawers(table), k, ", in creation order")
+
+
+@each_kind_of_id
+def bench_index_group(race, stock, kind):
+    """The index: one group
+
+    Groups have 50 drawers on average, and each query asks for another. NumPy's best way to this
+    answer is to pick out the group's rows first.
+    """
+    drawers = stock(kind)
+    groups = np.random.default_rng(3).permutation(ROWS // GROUP_SIZE).tolist()
+    queries = zip(itertools.cycle(groups), itertools.count(NOW))
+
+    def ours():
+        group, now = next(queries)
+        return drawers.index.top(15, group=group, now=now)
+
+    def filter_first():
+        rows = np.flatnonzero(drawers.groups == groups[0])
+        [best] = with_numpy.top("table", {n: c[rows] for n, c in drawers.table.items()}, 15)
+        return rows[best()]
+
+    field = {OURS: ours, SCAN: drawers.scan(15), "NumPy, group first": filter_first}
+    case = race(f"index: a group's top 15, {drawers.name}", field, drawers.agree, unchecked=[SCAN])
+    case.faster(SCAN, 5000)
+    case.faster("NumPy, group first", 5000)
+
+
+@each_kind_of_id
+def bench_index_storage(race, stock, tmp_path, kind):
+    """The index: building, saving and loading
+
+    Drawers have groups. Saving waits for the disk; loading reads from the page cache.
+    """
+    drawers, path = stock(kind), tmp_path / "index"
+    field = {
+        "dwindle, build": drawers.build,
+        "dwindle, save": partial(drawers.index.save, path),
+        "dwindle, load": partial(dwindle.DrawerIndex.load, path),
+    }
+    case = race(f"index of {drawers.name}", field | {SCAN: drawers.scan()}, laps=3)
+    assert dwindle.DrawerIndex.load(path).top(now=NOW).ids == drawers.index.top(now=NOW).ids
+    for who in field:
+        case.within(SCAN, 10, who)
+    case.target("resident bytes a drawer", drawers.bytes_each, at_most=72, unit=" B")
+
+
+@each_kind_of_id
+@pytest.mark.parametrize("write", ["record_access", "update", "add and remove"])
+def bench_index_writes(race, kind, stock, write):
+    """The index: single writes
+
+    "About the same" at both sizes is taken as within a half.
+    """
+
+    def writer(drawers):
+        index, ids, clock = drawers.index, drawers.random_ids(), itertools.count(NOW)
+        importances = itertools.cycle(np.random.default_rng(4).random(1009).tolist())
+        new = drawers.id_of(ROWS)
+
+        def add_and_remove():
+            row = {"id": new, "importance": next(importances), "created_at": next(clock)}
+            index.add([row])
+            index.remove(new)
+
+        return {
+            "record_access": lambda: index.record_access(next(ids), now=next(clock)),
+            "update": lambda: index.update([{"id": next(ids), "importance": next(importances)}]),
+            "add and remove": add_and_remove,
+        }[write]
+
+    # This changes the shared indexes, so it comes after every section that checks their answers.
+    field = {OURS: writer(stock(kind)), TENTH: writer(stock(kind, ROWS // 10))}
+    race(f"index: {write}, {stock(kind).name}", field).within(TENTH, 1.5)
+
+
+@pytest.mark.parametrize("half_life", [90, 1])
+def bench_index_year(race, half_life):
+    """The index: a simulated year
+
+    Every six hours, drawers are added and as many removed at random (a tenth of the index over the
+    year), the top 100 is asked for, and its first 15 and 100 others are recalled. NumPy scans the
+    starting table at a 90-day half-life, which spares it underflow.
+    """
+    drawers = Drawers(data.table(ROWS), decay=dwindle.DecayConfig(half_life))
+    index, rng, steps = drawers.index, np.random.default_rng(5), 4 * 365
+    batch = max(ROWS // 10 // steps, 1)
+    doomed = rng.permutation(ROWS)[: steps * batch].reshape(steps, batch)
+    queries, scans = [], []
+
+    def year():
+        for step in range(steps):
+            now, first = NOW + (step + 1) * DAY // 4, ROWS + step * batch
+            fresh = {"id": np.arange(first, first + batch), "importance": rng.random(batch)}
+            index.add(fresh | {"created_at": now - rng.integers(0, DAY // 4, batch)})
+            index.remove(doomed[step])
+            queries.append(timed(partial(index.top, 100, now=now)))
+            hits = index.top(15, now=now).ids + rng.integers(0, first, 100).tolist()
+            index.record_access(hits, now=now, unknown="skip")
+            if step % 150 == 0:
+                scans.append(min(map(timed, drawers.scan())))
+        return now
+
+    now = race.once(year)
+    scanned = dwindle.rank(index.to_columns(), 100, now=now, decay=drawers.decay)
+    assert index.top(100, now=now).ids == scanned.ids
+    slowest = "dwindle, 99th percentile"
+    seconds = {OURS: median(queries), slowest: np.percentile(queries, 99), SCAN: median(scans)}
+    name = f"index: a year at a {half_life}-day half-life, {drawers.name}"
+    race.record(name, seconds).faster(SCAN, 100, slowest)
+
+
+@pytest.mark.parametrize("trouble", ["near ties", "near ties, a sixth removed", "large k"])
+def bench_index_worst(race, trouble):
+    """The index: worst cases
+
+    In "near ties", one drawer in fifty scores almost alike, the older ones being more important.
+    No bound can tell them apart, so the search gives up and scans, and that scan also reads the
+    removed rows that await compaction. "Large k" is nearly the most that a search will attempt.
+    """
+    table, rng = data.table(ROWS), np.random.default_rng(6)
+    k = ROWS // 300 if trouble == "large k" else 100
+    if "near ties" in trouble:
+        rows, age = rng.choice(ROWS, ROWS // 50, replace=False), rng.random(ROWS // 50) * 1.9
+        table["importance"][rows] = 0.985 * np.exp2(age / data.HALF_LIFE)
+        table["created_at"][rows] = ((NOW - age * DAY) * 1e6).astype(np.int64)
+        table["access_count"][rows] = 6
+    drawers = Drawers(table)
+    gone = ROWS // 6 if "removed" in trouble else 0
+    drawers.index.remove(np.arange(gone))
+    left = {name: column[gone:] for name, column in table.items()}
+
+    def agree(ours, scanned):
+        assert ours.ids == (scanned.indices + gone).tolist()
+
+    field = {OURS: drawers.top(k), OUR_SCAN: contenders.our_top("table", left, k)}
+    race(f"index: top {k:,} of {count(ROWS)}, {trouble}", field, agree).within(OUR_SCAN, 1.5)
+
+
+def bench_index_five_times(race):
+    """The index: five times the rows
+
+    Each build is timed once. Growing no faster than the rows is taken as within a fifth.
+    """
+    fifth = "dwindle, a fifth of the rows"
+    sizes = {OURS: Drawers(data.table(5 * ROWS)), fifth: Drawers(data.table(ROWS))}
+    large = sizes[OURS]
+    field = {who: drawers.top(100) for who, drawers in sizes.items()} | {SCAN: large.scan()}
+    race(f"index: top 100 of {large.name}", field, large.agree, unchecked=[fifth]).within(fifth, 5)
+    case = race.record(
+        f"index: building {large.name}", {who: sizes[who].build_seconds for who in sizes}
+    )
+    case.within(fifth, 5 * 1.2)
+    growth = large.bytes_each / sizes[fifth].bytes_each
+    case.target(f"bytes a drawer over those at {count(ROWS)}", growth, at_most=1.2)

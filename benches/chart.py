@@ -1,0 +1,36 @@
+"""Draws the headline jobs: a panel for each, a bar for each contender."""
+
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+from labels import LIMIT, OURS, duration, is_ours
+
+# The first case of each of these sections.
+PANELS = ["bench_top_k", "bench_kernel", "bench_table", "bench_index_top"]
+BLUE, GREY, PALE = "#1f6feb", "#8c959f", "#d8dee4"
+
+
+def draw(sections, path):
+    """Returns whether there was anything to draw."""
+    cases = [next(iter(sections[name]["cases"].items())) for name in PANELS if name in sections]
+    if not cases:
+        return False
+    figure = Figure(figsize=(11, 6.4), layout="constrained", facecolor="white")
+    figure.suptitle("Time per call on two cores (shorter is better)", fontsize=13)
+    for place, (name, case) in enumerate(cases, 1):
+        _panel(figure.add_subplot(2, 2, place), name, case["seconds"])
+    with rc_context({"svg.hashsalt": OURS}):  # the same results give the same file
+        figure.savefig(path, metadata={"Date": None})
+    return True
+
+
+def _panel(axes, title, seconds):
+    names = sorted(seconds, key=seconds.get, reverse=True)
+    times = [seconds[who] for who in names]
+    colours = [BLUE if is_ours(who) else PALE if who == LIMIT else GREY for who in names]
+    bars = axes.barh(names, times, color=colours, height=0.7)
+    axes.bar_label(bars, list(map(duration, times)), padding=4, fontsize=9)
+    axes.set_title(title[0].upper() + title[1:], loc="left", fontsize=10, fontweight="bold")
+    axes.set(xticks=[], xlim=(0, 1.2 * times[0]), ylim=(len(names) - 10.5, len(names) - 0.4))
+    axes.tick_params(length=0, labelsize=9)
+    axes.spines[["top", "right", "bottom"]].set_visible(False)

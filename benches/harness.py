@@ -1,0 +1,149 @@
+"""Checks contenders' answers, times them in turn, and holds the results against targets."""
+
+import gc
+import math
+import time
+from statistics import median
+
+import memory
+from labels import HAND_TUNED, LIMIT, OURS, duration, figure, is_ours
+from settings import SECONDS_PER_RACE, THREADS
+
+TURN_SECONDS = SECONDS_PER_RACE / 200
+FEWEST_LAPS, MOST_LAPS = 5, 25
+
+
+class Race:
+    """Call it with a name and the contenders, and it returns the measured `Case`.
+
+    A contender is a function of no arguments, or a list of them: forms of one peer, of which the
+    fastest on this input runs. `agree(ours, theirs)` asserts that an answer is right. Every form of
+    every contender must pass it, but for the bare pass and those in `unchecked`.
+    """
+
+    def __init__(self, benchmark):
+        self._benchmark = benchmark
+        self.cases = {}
+
+    def __call__(self, name, contenders, agree=None, *, unchecked=(), weigh=False, laps=None):
+        forms = {who: f if isinstance(f, list) else [f] for who, f in contenders.items()}
+        if agree:
+            _check(forms, agree, {LIMIT, *unchecked})
+        runners = {who: _fastest(forms[who]) for who in forms}
+        lap_seconds = sum(runner.turn_seconds for runner in runners.values())
+        laps = laps or min(max(int(SECONDS_PER_RACE / lap_seconds), FEWEST_LAPS), MOST_LAPS)
+        order = list(runners.values())
+
+        def lap():
+            for runner in order:
+                runner.take_turn()
+            order.append(order.pop(0))
+
+        self._benchmark.pedantic(lap, rounds=laps)
+        case = self.record(name, {who: median(runner.times) for who, runner in runners.items()})
+        if weigh:
+            case["bytes"] = {who: memory.extra(runner.call) for who, runner in runners.items()}
+        return case
+
+    def once(self, experiment):
+        """Run an experiment that does its own timing, and return what it returns."""
+        return self._benchmark.pedantic(experiment)
+
+    def record(self, name, seconds):
+        name += ", 1 thread" if THREADS == 1 else ""
+        print(f"\n  {name}:", "; ".join(f"{who} {duration(s)}" for who, s in seconds.items()))
+        self.cases[name] = Case(seconds=seconds, bytes={}, targets=[])
+        return self.cases[name]
+
+
+class Case(dict):
+    """One row of results. A missed target is reported; only a wrong answer fails the run."""
+
+    def faster(self, than, by, who=OURS):
+        ratio = self["seconds"][than] / self["seconds"][who]
+        self.target(f"{_subject(who)}speed over {than}", ratio, at_least=by)
+
+    def faster_than_peers(self, by):
+        """Two verdicts where a peer rebuilds dwindle's own tricks: without it, and against it."""
+        peers = [who for who in self["seconds"] if not is_ours(who)]
+        best = min(set(peers) - {LIMIT, HAND_TUNED}, key=self["seconds"].get)
+        ratio = self["seconds"][best] / self["seconds"][OURS]
+        self.target(f"speed over the best stock peer ({best})", ratio, at_least=by)
+        if HAND_TUNED in peers:
+            self.faster(HAND_TUNED, by)
+
+    def within(self, of, factor, who=OURS):
+        ratio = self["seconds"][who] / self["seconds"][of]
+        self.target(f"{_subject(who)}time over {of}", ratio, at_most=factor)
+
+    def target(self, what, measured, *, at_least=-math.inf, at_most=math.inf, unit="x"):
+        if math.isnan(measured):
+            return
+        goal = f"≥ {at_least:,g}{unit}" if at_most == math.inf else f"≤ {at_most:,g}{unit}"
+        verdict = "met" if at_least <= measured <= at_most else "**missed**"
+        self["targets"].append([what, goal, figure(measured) + unit, verdict])
+        print("   ", *self["targets"][-1], sep="  ")
+
+
+def timed(call, repeats=1):
+    """Seconds per call, with the garbage collector off, as in `timeit`."""
+    gc.disable()
+    start = time.perf_counter()
+    for _ in range(repeats - 1):
+        call()
+    _freed_after_the_clock_stops = call()
+    seconds = time.perf_counter() - start
+    gc.enable()
+    return seconds / repeats
+
+
+def wait_until_idle():
+    """Thread pools spin for a while after a job, and would take a core from the next contender."""
+    window = 0.01  # the kernel counts other threads' time only at its ticks
+    for _ in range(100):
+        before = time.process_time()
+        time.sleep(window)
+        if time.process_time() - before < window / 10:
+            return
+
+
+def _check(forms, agree, unchecked):
+    """Also every form's first call, in which some compile."""
+    ours = forms[OURS][0]()
+    for who in forms.keys() - {OURS}:
+        for form in forms[who]:
+            theirs = form()
+            try:
+                if who not in unchecked:
+                    agree(ours, theirs)
+            except AssertionError as error:
+                raise AssertionError(f"{who} gives another answer") from error
+
+
+class _Runner:
+    def __init__(self, call):
+        self.call, self.times = call, []
+        self.estimate = timed(call)
+        if self.estimate < 10 * TURN_SECONDS:
+            self.estimate = min(timed(call) for _ in range(3))
+        if self.estimate < TURN_SECONDS / 10:
+            self.estimate = timed(call, int(TURN_SECONDS / 2 / self.estimate))
+        self.repeats = math.ceil(TURN_SECONDS / self.estimate)
+        # A short call first gets its threads awake and its data into the cache, untimed.
+        self.warm_ups = math.ceil(self.repeats / 4) if self.estimate < 5 * TURN_SECONDS else 0
+        self.turn_seconds = self.estimate * (self.repeats + self.warm_ups) + 0.01
+
+    def take_turn(self):
+        wait_until_idle()
+        for _ in range(self.warm_ups):
+            self.call()
+        self.times.append(timed(self.call, self.repeats))
+
+
+def _fastest(forms):
+    wait_until_idle()
+    return min(map(_Runner, forms), key=lambda runner: runner.estimate)
+
+
+def _subject(who):
+    return "" if who == OURS else f"{who}: "

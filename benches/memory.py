@@ -1,0 +1,41 @@
+"""Resident memory of this process, as Linux counts it. Elsewhere every figure is NaN."""
+
+import ctypes
+import gc
+import math
+import re
+from pathlib import Path
+
+PROCESS = Path("/proc/self")
+
+
+def resident():
+    """Bytes in use, once the C allocator has handed back what it can."""
+    gc.collect()
+    getattr(ctypes.CDLL(None), "malloc_trim", int)(0)
+    return _status("VmRSS")
+
+
+def reset_peak():
+    """Start `peak` again from the present use, and return that."""
+    in_use = resident()
+    if PROCESS.exists():
+        (PROCESS / "clear_refs").write_text("5")
+    return in_use
+
+
+def peak():
+    return _status("VmHWM")
+
+
+def extra(call):
+    """The most that `call` adds while it runs."""
+    before = reset_peak()
+    call()
+    return max(peak() - before, 0)
+
+
+def _status(field):
+    if not PROCESS.exists():
+        return math.nan
+    return 1024 * int(re.search(rf"{field}:\s*(\d+)", (PROCESS / "status").read_text())[1])

@@ -1,0 +1,93 @@
+"""Runs the benchmarks. A run at full size and length also rewrites docs/performance.md."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import report
+
+HERE = Path(__file__).parent
+# Each runs in a process of its own: several peers fix their threads at import.
+STAGES = [
+    ("arrays", 2),
+    ("arrays", 1),
+    ("tables", 2),
+    ("small", 2),
+    ("index", 2),
+    ("rewards", 2),
+    ("dask", 2),
+]
+THREAD_VARIABLES = ["BENCH", "DWINDLE_NUM", "NUMBA_NUM", "NUMEXPR_NUM", "POLARS_MAX", "OMP_NUM"]
+NOTHING_SELECTED = 5
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="the headline jobs, in about a minute")
+    parser.add_argument("-k", default="", metavar="EXPR", help="only these, as in pytest")
+    parser.add_argument("--shrink", type=int, default=1, metavar="N", help="N times fewer rows")
+    parser.add_argument("--report", action="store_true", help="only redraw the kept results")
+    options = parser.parse_args()
+
+    trial = options.quick or options.shrink > 1
+    kept = HERE / "results" / ("trial.json" if trial else "full.json")
+    kept.parent.mkdir(exist_ok=True)
+    results = {"sections": {}}
+    if (options.k or options.report) and kept.exists():
+        results = json.loads(kept.read_text())
+
+    failed, start = [], time.monotonic()
+    stages = [stage for stage in STAGES if stage[1] > 1 or not options.quick]
+    for number, (name, threads) in enumerate([] if options.report else stages, 1):
+        elapsed = time.monotonic() - start
+        print(f"\n[{number}/{len(stages)}, {elapsed:.0f} s] {name}, {threads=}", flush=True)
+        if not measure(name, threads, options, results):
+            failed.append(name)
+        kept.write_text(json.dumps(results, indent=1))
+
+    if failed or not results["sections"]:
+        sys.exit(f"No report. Failed: {', '.join(failed) or 'nothing was selected'}.")
+    page = kept.with_suffix(".md") if trial else report.PAGE
+    report.write(results, page)
+    print(f"\nWrote {page} after {time.monotonic() - start:.0f} s.")
+
+
+def measure(name, threads, options, results):
+    """Run one stage, add its cases to `results`, and say whether it passed."""
+    environment = os.environ | {f"{prefix}_THREADS": str(threads) for prefix in THREAD_VARIABLES}
+    environment["BENCH_SHRINK"] = str(options.shrink)
+    environment.setdefault("BENCH_SECONDS", "0.5" if options.shrink > 1 else "2")
+    marker = "also_on_one_thread" if threads == 1 else ""
+    if options.quick and not options.k:
+        marker = "headline"
+
+    def pin():  # also the only way to limit JAX
+        if hasattr(os, "sched_setaffinity"):
+            os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:threads])
+
+    with tempfile.TemporaryDirectory() as folder:
+        output = Path(folder, "stage.json")
+        command = [sys.executable, "-m", "pytest", HERE / f"bench_{name}.py", "-qs", "--tb=short"]
+        command += ["-k", options.k, "-m", marker, f"--basetemp={folder}/files"]
+        command += ["--benchmark-quiet", f"--benchmark-json={output}"]
+        status = subprocess.run(command, env=environment, preexec_fn=pin).returncode
+        if output.exists() and output.stat().st_size:
+            keep(json.loads(output.read_text()), results)
+    return status in (0, NOTHING_SELECTED)
+
+
+def keep(stage, results):
+    results["machine"] = report.machine(stage["machine_info"])
+    for test in stage["benchmarks"]:
+        section = results["sections"].setdefault(test["name"].partition("[")[0], {"cases": {}})
+        section["about"] = test["extra_info"]["about"]
+        section["cases"] |= test["extra_info"]["cases"]
+
+
+if __name__ == "__main__":
+    main()
