@@ -10,7 +10,7 @@ from distributed import Client, LocalCluster, wait
 
 import data
 import memory
-from answers import same_values
+from answers import same_winners
 from data import ROWS
 from labels import OURS, count
 from settings import THREADS
@@ -59,7 +59,9 @@ def contenders(frame):
 
 
 def agree(ours, theirs):
-    same_values(*(np.sort(best["importance"]) for best in (ours, theirs)))
+    both = pd.concat([ours, theirs])
+    columns = {name: both[name].to_numpy() for name in ("importance", "created_at", "access_count")}
+    same_winners("table", columns)(range(len(ours)), range(len(ours), len(both)))
 
 
 def race_and_scale_up(race, where, field):

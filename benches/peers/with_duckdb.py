@@ -46,6 +46,7 @@ def fill(job, columns):
 
 
 def top(job, columns, k):
+    """`max_by` was no faster."""
     query = f"SELECT rowid FROM drawers ORDER BY {value(job, columns)} DESC LIMIT {k}"
     return _over_table(query, columns)
 

@@ -22,7 +22,7 @@ def value(job, c):
         return c["amount"] / (1 + c["rate"] * c["delay"])
     if job == "confidence":
         base = SOURCE_SCORES[0]
-        for code, score in enumerate(SOURCE_SCORES):  # selects vectorise; a gather does not
+        for code, score in enumerate(SOURCE_SCORES):
             base = jnp.where(c["source"] == code, score, base)
         score = base * jnp.log2(c["confirmations"] + 2.0) * c["contributors"].clip(1, 3) / 3
         return score * jnp.exp(c["age"] * RATE) * jnp.where(c["has_ref"], REF_BOOST, 1)

@@ -1,7 +1,7 @@
 """Numba with fastmath: one fused loop on every thread, and for top-k a heap for each."""
 
 from functools import cache, partial
-from math import exp, log
+from math import factorial, log
 
 import numba
 import numpy as np
@@ -11,27 +11,29 @@ from settings import THREADS
 
 f32 = np.float32
 jit = partial(numba.njit, fastmath=True, error_model="numpy")
+# Without the runtime there is no reference counting in the loops, which would stop vectorising.
+loop = jit(_nrt=False)
 ZERO, ONE, CAP, FLOOR, BOOST = map(f32, (0, 1, data.CAP, data.FLOOR, data.BOOST))
-HALF_LIFE, RATE = f32(data.HALF_LIFE), f32(-log(2) / data.HALF_LIFE)
+HALF_LIFE, RATE = f32(data.HALF_LIFE), f32(-1 / data.HALF_LIFE)
 POWER_RATE, EXPONENT = f32(data.POWER_RATE), f32(data.EXPONENT)
 SOURCE_SCORES, REF_BOOST = f32(data.SOURCE_SCORES) / f32(3 * log(2)), f32(data.REF_BOOST - 1)
-SERIES = tuple(f32(log(2) ** n / np.prod(np.arange(1.0, n + 1))) for n in range(7))
+C1, C2, C3, C4, C5, C6 = (f32(log(2) ** n / factorial(n)) for n in range(1, 7))
 
 
 def polynomial(age):
-    """Numba calls the C library's exp row by row. Written out like this, it vectorises."""
-    x = max(-age / HALF_LIFE, f32(-126))
-    whole = np.rint(x)
-    rest, total = x - whole, SERIES[6]
-    for n in range(5, -1, -1):
-        total = total * rest + SERIES[n]
-    return total * np.int32((np.int32(whole) + 127) << 23).view(f32)
+    """Numba calls the C library's exp2 row by row. Written out like this, it vectorises."""
+    x = max(age * RATE, f32(-126))
+    whole = np.int32(x - f32(0.5))
+    r = x - f32(whole)
+    series = ONE + r * (C1 + r * (C2 + r * (C3 + r * (C4 + r * (C5 + r * C6)))))
+    return series * np.int32((whole + 127) << 23).view(f32)
 
 
+# exp2 was faster than exp here, and ** level with exp and log.
 CURVES = {
-    "exponential": lambda age: exp(age * RATE),
+    "exponential": lambda age: np.exp2(age * RATE),
     "hyperbolic": lambda age: HALF_LIFE / (HALF_LIFE + age),
-    "gaussian": lambda age: exp(age * age * (RATE / HALF_LIFE)),
+    "gaussian": lambda age: np.exp2(age * age * (RATE / HALF_LIFE)),
     "linear": lambda age: max(ZERO, ONE - age * (f32(0.5) / HALF_LIFE)),
     "power": lambda age: (ONE + POWER_RATE * age) ** -EXPONENT,
     "polynomial": polynomial,
@@ -40,17 +42,17 @@ CURVES = {
 
 # A formula takes the tuple of columns and a row.
 def importance(curve):
-    curve = jit(curve)
+    curve = jit(curve, inline="always")
     return lambda c, i: c[0][i] * curve(c[1][i]) + min(c[2][i], CAP)
 
 
 def confidence(c, i):
     score = SOURCE_SCORES[c[0][i]] * log(f32(c[1][i] + 2)) * f32(min(max(c[2][i], 1), 3))
-    return score * exp(c[3][i] * RATE) * (ONE + REF_BOOST * f32(c[4][i]))
+    return score * np.exp2(c[3][i] * RATE) * (ONE + REF_BOOST * f32(c[4][i]))
 
 
 def table(c, i):
-    return f32(c[0][i]) * exp(f32(c[3] - c[1][i]) * c[4]) + min(f32(c[2][i]) * BOOST, CAP)
+    return f32(c[0][i]) * np.exp2(f32(c[3] - c[1][i]) * c[4]) + min(f32(c[2][i]) * BOOST, CAP)
 
 
 FORMULAS = {name: importance(curve) for name, curve in CURVES.items()} | {
@@ -95,7 +97,7 @@ def _arrays(job, columns):
         return tuple(columns.values())
     base, created_at, hits = columns.values()
     now, half_life = data.ticks(created_at)
-    return base, created_at.view(np.int64), hits, now, f32(-log(2) / half_life)
+    return base, created_at.view(np.int64), hits, now, f32(-1 / half_life)
 
 
 def _forms(span, arrays, state, finish):
@@ -134,7 +136,7 @@ def _filler(job):
     formula = jit(FORMULAS[job], inline="always")
     clamps, lowest = job in (*CURVES, "confidence"), FLOOR if job in CURVES else ZERO
 
-    @jit
+    @loop
     def span(arrays, out, part, parts):
         start, end = _share(out, part, parts)
         for i in range(start, end):
@@ -149,7 +151,7 @@ def _selector(job, pruned):
     formula = jit(FORMULAS[job], inline="always")
     ceiling = jit(CEILINGS[job], inline="always") if pruned else formula
 
-    @jit
+    @loop
     def span(arrays, heaps, part, parts):
         heaps[0][part::parts] = -1
         scores, rows, bar = heaps[0][part], heaps[1][part], f32(-1)
@@ -165,7 +167,7 @@ def _selector(job, pruned):
     return span
 
 
-@jit
+@loop
 def _replace_least(scores, rows, score, row):
     at = 0
     while 2 * at + 1 < len(scores):

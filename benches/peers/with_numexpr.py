@@ -26,10 +26,11 @@ FACTORS = {
     "exponential": "exp(age * decay)",
     "hyperbolic": "half_life / (half_life + age)",
     "gaussian": "exp(age * age * bell)",
-    "linear": "maximum(zero, one - age * slope)",
+    "linear": "where(age * slope < one, one - age * slope, zero)",
     "power": "(one + power_rate * age) ** power",
 }
-VALUES = {name: f"base * {factor} + minimum(boost, cap)" for name, factor in FACTORS.items()} | {
+BOOST = "where(boost < cap, boost, cap)"  # where was faster than minimum and maximum
+VALUES = {name: f"base * {factor} + {BOOST}" for name, factor in FACTORS.items()} | {
     "discount": "amount / (one + rate * delay)",
     "confidence": """(
         where(source < 2, where(source == 0, s0, s1),
@@ -41,8 +42,10 @@ VALUES = {name: f"base * {factor} + minimum(boost, cap)" for name, factor in FAC
 
 
 def fill(job, columns):
-    clamp = {"discount": "{}", "confidence": "minimum({}, one)"}
-    return _compiled(clamp.get(job, "minimum(maximum({}, lowest), one)"), job, columns)
+    # numexpr works out the repeated value once.
+    capped = "where({0} > one, one, {0})"
+    clamp = {"discount": "{0}", "confidence": capped}
+    return _compiled(clamp.get(job, f"where({{0}} < lowest, lowest, {capped})"), job, columns)
 
 
 def top(job, columns, k):

@@ -9,13 +9,13 @@ import numpy as np
 import data
 
 f32 = np.float32
-BLOCKS = (2**15, 2**17)
+BLOCKS = (2**15, 2**16, 2**17)
 ZERO, ONE, TWO, THREE, CAP, FLOOR = map(f32, (0, 1, 2, 3, data.CAP, data.FLOOR))
 RATE = f32(-log(2) / data.HALF_LIFE)
 SOURCE_SCORES = f32(data.SOURCE_SCORES) / f32(3 * log(2))
 
 
-# exp and log are vectorised for AVX2; exp2, log2 and power only for AVX-512, and were slower.
+# On AVX2, exp and log were faster than exp2, log2 and power, and clip than minimum with a scalar.
 def exponential(age, out):
     np.exp(np.multiply(age, RATE, out), out)
 

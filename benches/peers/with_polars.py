@@ -10,6 +10,7 @@ from data import CAP, HALF_LIFE
 
 RATE = -log(2) / HALF_LIFE
 AGE = col("age")
+# exp was faster than a power of 2.
 FACTORS = {
     "exponential": (AGE * RATE).exp(),
     "hyperbolic": HALF_LIFE / (HALF_LIFE + AGE),
