@@ -3,7 +3,7 @@
 import itertools
 import time
 import uuid
-from functools import partial
+from functools import cache, partial
 from statistics import median
 
 import numpy as np
@@ -84,14 +84,15 @@ def _uuids(rows):
 @pytest.fixture(scope="module")
 def stock():
     """The drawers that several sections share, built on first use."""
-    built = {}
 
-    def get(kind="int", rows=ROWS):
-        if (kind, rows) not in built:
-            built[kind, rows] = Drawers(data.table(rows), kind)
-        return built[kind, rows]
+    @cache
+    def get(kind, rows, in_order):
+        table = data.table(rows)
+        if in_order:
+            table["created_at"].view(np.int64).sort()
+        return Drawers(table, kind)
 
-    return get
+    return lambda kind, rows=ROWS, in_order=False: get(kind, rows, in_order)
 
 
 def race_top(race, drawers, k, order, tenth=None):
@@ -115,11 +116,9 @@ def bench_index_top(race, stock, kind, k):
 
 
 @pytest.mark.parametrize("k", [100, 15])
-def bench_index_in_order(race, k):
+def bench_index_in_order(race, stock, k):
     """The index: drawers added in order of creation"""
-    table = data.table(ROWS)
-    table["created_at"].view(np.int64).sort()
-    race_top(race, Drawers(table), k, ", in creation order")
+    race_top(race, stock("int", in_order=True), k, ", in creation order")
 
 
 @each_kind_of_id
@@ -216,8 +215,10 @@ def bench_index_year(race, half_life):
             fresh = {"id": np.arange(first, first + batch), "importance": rng.random(batch)}
             index.add(fresh | {"created_at": now - rng.integers(0, DAY // 4, batch)})
             index.remove(doomed[step])
-            queries.append(timed(partial(index.top, 100, now=now)))
-            hits = index.top(15, now=now).ids + rng.integers(0, first, 100).tolist()
+            start = time.perf_counter()
+            best = index.top(100, now=now)
+            queries.append(time.perf_counter() - start)
+            hits = best.ids[:15] + rng.integers(0, first, 100).tolist()
             index.record_access(hits, now=now, unknown="skip")
             if step % 150 == 0:
                 scans.append(min(map(timed, drawers.scan())))

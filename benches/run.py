@@ -22,12 +22,14 @@ STAGES = [
     ("rewards", 2),
     ("dask", 2),
 ]
+HEADLINE_FILES = ["arrays", "tables", "small", "index"]
 THREAD_VARIABLES = ["BENCH", "DWINDLE_NUM", "NUMBA_NUM", "NUMEXPR_NUM", "POLARS_MAX", "OMP_NUM"]
 NOTHING_SELECTED = 5
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("files", nargs="*", help="only these, such as index for bench_index.py")
     parser.add_argument("--quick", action="store_true", help="the headline jobs, in about a minute")
     parser.add_argument("-k", default="", metavar="EXPR", help="only these, as in pytest")
     parser.add_argument("--shrink", type=int, default=1, metavar="N", help="N times fewer rows")
@@ -38,11 +40,12 @@ def main():
     kept = HERE / "results" / ("trial.json" if trial else "full.json")
     kept.parent.mkdir(exist_ok=True)
     results = {"sections": {}}
-    if (options.k or options.report) and kept.exists():
+    if (options.k or options.files or options.report) and kept.exists():
         results = json.loads(kept.read_text())
 
     failed, start = [], time.monotonic()
-    stages = [stage for stage in STAGES if stage[1] > 1 or not options.quick]
+    files = options.files or (HEADLINE_FILES if options.quick and not options.k else dict(STAGES))
+    stages = [(name, n) for name, n in STAGES if name in files and (n > 1 or not options.quick)]
     for number, (name, threads) in enumerate([] if options.report else stages, 1):
         elapsed = time.monotonic() - start
         print(f"\n[{number}/{len(stages)}, {elapsed:.0f} s] {name}, {threads=}", flush=True)
@@ -63,7 +66,7 @@ def measure(name, threads, options, results):
     environment["BENCH_SHRINK"] = str(options.shrink)
     environment.setdefault("BENCH_SECONDS", "0.5" if options.shrink > 1 else "2")
     marker = "also_on_one_thread" if threads == 1 else ""
-    if options.quick and not options.k:
+    if options.quick and not (options.k or options.files):
         marker = "headline"
 
     def pin():  # also the only way to limit JAX

@@ -1,4 +1,4 @@
-"""DuckDB: a query over a table that is already in its own memory, answered in Arrow."""
+"""DuckDB: a query over a table that is already in its own memory."""
 
 from math import log
 
@@ -55,4 +55,10 @@ def _over_table(query, columns):
     plain = {name: c.view("i8") if c.dtype.kind == "M" else c for name, c in columns.items()}
     database = duckdb.connect(config={"threads": THREADS})
     database.from_arrow(pa.table(plain)).create("drawers")
-    return lambda: database.sql(query).to_arrow_table().column(0)
+    database.execute(f"PREPARE job AS {query}")
+
+    def prepared():
+        [column] = database.execute("EXECUTE job").fetchnumpy().values()
+        return column
+
+    return [prepared, lambda: database.sql(query).to_arrow_table().column(0)]

@@ -101,7 +101,7 @@ def _arrays(job, columns):
 
 
 def _forms(span, arrays, state, finish):
-    """`span(arrays, state, part, parts)` on one thread, on all, or both where either may win."""
+    """`span(arrays, state, part, parts)` on one thread, and on all of them."""
 
     def serial():
         span(arrays, state, 0, 1)
@@ -111,8 +111,7 @@ def _forms(span, arrays, state, finish):
         _on_all_threads(span)(arrays, state)
         return finish(state)
 
-    rows = len(arrays[0])
-    return [serial] * (THREADS == 1 or rows < 10**5) + [parallel] * (THREADS > 1 and rows > 10**3)
+    return [serial, parallel] if THREADS > 1 else [serial]
 
 
 @cache

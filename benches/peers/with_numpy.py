@@ -5,13 +5,16 @@ from functools import partial
 from math import log
 
 import numpy as np
+from numpy._core.umath import clip  # np.clip without its Python wrapper
 
 import data
 
 f32 = np.float32
 BLOCKS = (2**15, 2**16, 2**17)
-ZERO, ONE, TWO, THREE, CAP, FLOOR = map(f32, (0, 1, 2, 3, data.CAP, data.FLOOR))
-RATE = f32(-log(2) / data.HALF_LIFE)
+# A ufunc takes an array of no dimensions faster than a scalar.
+ZERO, ONE, TWO, THREE, CAP, FLOOR, RATE = (
+    np.array(value, f32) for value in (0, 1, 2, 3, data.CAP, data.FLOOR, -log(2) / data.HALF_LIFE)
+)
 SOURCE_SCORES = f32(data.SOURCE_SCORES) / f32(3 * log(2))
 
 
@@ -29,7 +32,7 @@ def gaussian(age, out):
 
 
 def linear(age, out):
-    np.add(np.multiply(age, f32(-0.5 / data.HALF_LIFE), out), ONE, out).clip(ZERO, ONE, out)
+    clip(np.add(np.multiply(age, f32(-0.5 / data.HALF_LIFE), out), ONE, out), ZERO, ONE, out)
 
 
 def power(age, out):
@@ -40,7 +43,7 @@ def power(age, out):
 def importance(curve, out, spare, base, age, boost):
     curve(age, out)
     out *= base
-    out += boost.clip(ZERO, CAP, spare)
+    out += clip(boost, ZERO, CAP, spare)
 
 
 def confidence(out, spare, source, confirmations, contributors, age, has_ref):
@@ -48,7 +51,7 @@ def confidence(out, spare, source, confirmations, contributors, age, has_ref):
     out *= SOURCE_SCORES.take(source, out=spare, mode="wrap")
     out *= np.log(np.add(confirmations, TWO, spare, dtype=f32), spare)
     spare[:] = contributors
-    out *= spare.clip(ONE, THREE, spare)
+    out *= clip(spare, ONE, THREE, spare)
     out *= np.add(np.multiply(has_ref, f32(data.REF_BOOST - 1), spare), ONE, spare)
 
 
@@ -63,7 +66,7 @@ def table(out, spare, base, created_at, hits):
     spare[:] = base
     out *= spare
     spare[:] = hits
-    out += np.multiply(spare, f32(data.BOOST), spare).clip(ZERO, CAP, spare)
+    out += clip(np.multiply(spare, f32(data.BOOST), spare), ZERO, CAP, spare)
 
 
 FORMULAS = {formula.__name__: formula for formula in (confidence, discount, table)} | {
@@ -80,9 +83,11 @@ def fill(job, columns, threads=1):
         for _, _, spare, (part, *inputs) in blocks:
             formula(part, spare, *inputs)
             if lowest is not None:
-                part.clip(lowest, ONE, part)
+                clip(part, lowest, ONE, part)
         return out
 
+    if len(out) <= min(BLOCKS):
+        return [partial(work, [(0, None, np.empty_like(out), [out, *columns.values()])])]
     return _forms(work, lambda outs: out, [out, *columns.values()], threads)
 
 
@@ -110,9 +115,10 @@ def top(job, columns, k, threads=1):
     if _length(columns) > min(BLOCKS):
         return _forms(work, lambda found: best(found)[0], list(columns.values()), threads)
     scores, spare = np.empty((2, _length(columns)), f32)
+    score = partial(formula, scores, spare, *columns.values())
 
     def whole():
-        formula(scores, spare, *columns.values())
+        score()
         return _best(scores, k)
 
     return [whole]
