@@ -7,7 +7,7 @@ import data
 import dwindle
 from answers import same_values, same_winners
 from data import MILLION, ROWS
-from labels import LIMIT, OURS, count
+from labels import LIMIT, OURS, TENTH, count
 from peers import with_numpy
 from settings import THREADS
 
@@ -117,15 +117,15 @@ def our_call(job, columns):
 @pytest.mark.parametrize("job", ["top 100", KERNELS[DECAY]])
 def bench_ten_times(race, job):
     """Ten times the rows"""
-    columns, tenth = data.columns(DECAY, 10 * ROWS), "dwindle, a tenth of the rows"
+    columns = data.columns(DECAY, 10 * ROWS)
     if job == "top 100":
         numpy, agree = with_numpy.top(DECAY, columns, 100), same_winners(DECAY, columns)
     else:
         numpy, agree = with_numpy.fill(DECAY, columns), same_values
     field = {OURS: our_call(job, columns), "NumPy": numpy}
-    field[tenth] = our_call(job, data.columns(DECAY, ROWS))
-    case = race(f"{job}, {count(10 * ROWS)} rows", field, agree, unchecked=[tenth], weigh=True)
-    per_row = case["seconds"][OURS] / case["seconds"][tenth] / 10
+    field[TENTH] = our_call(job, data.columns(DECAY, ROWS))
+    case = race(f"{job}, {count(10 * ROWS)} rows", field, agree, unchecked=[TENTH], weigh=True)
+    per_row = case["seconds"][OURS] / case["seconds"][TENTH] / 10
     case.target(f"time per row over that at {count(ROWS)}", per_row, at_most=1.2)
     case.target("memory beyond the output", case["bytes"][OURS] / 1e6, at_most=1, unit=" MB")
 

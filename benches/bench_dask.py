@@ -65,9 +65,7 @@ def agree(ours, theirs):
 
 
 def race_and_scale_up(race, where, field):
-    case = race(
-        f"Dask: top 100 of {count(TOTAL)} {where}", field, agree, unchecked=[READING], laps=3
-    )
+    case = race(f"Dask: top 100 of {count(TOTAL)} {where}", field, agree, unchecked=[READING])
     billion = {who: seconds * 1e9 / TOTAL for who, seconds in case["seconds"].items()}
     race.record(f"a billion rows {where}, extrapolated", billion)
     return case
@@ -77,7 +75,8 @@ def bench_dask_files(race, client, tmp_path):
     """Dask, from Parquet files
 
     Two worker processes of one thread each, and 20 partitions. Memory is the largest rise in one
-    worker. The time for a billion rows is scaled up in proportion, and was not measured.
+    worker; decoding a file takes a few times its partition's size, so the bound is four. The time
+    for a billion rows is scaled up in proportion, and was not measured.
     """
     client.gather(client.map(write_partition, range(PARTITIONS), folder=tmp_path))
     frame = dd.read_parquet(tmp_path)

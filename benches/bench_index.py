@@ -17,11 +17,10 @@ import memory
 from answers import same_winners
 from data import DAY, NOW, ROWS
 from harness import timed
-from labels import OURS, count
+from labels import OURS, TENTH, count
 from peers import with_numpy
 
 SCAN, OUR_SCAN = "NumPy scan", "dwindle, scan"
-TENTH = "dwindle, a tenth of the rows"
 GROUP_SIZE = 50
 each_kind_of_id = pytest.mark.parametrize("kind", ["int", "UUID"])
 
@@ -159,7 +158,7 @@ def bench_index_storage(race, stock, tmp_path, kind):
         "dwindle, save": partial(drawers.index.save, path),
         "dwindle, load": partial(dwindle.DrawerIndex.load, path),
     }
-    case = race(f"index of {drawers.name}", field | {SCAN: drawers.scan()}, laps=3)
+    case = race(f"index of {drawers.name}", field | {SCAN: drawers.scan()})
     assert dwindle.DrawerIndex.load(path).top(now=NOW).ids == drawers.index.top(now=NOW).ids
     for who in field:
         case.within(SCAN, 10, who)

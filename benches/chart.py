@@ -1,9 +1,11 @@
 """Draws the headline jobs: a panel for each, a bar for each contender."""
 
+from statistics import median
+
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from labels import LIMIT, OURS, duration, is_ours
+from labels import LIMIT, OURS, TENTH, duration, is_ours
 
 # The first case of each of these sections.
 PANELS = ["bench_top_k", "bench_kernel", "bench_table", "bench_index_top"]
@@ -25,12 +27,15 @@ def draw(sections, path):
 
 
 def _panel(axes, title, seconds):
-    names = sorted(seconds, key=seconds.get, reverse=True)
+    names = sorted(seconds.keys() - {TENTH}, key=seconds.get, reverse=True)
     times = [seconds[who] for who in names]
+    longest = min(times[0], 2.5 * median(times))  # or the slowest peer would flatten the rest
     colours = [BLUE if is_ours(who) else PALE if who == LIMIT else GREY for who in names]
-    bars = axes.barh(names, times, color=colours, height=0.7)
-    axes.bar_label(bars, list(map(duration, times)), padding=4, fontsize=9)
+    bars = axes.barh(names, [min(time, longest) for time in times], color=colours, height=0.7)
+    labels = [duration(time) + (" (bar cut)" if time > longest else "") for time in times]
+    axes.bar_label(bars, labels, padding=4, fontsize=9)
     axes.set_title(title[0].upper() + title[1:], loc="left", fontsize=10, fontweight="bold")
-    axes.set(xticks=[], xlim=(0, 1.2 * times[0]), ylim=(len(names) - 10.5, len(names) - 0.4))
+    axes.set(xticks=[], xlim=(0, 1.4 * longest), ylim=(len(names) - 10.5, len(names) - 0.4))
     axes.tick_params(length=0, labelsize=9)
     axes.spines[["top", "right", "bottom"]].set_visible(False)
+    axes.spines["left"].set_bounds(-0.5, len(names) - 0.5)

@@ -1,6 +1,7 @@
 """Checks contenders' answers, times them in turn, and holds the results against targets."""
 
 import gc
+import itertools
 import math
 import time
 from statistics import median
@@ -10,6 +11,7 @@ from labels import HAND_TUNED, LIMIT, OURS, duration, figure, is_ours
 from settings import SECONDS_PER_RACE, THREADS
 
 TURN_SECONDS = SECONDS_PER_RACE / 200
+SLOW_SECONDS = 10 * TURN_SECONDS
 FEWEST_LAPS, MOST_LAPS = 5, 25
 
 
@@ -25,18 +27,20 @@ class Race:
         self._benchmark = benchmark
         self.cases = {}
 
-    def __call__(self, name, contenders, agree=None, *, unchecked=(), weigh=False, laps=None):
+    def __call__(self, name, contenders, agree=None, *, unchecked=(), weigh=False):
         forms = {who: f if isinstance(f, list) else [f] for who, f in contenders.items()}
         if agree:
             _check(forms, agree, {LIMIT, *unchecked})
         runners = {who: _fastest(forms[who]) for who in forms}
         lap_seconds = sum(runner.turn_seconds for runner in runners.values())
-        laps = laps or min(max(int(SECONDS_PER_RACE / lap_seconds), FEWEST_LAPS), MOST_LAPS)
-        order = list(runners.values())
+        laps = min(max(int(SECONDS_PER_RACE / lap_seconds), FEWEST_LAPS), MOST_LAPS)
+        order, numbers = list(runners.values()), itertools.count()
 
         def lap():
+            slow_ones_rest = next(numbers) % 2
             for runner in order:
-                runner.take_turn()
+                if not (slow_ones_rest and runner.estimate > SLOW_SECONDS):
+                    runner.take_turn()
             order.append(order.pop(0))
 
         self._benchmark.pedantic(lap, rounds=laps)
@@ -124,7 +128,7 @@ class _Runner:
     def __init__(self, call):
         self.call, self.times = call, []
         self.estimate = timed(call)
-        if self.estimate < 10 * TURN_SECONDS:
+        if self.estimate < SLOW_SECONDS:
             self.estimate = min(timed(call) for _ in range(3))
         if self.estimate < TURN_SECONDS / 10:
             self.estimate = timed(call, int(TURN_SECONDS / 2 / self.estimate))

@@ -1,6 +1,7 @@
 """The names of special contenders, and how figures are written."""
 
 OURS = "dwindle"
+TENTH = "dwindle, a tenth of the rows"
 LIMIT = "bare pass"
 HAND_TUNED = "Numba, hand-tuned"
 

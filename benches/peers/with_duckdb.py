@@ -61,4 +61,7 @@ def _over_table(query, columns):
         [column] = database.execute("EXECUTE job").fetchnumpy().values()
         return column
 
-    return [prepared, lambda: database.sql(query).to_arrow_table().column(0)]
+    # Preparing saves a fixed cost, and answering in Arrow saves a copy of each row.
+    if "LIMIT" in query or len(next(iter(columns.values()))) < 10**5:
+        return prepared
+    return lambda: database.sql(query).to_arrow_table().column(0)
