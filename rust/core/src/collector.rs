@@ -2,9 +2,9 @@
 
 use std::cmp::Reverse;
 
-use fearless_simd::{dispatch, prelude::*};
+use fearless_simd::{dispatch, mask32x16, prelude::*};
 
-use crate::simd::{self, Floats, LANES};
+use crate::simd::{self, LANES};
 
 /// A ranked row. Greater is better: by score, then the value before clamping, then recency, then
 /// the earlier position.
@@ -93,6 +93,11 @@ impl Collector {
         *candidate > self.bar
     }
 
+    /// What a row must reach before clamping, if scores are only clamped and not blended.
+    pub fn least_unclamped(&self) -> f32 {
+        self.bar.unclamped()
+    }
+
     #[inline]
     fn offer(&mut self, candidate: Candidate) {
         if self.wants(&candidate) {
@@ -146,39 +151,43 @@ impl Collector {
             }
         }
 
-        // Nearly every block ends here.
-        let bar = Floats::splat(simd, self.bar.score());
-        let mut reached = bar.simd_gt(bar);
-        for scores in vectors {
-            reached |= simd::load(simd, scores).simd_ge(bar);
+        let unclamped = unclamped.as_chunks().0;
+        let mut any_above = mask32x16::splat(simd, false);
+        let mut any_tied = any_above;
+        for (scores, unclamped) in vectors.iter().zip(unclamped) {
+            let (above, tied) = self.compare(simd, scores, unclamped);
+            (any_above, any_tied) = (any_above | above, any_tied | tied);
         }
-        if !reached.any_true() {
+        // Floors, caps and copies tie whole blocks with the bar; settle those in one comparison.
+        let ties_can_win = any_tied.any_true() && {
+            let (recency, position) = ties.best();
+            self.wants(&Candidate { recency, position: Reverse(position), ..self.bar })
+        };
+        if !(any_above.any_true() || ties_can_win) {
             return;
         }
-
-        // Floors, caps and copies tie whole blocks with the bar; settle those in one comparison.
-        let mut best_tie = None;
-        for (vector, (scores, unclamped)) in vectors.iter().zip(unclamped.as_chunks().0).enumerate()
-        {
-            let (scores, unclamped) = (simd::load(simd, scores), simd::load(simd, unclamped));
-            let level = scores.simd_eq(self.bar.score());
-            let above =
-                scores.simd_gt(self.bar.score()) | level & unclamped.simd_gt(self.bar.unclamped());
-            let tied = level & unclamped.simd_eq(self.bar.unclamped());
-            let mut slots = above.to_bitmask();
-            if tied.any_true() {
-                let (recency, position) = *best_tie.get_or_insert_with(
-                    #[inline(always)]
-                    || ties.best(),
-                );
-                if self.wants(&Candidate { recency, position: Reverse(position), ..self.bar }) {
-                    slots |= tied.to_bitmask();
-                }
-            }
+        for (vector, (scores, unclamped)) in vectors.iter().zip(unclamped).enumerate() {
+            let (above, tied) = self.compare(simd, scores, unclamped);
+            let mut slots = (above | tied).to_bitmask();
             while slots != 0 {
                 self.offer(candidate(vector * LANES + slots.trailing_zeros() as usize));
                 slots &= slots - 1;
             }
         }
+    }
+
+    /// Which rows are above the bar by their scores, and which are level with it.
+    #[inline(always)]
+    fn compare<S: Simd>(
+        &self,
+        simd: S,
+        scores: &[f32; LANES],
+        unclamped: &[f32; LANES],
+    ) -> (mask32x16<S>, mask32x16<S>) {
+        let (scores, unclamped) = (simd::load(simd, scores), simd::load(simd, unclamped));
+        let level = scores.simd_eq(self.bar.score());
+        let above =
+            scores.simd_gt(self.bar.score()) | level & unclamped.simd_gt(self.bar.unclamped());
+        (above, level & unclamped.simd_eq(self.bar.unclamped()))
     }
 }

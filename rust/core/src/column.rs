@@ -4,17 +4,15 @@ use std::ops::Range;
 
 use num_traits::AsPrimitive;
 
+use crate::screen::Source;
 use crate::simd::vectorized;
 
 /// Rows in a block: few enough that every column's block stays in the L1 cache.
-pub(crate) const BLOCK: usize = 512;
+pub(crate) const BLOCK: usize = 1024;
 
-/// Room for one block of one column, left untouched until it is needed.
+/// Room for one block of one column. It grows on demand, so that small calls stay cheap.
 #[derive(Default)]
-pub(crate) struct Buffer<T>(Option<Aligned<T>>);
-
-#[repr(align(64))]
-struct Aligned<T>([T; BLOCK]);
+pub(crate) struct Buffer<T>(Vec<T>);
 
 impl<T: Copy + Default> Buffer<T> {
     #[inline]
@@ -22,10 +20,15 @@ impl<T: Copy + Default> Buffer<T> {
         self.take_filled(len, T::default())
     }
 
-    /// Only the first call fills the buffer.
+    /// `len` values that start on a cache line. They are set to `value` only when it grows.
     #[inline]
     fn take_filled(&mut self, len: usize, value: T) -> &mut [T] {
-        &mut self.0.get_or_insert_with(|| Aligned([value; BLOCK])).0[..len]
+        const SLACK: usize = 16;
+        if self.0.len() < len + SLACK {
+            self.0 = vec![value; len.next_multiple_of(64) + SLACK];
+        }
+        let start = self.0.as_ptr().align_offset(64).min(SLACK);
+        &mut self.0[start..start + len]
     }
 }
 
@@ -41,6 +44,14 @@ impl Rows<'_> {
         match self {
             Self::Run(run) => run.len(),
             Self::Listed(rows) => rows.len(),
+        }
+    }
+
+    /// A row that none of these comes before.
+    pub fn none_before(&self) -> usize {
+        match self {
+            Self::Run(run) => run.start,
+            Self::Listed(_) => 0,
         }
     }
 
@@ -142,6 +153,20 @@ impl Column<'_> {
                 out
             }
         }
+    }
+
+    /// A whole block for the screen: as it is held if the screen reads that, else converted.
+    #[inline]
+    pub(crate) fn source<'s>(
+        &'s self,
+        rows: &Rows,
+        buffer: &'s mut Buffer<f32>,
+    ) -> Option<Source<'s>> {
+        Some(match self.narrow_to(rows) {
+            (Self::F64(values), Rows::Run(run)) => Source::Doubles(values[run].try_into().ok()?),
+            (Self::I64(values), Rows::Run(run)) => Source::Integers(values[run].try_into().ok()?),
+            _ => Source::Floats(self.floats(rows, buffer).try_into().ok()?),
+        })
     }
 
     /// Whether a finite value became infinite on its way to `f32`.

@@ -6,7 +6,7 @@ use fearless_simd::{dispatch, prelude::*, u32x8, u32x16};
 
 use crate::input::{Input, Result};
 use crate::lanes::{Lanes, Scalar, Vector};
-use crate::simd::{self, LANES};
+use crate::simd::{self, Floats, LANES, prefetch};
 
 /// Written once, for vectors and scalars alike. `eval` must be `#[inline(always)]`.
 pub trait Formula<const N: usize>: Copy + Sync {
@@ -99,9 +99,19 @@ fn evaluate_vectors<const N: usize, F: Formula<N>>(
     dispatch!(simd::level(), simd => evaluate_with(simd, *formula, inputs, out))
 }
 
-// Indexed loops over `N` are unrolled with each input's range as constants; closures might not be
-// inlined, and would then lose the instruction set.
-#[expect(clippy::needless_range_loop)]
+/// `for i in 0..N`, written out. Left to itself, the compiler may keep the loop, and then each
+/// input's range is no constant and its lanes go through memory.
+macro_rules! for_each_input {
+    ($i:ident < $n:ident, $body:block) => {
+        const { assert!($n <= 5) };
+        for_each_input!(@ $i, $n, $body, 0 1 2 3 4);
+    };
+    (@ $i:ident, $n:ident, $body:block, $($index:literal)*) => {$(
+        if let Some($i) = Some($index).filter(|&index: &usize| index < $n) $body
+    )*};
+}
+pub(crate) use for_each_input;
+
 #[inline(always)]
 fn evaluate_with<S: Simd, const N: usize, F: Formula<N>>(
     simd: S,
@@ -112,26 +122,47 @@ fn evaluate_with<S: Simd, const N: usize, F: Formula<N>>(
     for input in &mut inputs {
         *input = &input[..out.len()];
     }
-    let mut furthest = [u32x8::splat(simd, 0); N];
+    let mut watch = Watch::<S, N>::new(simd);
     for vector in 0..out.len() {
-        let mut lanes = [Vector(simd::load(simd, &[0.0; LANES])); N];
-        for i in 0..N {
-            let values = simd::load(simd, &inputs[i][vector]);
-            let (mask, offset, _) = F::INPUTS[i].bit_range();
-            let mut places = (values.bitcast::<u32x16<S>>() & mask) - offset;
-            if F::INPUTS[i].is_whole() {
-                // A fraction makes this negative, which sets the top bit.
-                places |= (values.floor() - values).bitcast::<u32x16<S>>();
-            }
-            let (low, high) = places.split();
-            furthest[i] = furthest[i].max(low.max(high));
-            lanes[i] = Vector(values);
-        }
+        let mut lanes = [Vector::<S, false>(Floats::splat(simd, 0.0)); N];
+        for_each_input!(i < N, {
+            prefetch(&inputs[i][vector]);
+            lanes[i].0 = simd::load(simd, &inputs[i][vector]);
+            watch.see(i, &F::INPUTS[i], lanes[i].0);
+        });
+        prefetch(&out[vector]);
         formula.eval(lanes).0.store_array(&mut out[vector]);
     }
-    let mut beyond = furthest[0].simd_gt(F::INPUTS[0].bit_range().2);
-    for i in 1..N {
-        beyond |= furthest[i].simd_gt(F::INPUTS[i].bit_range().2);
+    watch.all_ordinary(&F::INPUTS)
+}
+
+/// The check that rides along with a loop: how far into its range each input has gone.
+pub(crate) struct Watch<S: Simd, const N: usize>([u32x8<S>; N]);
+
+impl<S: Simd, const N: usize> Watch<S, N> {
+    #[inline(always)]
+    pub fn new(simd: S) -> Self {
+        Self([u32x8::splat(simd, 0); N])
     }
-    !beyond.any_true()
+
+    #[inline(always)]
+    pub fn see(&mut self, i: usize, input: &Input, values: Floats<S>) {
+        let (mask, offset, _) = input.bit_range();
+        let mut places = (values.bitcast::<u32x16<S>>() & mask) - offset;
+        if input.is_whole() {
+            // A fraction makes this negative, which sets the top bit.
+            places |= (values.floor() - values).bitcast::<u32x16<S>>();
+        }
+        let (low, high) = places.split();
+        self.0[i] = self.0[i].max(low.max(high));
+    }
+
+    #[inline(always)]
+    pub fn all_ordinary(&self, inputs: &[Input; N]) -> bool {
+        let mut beyond = false;
+        for (furthest, input) in self.0.iter().zip(inputs) {
+            beyond |= furthest.simd_gt(input.bit_range().2).any_true();
+        }
+        !beyond
+    }
 }

@@ -4,11 +4,12 @@ use std::array;
 use std::ops::Range;
 
 use crate::collector::{Candidate, Collector, TieBreak, leave_out};
-use crate::column::{Buffer, Column, Rows};
+use crate::column::{BLOCK, Buffer, Column, Rows};
 use crate::formula::{Clamped, Formula, Rankable, evaluate};
-use crate::input::{Input, InputError, Result, Rule};
+use crate::input::{Input, Result, Rule};
 use crate::lanes::Scalar;
 use crate::scan;
+use crate::screen::{Screen, Source};
 
 pub const WHERE: Input = Input::new("where", Rule::Flag);
 
@@ -32,7 +33,7 @@ impl<const N: usize, F: Formula<N>> Kernel<'_, N, F> {
     pub fn fill(&self, out: &mut [f32]) -> Result<()> {
         self.checked(|| {
             scan::fill(out, |inputs, rows, out| {
-                self.block(&self.formula, inputs, rows, out).map(drop)
+                self.block(&self.formula, inputs, &Rows::Run(rows), out).map(drop)
             })
         })
     }
@@ -42,7 +43,7 @@ impl<const N: usize, F: Formula<N>> Kernel<'_, N, F> {
         self.checked(|| {
             scan::fill(out, |(inputs, results): &mut (_, Buffer<f32>), rows, out| {
                 let results = results.take(out.len());
-                self.block(&self.formula, inputs, rows, results)?;
+                self.block(&self.formula, inputs, &Rows::Run(rows), results)?;
                 // Adding 2^23 leaves a small whole number in the low bits.
                 out.iter_mut()
                     .zip(results)
@@ -70,21 +71,25 @@ impl<const N: usize, F: Formula<N>> Kernel<'_, N, F> {
         &'s self,
         formula: &impl Formula<N>,
         Inputs(buffers): &'s mut Inputs<N>,
-        run: Range<usize>,
+        rows: &Rows,
         out: &mut [f32],
     ) -> Result<[&'s [f32]; N]> {
-        let rows = Rows::Run(run);
         let mut inputs = [&[][..]; N];
         let mut ordinary = formula.suits_f32();
         for (i, buffer) in buffers.iter_mut().enumerate() {
-            inputs[i] = self.columns[i].floats(&rows, buffer);
-            // An infinite half-life is valid, but one that only became infinite is not.
-            ordinary &= F::INPUTS[i].rule != Rule::HalfLife || !self.columns[i].overflows(&rows);
+            inputs[i] = self.columns[i].floats(rows, buffer);
+            ordinary &= !self.overflows(i, rows);
         }
         if !(evaluate(formula, inputs, out) && ordinary) {
-            self.mend(formula, inputs, &rows, out)?;
+            self.mend(formula, inputs, rows, out)?;
         }
         Ok(inputs)
+    }
+
+    /// An infinite half-life is valid, but one that only became infinite as an `f32` is not.
+    #[inline]
+    fn overflows(&self, input: usize, rows: &Rows) -> bool {
+        F::INPUTS[input].rule == Rule::HalfLife && self.columns[input].overflows(rows)
     }
 
     /// Checks each row of a doubtful block, and redoes in `f64` those too extreme for `f32`.
@@ -111,59 +116,82 @@ impl<const N: usize, F: Formula<N>> Kernel<'_, N, F> {
     }
 }
 
+#[derive(Default)]
+struct TopScratch<const N: usize> {
+    screen: Screen,
+    inputs: Inputs<N>,
+    scores: Buffer<f32>,
+    flags: Buffer<f32>,
+}
+
 impl<const N: usize, F: Rankable<N>> Kernel<'_, N, Clamped<F>> {
     /// The positions and scores of the `k` best rows among those that `keep` is true for.
     ///
     /// Clamping preserves order, so rows are ranked unclamped and only the winners are clamped.
     pub fn top_k(&self, k: usize, keep: Option<&Column>) -> Result<Vec<(usize, f32)>> {
-        let offer = |(inputs, scores, flags): &mut (_, Buffer<f32>, _),
-                     rows: Range<usize>,
-                     collector: &mut Collector| {
-            let scores = scores.take(rows.len());
-            let inputs = self.block(&self.formula.formula, inputs, rows.clone(), scores)?;
-            if let Some(keep) = keep {
-                let flags = keep.floats(&Rows::Run(rows.clone()), flags);
-                if !WHERE.all_ordinary(flags) {
-                    WHERE.check_column(keep, rows.end)?;
-                }
-                leave_out(scores, flags, |flag| flag != 1.0);
+        let offer = |scratch: &mut TopScratch<N>, run: Range<usize>, collector: &mut Collector| {
+            let TopScratch { screen, inputs, scores, flags } = scratch;
+            if let Some(keep) = keep
+                && !WHERE.all_ordinary(keep.floats(&Rows::Run(run.clone()), flags))
+            {
+                WHERE.check_column(keep, run.end)?;
             }
-            collector.offer_block(
-                scores,
-                scores,
-                &Waits { waits: inputs[F::WAIT], start: rows.start },
-            );
-            Ok::<_, InputError>(())
+            let rows =
+                screen.narrow(run, self.formula.formula, collector.least_unclamped(), |rows| {
+                    self.sources(rows, inputs)
+                });
+            if rows.len() > 0 {
+                let scores = scores.take(rows.len());
+                let inputs = self.block(&self.formula.formula, inputs, &rows, scores)?;
+                if let Some(keep) = keep {
+                    leave_out(scores, keep.floats(&rows, flags), |flag| flag != 1.0);
+                }
+                collector.offer_block(scores, scores, &Waits { waits: inputs[F::WAIT], rows });
+            }
+            Ok(())
         };
-        let winners =
-            self.checked(|| scan::best(self.len, Collector::new(k, f32::NEG_INFINITY), offer))?;
+        let collector = Collector::new(k, f32::NEG_INFINITY);
+        let winners = self.checked(|| scan::best(self.len, collector, offer))?;
         let clamp =
             |winner: &Candidate| self.formula.clamp(Scalar::<true>(winner.score().into())).0 as f32;
         Ok(winners.iter().map(|winner| (winner.position(), clamp(winner))).collect())
+    }
+
+    fn sources<'s>(
+        &'s self,
+        rows: &Rows,
+        Inputs(buffers): &'s mut Inputs<N>,
+    ) -> Option<[Source<'s>; N]> {
+        let mut sources = [Source::Floats(&[0.0; BLOCK]); N];
+        for (i, buffer) in buffers.iter_mut().enumerate() {
+            sources[i] = self.columns[i].source(rows, buffer)?;
+        }
+        (!(0..N).any(|i| self.overflows(i, rows))).then_some(sources)
     }
 }
 
 /// Breaks ties by the smaller age or delay.
 struct Waits<'a> {
     waits: &'a [f32],
-    start: usize,
+    rows: Rows<'a>,
 }
 
-/// Orders as the waits do, with those below zero counted as zero.
+/// Greater for a shorter wait. Those below zero count as zero.
 #[inline(always)]
-fn wait_bits(wait: f32) -> i32 {
-    wait.to_bits().cast_signed().max(0)
+fn recency(wait: f32) -> i64 {
+    -i64::from(wait.to_bits().cast_signed().max(0))
 }
 
 impl TieBreak for Waits<'_> {
     #[inline(always)]
     fn of(&self, slot: usize) -> (i64, usize) {
-        (-i64::from(wait_bits(self.waits[slot])), self.start + slot)
+        (recency(self.waits[slot]), self.rows.at(slot))
     }
 
     #[inline(always)]
     fn best(&self) -> (i64, usize) {
-        let shortest = self.waits.iter().fold(i32::MAX, |least, &wait| least.min(wait_bits(wait)));
-        (-i64::from(shortest), self.start)
+        let shortest =
+            self.waits.iter().fold(i32::MAX, |least, wait| least.min(wait.to_bits().cast_signed()));
+        (recency(f32::from_bits(shortest.cast_unsigned())), self.rows.none_before())
     }
 }

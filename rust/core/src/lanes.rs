@@ -61,8 +61,9 @@ impl<L: Lanes> Operand<L> for f64 {
     }
 }
 
+/// With `ROUGH`, `exp2_minus` is a cheap upper bound, and so is any formula that rises with it.
 #[derive(Clone, Copy)]
-pub(crate) struct Vector<S: Simd>(pub Floats<S>);
+pub(crate) struct Vector<S: Simd, const ROUGH: bool>(pub Floats<S>);
 
 /// One `f64`. With `F32_CONFIG`, constants are rounded as a [`Vector`] would round them.
 #[derive(Clone, Copy)]
@@ -70,7 +71,7 @@ pub(crate) struct Scalar<const F32_CONFIG: bool>(pub f64);
 
 macro_rules! operators {
     ($($operator:ident $method:ident),*) => {$(
-        impl<S: Simd, O: Operand<Self>> $operator<O> for Vector<S> {
+        impl<S: Simd, const ROUGH: bool, O: Operand<Self>> $operator<O> for Vector<S, ROUGH> {
             type Output = Self;
             #[inline(always)]
             fn $method(self, other: O) -> Self {
@@ -90,7 +91,7 @@ macro_rules! operators {
 
 operators!(Add add, Sub sub, Mul mul, Div div);
 
-impl<S: Simd> Lanes for Vector<S> {
+impl<S: Simd, const ROUGH: bool> Lanes for Vector<S, ROUGH> {
     type Mask = mask32x16<S>;
 
     #[inline(always)]
@@ -115,7 +116,7 @@ impl<S: Simd> Lanes for Vector<S> {
     }
     #[inline(always)]
     fn exp2_minus(self) -> Self {
-        Self(math::exp2_minus(self.0))
+        Self(if ROUGH { math::above_exp2_minus(self.0) } else { math::exp2_minus(self.0) })
     }
     #[inline(always)]
     fn log2(self) -> Self {
@@ -127,6 +128,9 @@ impl<S: Simd> Lanes for Vector<S> {
     }
     #[inline(always)]
     fn flushed_for(self, other: Self) -> Self {
+        if ROUGH {
+            return self;
+        }
         // The bits of a float are close to its logarithm, so this meets no subnormal itself.
         let least = i32x16::splat(self.0.token(), 128 << 23) - other.0.bitcast::<i32x16<S>>();
         self.unless(self.0.bitcast::<i32x16<S>>().simd_lt(least), 0.0)

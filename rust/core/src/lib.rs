@@ -17,6 +17,7 @@ pub mod ledger;
 mod math;
 pub mod preference;
 mod scan;
+mod screen;
 pub mod simd;
 pub mod table;
 pub mod threads;

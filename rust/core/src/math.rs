@@ -1,7 +1,7 @@
 //! `exp2` and `log2` on vectors. The coefficients come from `scripts/fit_polynomials.py`.
 //!
 //! Both are monotone to the last bit, which the index relies on: their reduced arguments and their
-//! coefficients are never negative, so every rounded step of Horner's rule preserves order.
+//! coefficients are never negative, so every rounded step preserves order.
 
 use fearless_simd::{i32x16, prelude::*};
 
@@ -13,14 +13,14 @@ const LOG2: [f32; 5] = [2.885_39, 0.961_785_2, 0.577_645_6, 0.400_889_93, 0.416_
 
 const EXPONENT_BIAS: i32 = 127;
 const FRACTION_BITS: u32 = 23;
+const EXPONENT_STEP: f32 = (1 << FRACTION_BITS) as f32;
 
+/// Estrin's scheme, whose chain of dependent steps is half as long as that of Horner's rule.
 #[inline(always)]
-fn horner<S: Simd, const N: usize>(x: Floats<S>, coefficients: [f32; N]) -> Floats<S> {
-    let mut sum = Floats::splat(x.token(), coefficients[N - 1]);
-    for power in (0..N - 1).rev() {
-        sum = sum.mul_add(x, coefficients[power]);
-    }
-    sum
+fn polynomial<S: Simd, const N: usize>(x: Floats<S>, c: [f32; N]) -> Floats<S> {
+    let (simd, square) = (x.token(), x * x);
+    let high = if N == 6 { x.mul_add(c[N - 1], c[4]) } else { Floats::splat(simd, c[4]) };
+    high.mul_add(square, x.mul_add(c[3], c[2])).mul_add(square, x.mul_add(c[1], c[0]))
 }
 
 /// `2^-x` for `x >= 0`, as `2^-n * 2^f`, with `n` whole and `f` in [0, 1].
@@ -28,11 +28,18 @@ fn horner<S: Simd, const N: usize>(x: Floats<S>, coefficients: [f32; N]) -> Floa
 /// Relative error is under 2.5e-7. Exact for whole `x`, and 0 beyond 126, so never subnormal.
 #[inline(always)]
 pub(crate) fn exp2_minus<S: Simd>(x: Floats<S>) -> Floats<S> {
-    const EXPONENT_STEP: f32 = (1 << FRACTION_BITS) as f32;
     let x = x.min(EXPONENT_BIAS as f32);
     let whole = x.ceil();
     let scale = whole.mul_add(-EXPONENT_STEP, EXPONENT_BIAS as f32 * EXPONENT_STEP);
-    horner(whole - x, EXP2) * scale.to_int::<i32x16<S>>().bitcast::<Floats<S>>()
+    polynomial(whole - x, EXP2) * scale.to_int::<i32x16<S>>().bitcast::<Floats<S>>()
+}
+
+/// At least [`exp2_minus`], and at most 7% more up to `x = 100`: the straight lines between whole
+/// `x`, lifted past any rounding.
+#[inline(always)]
+pub(crate) fn above_exp2_minus<S: Simd>(x: Floats<S>) -> Floats<S> {
+    let bits = x.min(100.0).mul_add(-EXPONENT_STEP, EXPONENT_BIAS as f32 * EXPONENT_STEP + 256.0);
+    bits.to_int::<i32x16<S>>().bitcast()
 }
 
 /// `log2(x)` for `x >= 1`, as `n + log2(m)`, with `m` in [1, 2) and a series in `(m-1)/(m+1)`.
@@ -45,7 +52,7 @@ pub(crate) fn log2<S: Simd>(x: Floats<S>) -> Floats<S> {
     let fraction = bits & ((1 << FRACTION_BITS) - 1);
     let m = (fraction | (EXPONENT_BIAS << FRACTION_BITS)).bitcast::<Floats<S>>();
     let s = (m - 1.0) / (m + 1.0);
-    s.mul_add(horner(s * s, LOG2), whole)
+    s.mul_add(polynomial(s * s, LOG2), whole)
 }
 
 #[cfg(test)]
@@ -58,6 +65,12 @@ mod tests {
     type Function = fn(Level, &[f32; LANES]) -> [f32; LANES];
 
     const EXP2_AT: Function = |level, x| dispatch!(level, simd => *exp2_minus(-load(simd, x)));
+    const MARGIN_AT: Function = |level, x| {
+        dispatch!(level, simd => {
+            let x = load(simd, x).abs();
+            *(above_exp2_minus(x) - exp2_minus(x))
+        })
+    };
     const LOG2_AT: Function = |level, x| dispatch!(level, simd => *log2(load(simd, x)));
 
     /// Checks that `function` never falls along rising `inputs` and stays within `bound`.
@@ -89,6 +102,15 @@ mod tests {
         let floats =
             |from: f32, to: f32| (from.to_bits()..to.to_bits()).step_by(step).map(f32::from_bits);
         let powers = floats(0.0, 126.0).rev().map(|x| -x);
+        for (name, level) in available() {
+            for x in floats(0.0, 130.0).step_by(LANES) {
+                let batch = std::array::from_fn(|lane| f32::from_bits(x.to_bits() + lane as u32));
+                assert!(
+                    MARGIN_AT(level, &batch).iter().all(|&margin| margin >= 0.0),
+                    "{name}: the bound is too low near {x:e}"
+                );
+            }
+        }
         check(EXP2_AT, powers, |x, y| (y / x.exp2() - 1.0).abs(), 2.5e-7);
         let error = |x: f64, y: f64| (y - x.log2()).abs() / x.log2().max(1.0);
         check(LOG2_AT, floats(1.0, f32::INFINITY), error, 2e-7);

@@ -9,7 +9,7 @@ use crate::input::Result;
 use crate::threads;
 
 /// Rows that a thread claims at a time.
-const STRETCH: usize = 32 * BLOCK;
+const STRETCH: usize = 16 * BLOCK;
 
 pub(crate) fn blocks(rows: Range<usize>) -> impl Iterator<Item = Range<usize>> {
     rows.clone().step_by(BLOCK).map(move |start| start..rows.end.min(start + BLOCK))

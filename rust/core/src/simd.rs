@@ -59,3 +59,24 @@ pub(crate) fn vectorized<T>(work: impl FnOnce() -> T) -> T {
 pub(crate) fn load<S: Simd>(simd: S, values: &[f32; LANES]) -> Floats<S> {
     fearless_simd::SimdBase::load_array_ref(simd, values)
 }
+
+/// Asks for the memory a little way past `values`. The hardware's own prefetching falls behind
+/// when a loop does much arithmetic between its loads.
+#[inline(always)]
+pub(crate) fn prefetch<T>(values: &[T]) {
+    #[cfg(target_arch = "x86_64")]
+    {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        fearless_simd::kernel!(
+            #[inline(always)]
+            fn fetch(_sse2: Sse2, address: *const i8) {
+                _mm_prefetch::<_MM_HINT_T0>(address);
+            }
+        );
+        if let Some(sse2) = Level::baseline().as_sse2() {
+            fetch(sse2, values.as_ptr().cast::<i8>().wrapping_add(2048));
+        }
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = values;
+}

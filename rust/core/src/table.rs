@@ -10,8 +10,9 @@ use crate::formulas::decay::{ACCESS_COUNT, Boost, Decay, DrawerImportance, Facto
 use crate::input::{Input, Result, Rule};
 use crate::kernel::WHERE;
 use crate::scan;
+use crate::screen::{Screen, Source};
 use crate::simd::vectorized;
-use crate::time::{self, InstantBuffers, Instants, NO_TIME};
+use crate::time::{self, InstantBuffers, Instants, NO_TIME, Scale};
 
 pub const PINNED: Input = Input::new("pinned", Rule::Flag);
 
@@ -66,15 +67,11 @@ pub(crate) struct Scratch {
 #[derive(Default)]
 struct FadingBuffers {
     importance: Buffer<f32>,
-    created_at: InstantBuffers,
-    last_accessed_at: InstantBuffers,
-    origin: Buffer<i64>,
+    origins: (InstantBuffers, InstantBuffers, Buffer<i64>),
     age: Buffer<f32>,
     given_count: Buffer<f32>,
     count: Buffer<f32>,
-    given_half_life: Buffer<f32>,
-    half_life: Buffer<f32>,
-    pinned: Buffer<f32>,
+    half_lives: [Buffer<f32>; 3],
 }
 
 /// One block of what effective importance is made from.
@@ -138,16 +135,17 @@ impl Table<'_> {
     /// The `k` best rows among those that score at least `min_score`.
     pub fn top(&self, k: usize, min_score: f32) -> Result<Ranked> {
         let skipped = AtomicUsize::new(0);
-        let winners = self.checked(scan::best(
-            self.len,
-            Collector::new(k, min_score),
-            |scratch, rows, collector| {
-                let block = self.block(Rows::Run(rows), scratch)?;
+        let offer = |(screen, scratch): &mut (Screen, Scratch), run, collector: &mut Collector| {
+            let (formula, bar) = (DrawerImportance(self.decay), collector.least_unclamped());
+            let rows = screen.narrow(run, formula, bar, |rows| self.sources(rows, scratch));
+            if rows.len() > 0 {
+                let block = self.block(rows, scratch)?;
                 block.offer_to(collector);
                 block.count_skipped(&skipped);
-                Ok(())
-            },
-        ))?;
+            }
+            Ok(())
+        };
+        let winners = self.checked(scan::best(self.len, Collector::new(k, min_score), offer))?;
         Ok(Ranked { winners, skipped: skipped.into_inner() })
     }
 
@@ -206,16 +204,68 @@ impl Table<'_> {
         })
     }
 
+    /// The inputs of effective importance for the screen, once the other columns are checked.
+    fn sources<'s>(&'s self, rows: &Rows, scratch: &'s mut Scratch) -> Option<[Source<'s>; 4]> {
+        let buffers = &mut scratch.fading;
+        let keeps = |keep: &Column| WHERE.all_ordinary(keep.floats(rows, &mut scratch.keep));
+        let expires = |at: &Instants| at.block(rows, &mut scratch.expires_at).is_ok();
+        if self.relevance.is_some()
+            || !self.keep.as_ref().is_none_or(keeps)
+            || !self.expires_at.as_ref().is_none_or(expires)
+        {
+            return None;
+        }
+        let (origins, scale) = if self.last_accessed_at.is_some() {
+            let (_, origins, no_time) = self.origins(rows, &mut buffers.origins).ok()?;
+            (!no_time).then_some((origins, Scale::MICROS))?
+        } else {
+            (self.created_at.ticks.integers(rows, &mut buffers.origins.2), self.created_at.scale)
+        };
+        Some([
+            self.importance.source(rows, &mut buffers.importance)?,
+            Source::Ages(origins.try_into().ok()?, scale.window(self.now)?),
+            self.access_count.source(rows, &mut buffers.given_count)?,
+            Source::Floats(self.half_lives(rows, &mut buffers.half_lives).ok()?.try_into().ok()?),
+        ])
+    }
+
+    /// Creation times, the instants that age counts from, and whether any are missing.
+    #[inline]
+    fn origins<'s>(
+        &'s self,
+        rows: &Rows,
+        (created, accessed, origins): &'s mut (InstantBuffers, InstantBuffers, Buffer<i64>),
+    ) -> Result<(&'s [i64], &'s [i64], bool)> {
+        let (created_at, any_missing) = self.created_at.block(rows, created)?;
+        let origins = match &self.last_accessed_at {
+            Some(column) => {
+                combine(created_at, column.block(rows, accessed)?.0, origins, last_used)
+            }
+            None => created_at,
+        };
+        Ok((created_at, origins, any_missing))
+    }
+
+    /// Infinite for a pinned drawer.
+    #[inline]
+    fn half_lives<'s>(
+        &'s self,
+        rows: &Rows,
+        [given, flags, out]: &'s mut [Buffer<f32>; 3],
+    ) -> Result<&'s [f32]> {
+        let half_lives = self.half_life.floats(rows, given);
+        let pin = |days, pinned| if pinned == 1.0 { f32::INFINITY } else { days };
+        Ok(match &self.pinned {
+            Some(pinned) => combine(half_lives, PINNED.block(pinned, rows, flags)?.0, out, pin),
+            None => half_lives,
+        })
+    }
+
     #[inline]
     fn fading<'s>(&'s self, rows: &Rows, buffers: &'s mut FadingBuffers) -> Result<Fading<'s>> {
         let (importance, no_importance) =
             IMPORTANCE.block(&self.importance, rows, &mut buffers.importance)?;
-        let (created_at, no_time) = self.created_at.block(rows, &mut buffers.created_at)?;
-        let mut origin = created_at;
-        if let Some(accessed) = &self.last_accessed_at {
-            let (accessed, _) = accessed.block(rows, &mut buffers.last_accessed_at)?;
-            origin = combine(created_at, accessed, &mut buffers.origin, last_used);
-        }
+        let (created_at, origin, no_time) = self.origins(rows, &mut buffers.origins)?;
         let age = buffers.age.take(rows.len());
         time::ages(self.now, origin, age);
 
@@ -230,12 +280,7 @@ impl Table<'_> {
                     |count, _| if count.is_nan() { 0.0 } else { count },
                 );
         }
-        let mut half_life = self.half_life.floats(rows, &mut buffers.given_half_life);
-        if let Some(pinned) = &self.pinned {
-            let (pinned, _) = PINNED.block(pinned, rows, &mut buffers.pinned)?;
-            let pin = |days, pinned| if pinned == 1.0 { f32::INFINITY } else { days };
-            half_life = combine(half_life, pinned, &mut buffers.half_life, pin);
-        }
+        let half_life = self.half_lives(rows, &mut buffers.half_lives)?;
         Ok(Fading {
             importance,
             created_at,
@@ -332,10 +377,7 @@ impl TieBreak for Scored<'_> {
 
     #[inline(always)]
     fn best(&self) -> (i64, usize) {
-        let first = match &self.rows {
-            Rows::Run(run) => run.start,
-            Rows::Listed(_) => 0,
-        };
-        (self.fading.origin.iter().fold(NO_TIME, |latest, &at| latest.max(at)), first)
+        let latest = self.fading.origin.iter().fold(NO_TIME, |latest, &at| latest.max(at));
+        (latest, self.rows.none_before())
     }
 }

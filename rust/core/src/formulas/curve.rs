@@ -38,7 +38,9 @@ impl Curve {
             Self::Hyperbolic => x.constant(1.0) / (x + 1.0),
             Self::Gaussian => (x * x).exp2_minus(),
             Self::Linear => x.mul_add(-0.5, 1.0).max(0.0),
-            Self::Power { exponent, stretch } => (x.mul_add(stretch, 1.0).log2() * exponent).exp2_minus(),
+            Self::Power { exponent, stretch } => {
+                (x.mul_add(stretch, 1.0).log2() * exponent).exp2_minus()
+            }
         }
     }
 
@@ -51,7 +53,9 @@ impl Curve {
             Self::Hyperbolic => ratio - 1.0,
             Self::Gaussian => halvings.sqrt(),
             Self::Linear => ratio.constant(-2.0) / ratio + 2.0,
-            Self::Power { exponent, stretch } => (ratio.constant(1.0) / (halvings / exponent).exp2_minus() - 1.0) / stretch,
+            Self::Power { exponent, stretch } => {
+                (ratio.constant(1.0) / (halvings / exponent).exp2_minus() - 1.0) / stretch
+            }
         }
     }
 

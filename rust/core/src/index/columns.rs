@@ -91,7 +91,7 @@ pub fn copy_numbers<T>(
     convert: impl Fn(f64) -> T,
 ) -> Result<Vec<T>> {
     let (mut values, mut buffer, mut exact) =
-        (Vec::with_capacity(len), Buffer::default(), [0.0; BLOCK]);
+        (Vec::with_capacity(len), Buffer::default(), vec![0.0; len.min(BLOCK)]);
     for rows in blocks(0..len).map(Rows::Run) {
         input.block(column, &rows, &mut buffer)?;
         column.copy(&rows, &mut exact[..rows.len()]);

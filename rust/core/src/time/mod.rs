@@ -84,6 +84,32 @@ impl Scale {
         if self.guessed { PLAUSIBLE } else { CALENDAR }
     }
 
+    /// About 140 valid years around `now`; `None` if `now` is not among the valid ones.
+    pub(crate) fn window(self, now: i64) -> Option<Window> {
+        let (nanos_per_tick, shift): (i64, u32) = match self.unit {
+            Unit::Seconds => (1_000_000_000, 1),
+            Unit::Millis => (1_000_000, 11),
+            Unit::Micros => (1_000, 21),
+            Unit::Nanos => (1, 31),
+        };
+        let ticks = |micros: i64| match self.unit {
+            Unit::Nanos => micros.checked_mul(1_000),
+            unit => Some(micros.div_euclid(unit.micros(1))),
+        };
+        let (now, size) = (ticks(now)?, 1 << (31 + shift));
+        let start =
+            now.checked_sub(size / 4 * 3)?.max(ticks(*self.span().start()).unwrap_or(i64::MIN + 1));
+        let valid = start <= now && self.read(Ticks::Whole(start.checked_add(size)?)).is_ok();
+        let days_per_step = (nanos_per_tick << shift) as f64 / 1e3 / MICROS_PER_DAY as f64;
+        // A step back and a little short, so that no rounding can overstate an age.
+        valid.then_some(Window {
+            start,
+            shift,
+            last_step: (((now - start) >> shift) - 1) as i32,
+            days_per_step: (days_per_step * (1.0 - 1e-6)) as f32,
+        })
+    }
+
     /// The instant, or what is wrong with the number.
     pub fn read(self, ticks: Ticks) -> Result<i64, &'static str> {
         let micros = match (ticks, self.unit) {
@@ -99,6 +125,18 @@ impl Scale {
             false => Err(if self.guessed { NEEDS_UNIT } else { OFF_CALENDAR }),
         }
     }
+}
+
+/// A stretch of time cut into 2^31 steps of about two seconds, for taking ages in `i32`.
+#[derive(Clone, Copy)]
+pub(crate) struct Window {
+    /// In ticks.
+    pub start: i64,
+    /// A step is `1 << shift` ticks.
+    pub shift: u32,
+    /// The last step that ends before now.
+    pub last_step: i32,
+    pub days_per_step: f32,
 }
 
 /// A column of whole Unix times, with [`NO_TIME`] for those missing.
