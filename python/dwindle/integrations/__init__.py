@@ -1,0 +1,4 @@
+"""Adapters for other frameworks: `langchain`, `llama_index` and `dask`.
+
+Each needs the extra of its name, and is loaded only when it is imported.
+"""
