@@ -8,12 +8,11 @@ from itertools import pairwise
 
 import dask
 import dask.dataframe as dd
+import dwindle
 import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
-
-import dwindle
 from dwindle import DecayConfig, InputError, NaiveTimeWarning, Schema, Tilt, WeightedSum
 from dwindle.integrations.dask import rank
 

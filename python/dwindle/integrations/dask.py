@@ -139,7 +139,7 @@ def _joined(
             frames.append(found.rows)
             positions += (start + found.positions).tolist()
         start += found.length
-    return concat(frames or [empty]), positions  # type: ignore[no-untyped-call]
+    return concat(frames or [empty]), positions
 
 
 def _at_row(error: InputError, row: int | None) -> InputError:

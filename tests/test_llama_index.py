@@ -1,0 +1,140 @@
+"""`DecayPostprocessor` inside a real LlamaIndex retriever and query engine."""
+
+import asyncio
+import copy
+import math
+import pickle
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from dwindle import DecayConfig, InputError, Schema, Tilt
+from dwindle.integrations.llama_index import DecayPostprocessor
+from llama_index.core import VectorStoreIndex
+from llama_index.core.embeddings import BaseEmbedding
+from llama_index.core.llms import MockLLM
+from llama_index.core.schema import NodeWithScore, TextNode
+from llama_index.core.vector_stores import MetadataFilter, MetadataFilters
+
+NOW = datetime(2026, 6, 1, tzinfo=UTC)
+BEST = ["12", "10", "40", "70"]
+
+
+def at_angle(degrees):
+    return [math.cos(math.radians(float(degrees))), math.sin(math.radians(float(degrees)))]
+
+
+class Angles(BaseEmbedding):
+    def _get_query_embedding(self, query):
+        return at_angle(query)
+
+    async def _aget_query_embedding(self, query):
+        return at_angle(query)
+
+    _get_text_embedding = _get_query_embedding
+
+
+def note(angle, days, user="ann", **more):
+    metadata = {"created_at": (NOW - timedelta(days)).isoformat(), "user": user, **more}
+    return TextNode(text=str(angle), embedding=at_angle(angle), metadata=metadata)
+
+
+def scored(scores, ages):
+    return [
+        NodeWithScore(node=note(row, days), score=score)
+        for row, (score, days) in enumerate(zip(scores, ages, strict=True))
+    ]
+
+
+def texts(nodes):
+    return [node.text for node in nodes]
+
+
+def only(user):
+    return MetadataFilters(filters=[MetadataFilter(key="user", value=user)])
+
+
+@pytest.fixture(scope="module")
+def index():
+    nodes = [note(10, 900), note(12, 0), note(40, 90), note(70, 0), note(150, 0)]
+    nodes += [note(11, 0, expires_at="2026-05-01"), note(1, 0, "bob")]
+    return VectorStoreIndex(nodes, embed_model=Angles())
+
+
+def test_reranks_what_a_retriever_found_and_leaves_it_unchanged(index):
+    found = index.as_retriever(similarity_top_k=20, filters=only("ann")).retrieve("0")
+    before = copy.deepcopy(found)
+    best = DecayPostprocessor(now=NOW).postprocess_nodes(found)
+    assert texts(best) == BEST
+    expected = [
+        at_angle(angle)[0] * (0.95 + 0.05 * importance)
+        for angle, importance in [(12, 1), (10, 0.05), (40, 0.5), (70, 1)]
+    ]
+    assert [node.score for node in best] == pytest.approx(expected, abs=1e-6)
+    assert found == before
+
+
+@pytest.mark.parametrize(("user", "expected"), [("ann", BEST), ("bob", ["1"]), ("nobody", [])])
+def test_in_a_query_engine(index, user, expected):
+    engine = index.as_query_engine(
+        llm=MockLLM(),
+        similarity_top_k=20,
+        filters=only(user),
+        node_postprocessors=[DecayPostprocessor(now=NOW)],
+    )
+    assert texts(engine.query("0").source_nodes) == expected
+    assert texts(asyncio.run(engine.aquery("0")).source_nodes) == expected
+
+
+def test_rising_scores_are_distances():
+    best = DecayPostprocessor(now=NOW).postprocess_nodes(scored([0.0, 0.01, 3.0], [900, 0, 0]))
+    assert texts(best) == ["1", "0", "2"]
+    assert [node.score for node in best] == pytest.approx([1 / 1.01, 0.9525, 0.25])
+
+
+def test_a_mixed_order_needs_to_be_told():
+    nodes = scored([0.5, 0.9, 0.1], [0, 0, 0])
+    with pytest.raises(InputError, match='scores="similarity"'):
+        DecayPostprocessor().postprocess_nodes(nodes)
+    assert texts(DecayPostprocessor(scores="similarity").postprocess_nodes(nodes)) == list("102")
+
+
+def test_nodes_that_all_lack_a_score_rank_by_effective_importance():
+    best = DecayPostprocessor(now=NOW).postprocess_nodes(scored([None] * 3, [180, 0, 90]))
+    assert [(node.text, node.score) for node in best] == [("1", 1.0), ("2", 0.5), ("0", 0.25)]
+
+
+def test_zero_is_a_score():
+    best = DecayPostprocessor(now=NOW).postprocess_nodes(scored([0.0, 0.0], [90, 0]))
+    assert [(node.text, node.score) for node in best] == [("1", 0.0), ("0", 0.0)]
+
+
+@pytest.mark.parametrize("lacking", ["relevance", "created_at"])
+def test_a_node_with_no_score_or_date_is_refused_or_skipped(lacking):
+    nodes = scored([0.9, None if lacking == "relevance" else 0.7, 0.5], [0, 0, 0])
+    nodes[1].node.metadata.pop(lacking, None)
+    with pytest.raises(InputError) as caught:
+        DecayPostprocessor().postprocess_nodes(nodes)
+    assert (caught.value.argument, caught.value.row) == (lacking, 1)
+    skipping = DecayPostprocessor(schema=Schema(missing="skip"))
+    assert texts(skipping.postprocess_nodes(nodes)) == ["0", "2"]
+
+
+def test_settings_reach_rank_and_survive_pickling():
+    postprocessor = DecayPostprocessor(
+        top_k=1,
+        now=NOW,
+        decay=DecayConfig(half_life_days=10),
+        blend=Tilt(1),
+        schema=Schema(created_at="creation_date"),
+    )
+    node = TextNode(text="a", metadata={"creation_date": "2026-05-22"})
+    nodes = [NodeWithScore(node=node, score=score) for score in (0.5, 0.25)]
+    for each in (postprocessor, pickle.loads(pickle.dumps(postprocessor))):
+        assert [best.score for best in each.postprocess_nodes(nodes)] == [0.25]
+
+
+@pytest.mark.parametrize("setting", [{"top_k": -1}, {"scores": "cosine"}, {"decay": 30}])
+def test_a_bad_setting_is_refused_at_once(setting):
+    with pytest.raises(InputError) as caught:
+        DecayPostprocessor(**setting)
+    assert [caught.value.argument] == list(setting)
