@@ -2,6 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 CORE_TESTS := cargo test --release --locked -p dwindle-core
+KERNEL_TESTS := $(foreach name,decay discount confidence top_k,tests/test_$(name).py)
 
 .PHONY: demo test test-exhaustive test-wheels test-cross test-arm test-old-x86 \
 	lint bench bench-quick build
@@ -21,7 +22,7 @@ test-exhaustive:
 # Installs the wheel, the sdist and the last commit into new environments, and runs each.
 # PYTHONS lists further interpreters to try the wheel on.
 test-wheels: .venv/ready
-	$(BIN)/python scripts/check_packages.py $(PYTHONS)
+	$(BIN)/python -u scripts/check_packages.py $(PYTHONS)
 
 # Other CPUs, emulated on x86-64 Linux. docs/install.md lists what these need.
 test-cross: test-arm test-old-x86
@@ -38,6 +39,7 @@ test-old-x86: build .venv/with-test
 	CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER="qemu-x86_64 -cpu Nehalem" $(CORE_TESTS) --lib
 	CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER="qemu-x86_64 -cpu qemu64" $(CORE_TESTS) --lib
 	qemu-x86_64 -cpu Nehalem $(BIN)/python scripts/smoke_test.py sse4.2
+	qemu-x86_64 -cpu Nehalem $(BIN)/python -m pytest $(KERNEL_TESTS)
 
 lint: build .venv/with-lint
 	cargo fmt --all --check

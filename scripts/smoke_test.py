@@ -1,0 +1,56 @@
+"""Run the main jobs on an installed dwindle, with nothing but NumPy, and say what ran.
+
+Usage: python smoke_test.py [the SIMD level that must be in use]
+"""
+
+import platform
+import sys
+import tempfile
+from pathlib import Path
+
+import dwindle
+import numpy as np
+
+ROWS = 300_000  # enough to be split among threads
+NOW = np.datetime64("2026-06-01T00:00:00")
+
+
+def main() -> None:
+    rng = np.random.default_rng(0)
+    seconds = rng.integers(0, 400 * 86_400, ROWS)
+    drawers = {
+        "id": np.arange(ROWS),
+        "importance": rng.random(ROWS, np.float32),
+        "created_at": NOW - seconds.astype("m8[s]"),
+    }
+    days = seconds / 86_400
+    expected = np.maximum(drawers["importance"] * 0.5 ** (days / 90), 0.05)
+
+    kernel = dwindle.DecayConfig().effective_importance(drawers["importance"], days)
+    np.testing.assert_allclose(kernel, expected, rtol=0, atol=1e-6)
+    best = dwindle.rank(drawers, k=10, now=NOW)
+    np.testing.assert_equal(best.ids, np.argsort(-expected)[:10])
+
+    index = dwindle.DrawerIndex()
+    index.add(drawers)
+    with tempfile.TemporaryDirectory() as folder:
+        index.save(Path(folder, "index"))
+        loaded = dwindle.DrawerIndex.load(Path(folder, "index"))
+    np.testing.assert_equal(loaded.top(10, now=NOW).ids, best.ids)
+
+    rows = [{"id": "old", "createdAt": "2020-01-01"}, {"id": "new", "createdAt": "2026-05-01"}]
+    np.testing.assert_equal(dwindle.rank(rows, relevance=[0.81, 0.8], now=NOW).ids, ["new", "old"])
+    with dwindle.ConfidenceStore() as store:
+        np.testing.assert_equal(store.add("key", "import").score.value, 0.7)
+
+    level = dwindle.simd_level()
+    if sys.argv[1:] not in ([], [level]):
+        sys.exit(f"the SIMD level is {level}, not {sys.argv[1]}")
+    print(
+        f"ok: dwindle {dwindle.__version__}, Python {platform.python_version()},",
+        f"NumPy {np.__version__}, {platform.machine()}, {level}",
+    )
+
+
+if __name__ == "__main__":
+    main()
