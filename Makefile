@@ -2,9 +2,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 CORE_TESTS := cargo test --release --locked -p dwindle-core
-KERNEL_TESTS := $(foreach name,decay discount confidence top_k,tests/test_$(name).py)
+# The test left out starts a second interpreter, which would not be emulated.
+KERNEL_TESTS := $(foreach name,decay discount confidence top_k,tests/test_$(name).py) \
+	--deselect tests/test_top_k.py::test_memory_does_not_grow_with_the_rows
 
-.PHONY: demo test test-exhaustive test-wheels test-cross test-arm test-old-x86 \
+.PHONY: demo test test-exhaustive test-wheels test-cross test-arm test-arm-python test-old-x86 \
 	lint bench bench-quick build
 
 demo: build
@@ -25,14 +27,27 @@ test-wheels: .venv/ready
 	$(BIN)/python -u scripts/check_packages.py $(PYTHONS)
 
 # Other CPUs, emulated on x86-64 Linux. docs/install.md lists what these need.
-test-cross: test-arm test-old-x86
+test-cross: test-arm $(if $(ARM_PYTHON),test-arm-python) test-old-x86
 
 # ARM_RUST is the prefix of a toolchain with the aarch64 target, if the usual one lacks it.
-test-arm:
-	$(if $(ARM_RUST),PATH="$(ARM_RUST)/bin:$$PATH") \
+ARM := aarch64-unknown-linux-gnu
+QEMU_ARM := qemu-aarch64 -L /usr/aarch64-linux-gnu
+FOR_ARM := $(if $(ARM_RUST),PATH="$(ARM_RUST)/bin:$$PATH") \
 	CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc \
-	CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER="qemu-aarch64 -L /usr/aarch64-linux-gnu" \
-	$(CORE_TESTS) --lib --target aarch64-unknown-linux-gnu
+	CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER="$(QEMU_ARM)"
+
+test-arm:
+	$(FOR_ARM) $(CORE_TESTS) --lib --target $(ARM)
+
+# ARM_PYTHON is an aarch64 interpreter of the same version as the one in .venv.
+test-arm-python: .venv/ready
+	$(if $(ARM_PYTHON),,$(error name an aarch64 interpreter with ARM_PYTHON=))
+	$(FOR_ARM) $(BIN)/maturin build --release --locked --target $(ARM) --out target/arm-wheel
+	$(BIN)/pip install --quiet --no-compile --upgrade --only-binary :all: --target target/arm-site \
+		$(foreach glibc,17 28 34,--platform manylinux_2_$(glibc)_aarch64) \
+		target/arm-wheel/*.whl pytest hypothesis pandas polars pyarrow
+	PYTHONPATH=target/arm-site $(QEMU_ARM) $(ARM_PYTHON) scripts/smoke_test.py neon
+	PYTHONPATH=target/arm-site $(QEMU_ARM) $(ARM_PYTHON) -m pytest $(KERNEL_TESTS)
 
 # Nehalem has SSE4.2 and no AVX. qemu64 lacks even that, and is too old for NumPy.
 test-old-x86: build .venv/with-test
