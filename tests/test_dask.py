@@ -137,8 +137,9 @@ def test_skips_what_rank_skips():
     assert_same(found, on_one_machine(table, ROWS, schema=schema))
 
 
-def test_times_with_no_zone_warn_once_at_the_caller():
-    table = pd.DataFrame({"created_at": ["2026-03-03 00:00"] * ROWS})
+@pytest.mark.parametrize("index", ["id", "created_at"])
+def test_times_with_no_zone_warn_once_at_the_caller(index):
+    table = pd.DataFrame({"id": range(ROWS), "created_at": "2026-03-03 00:00"}).set_index(index)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", NaiveTimeWarning)
         rank(split(table), now="2026-06-01 00:00")

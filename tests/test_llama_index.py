@@ -119,17 +119,19 @@ def test_a_node_with_no_score_or_date_is_refused_or_skipped(lacking):
     assert texts(skipping.postprocess_nodes(nodes)) == ["0", "2"]
 
 
-def test_settings_reach_rank_and_survive_pickling():
+def test_settings_reach_rank_and_survive_saving():
     postprocessor = DecayPostprocessor(
         top_k=1,
-        now=NOW,
+        now=NOW.isoformat(),
         decay=DecayConfig(half_life_days=10),
         blend=Tilt(1),
         schema=Schema(created_at="creation_date"),
     )
     node = TextNode(text="a", metadata={"creation_date": "2026-05-22"})
     nodes = [NodeWithScore(node=node, score=score) for score in (0.5, 0.25)]
-    for each in (postprocessor, pickle.loads(pickle.dumps(postprocessor))):
+    from_json = DecayPostprocessor.from_json(postprocessor.to_json())
+    from_dict = DecayPostprocessor.from_dict(postprocessor.to_dict())
+    for each in (postprocessor, pickle.loads(pickle.dumps(postprocessor)), from_dict, from_json):
         assert [best.score for best in each.postprocess_nodes(nodes)] == [0.25]
 
 

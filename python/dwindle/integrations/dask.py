@@ -78,7 +78,7 @@ def rank(
         _shortlist,
         query,
         instant,
-        _without_warnings(schema, empty),
+        _without_warnings(schema, decay, empty),
         meta=pd.Series(dtype=object),
         enforce_metadata=False,
         clear_divisions=True,
@@ -147,10 +147,11 @@ def _at_row(error: InputError, row: int | None) -> InputError:
     return InputError(error.argument, error._problem, row)
 
 
-def _without_warnings(schema: Schema, empty: pd.DataFrame) -> Schema:
+def _without_warnings(schema: Schema, decay: DecayConfig, empty: pd.DataFrame) -> Schema:
     """A schema that reads the same instants and leaves `NaiveTimeWarning` to the merge."""
     fields = Fields(empty, schema)
-    columns = [empty[name] for name in map(fields.name_of, TIMES) if name in empty.columns]
+    unread = {"last_accessed_at"} if decay.age_from == "created_at" else set()
+    columns = [column for column in map(fields.find, TIMES - unread) if column is not None]
     # Typed columns never warn, and are read in place only if no zone is given.
     if schema.tz is not None or all(column.dtype.kind in "Miuf" for column in columns):
         return schema

@@ -1,5 +1,10 @@
 """A LlamaIndex postprocessor that re-ranks retrieved nodes by decay."""
 
+from typing import Any, Self
+
+from .._blends import Tilt, WeightedSum
+from .._decay import DecayConfig
+from .._schema import Schema
 from ._common import missing_extra
 
 try:
@@ -36,6 +41,17 @@ class DecayPostprocessor(Reranker, BaseNodePostprocessor):
     def class_name(cls) -> str:
         """The name that LlamaIndex knows this component by."""
         return "DecayPostprocessor"
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any], **kwargs: Any) -> Self:
+        """The postprocessor that `to_dict` describes, with `kwargs` replacing its settings."""
+        settings = {**data, **kwargs}
+        if "schema" in settings:
+            settings["schema_"] = settings.pop("schema")
+        for name, kind in {"decay": DecayConfig, "blend": WeightedSum, "schema_": Schema}.items():
+            if isinstance(fields := settings.get(name), dict):
+                settings[name] = (Tilt if "weight" in fields else kind)(**fields)
+        return super().from_dict(settings)
 
     def _check(self) -> None:
         count("top_k", self.top_k)
