@@ -42,8 +42,9 @@ test-arm:
 # ARM_PYTHON is an aarch64 interpreter of the same version as the one in .venv.
 test-arm-python: .venv/ready
 	$(if $(ARM_PYTHON),,$(error name an aarch64 interpreter with ARM_PYTHON=))
+	rm -rf target/arm-wheel target/arm-site
 	$(FOR_ARM) $(BIN)/maturin build --release --locked --target $(ARM) --out target/arm-wheel
-	$(BIN)/pip install --quiet --no-compile --upgrade --only-binary :all: --target target/arm-site \
+	$(BIN)/pip install --quiet --no-compile --only-binary :all: --target target/arm-site \
 		$(foreach glibc,17 28 34,--platform manylinux_2_$(glibc)_aarch64) \
 		target/arm-wheel/*.whl pytest hypothesis pandas polars pyarrow
 	PYTHONPATH=target/arm-site $(QEMU_ARM) $(ARM_PYTHON) scripts/smoke_test.py neon
