@@ -51,11 +51,13 @@ test-arm-python: .venv/ready
 	PYTHONPATH=target/arm-site $(QEMU_ARM) $(ARM_PYTHON) -m pytest $(KERNEL_TESTS)
 
 # Nehalem has SSE4.2 and no AVX. qemu64 lacks even that, and is too old for NumPy.
+# The kernel tests use Polars, whose usual build needs AVX2.
 test-old-x86: build .venv/with-test
 	CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER="qemu-x86_64 -cpu Nehalem" $(CORE_TESTS) --lib
 	CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER="qemu-x86_64 -cpu qemu64" $(CORE_TESTS) --lib
 	qemu-x86_64 -cpu Nehalem $(BIN)/python scripts/smoke_test.py sse4.2
-	qemu-x86_64 -cpu Nehalem $(BIN)/python -m pytest $(KERNEL_TESTS)
+	$(BIN)/pip install --quiet --no-compile --upgrade --target target/old-x86-site "polars[rtcompat]"
+	PYTHONPATH=target/old-x86-site qemu-x86_64 -cpu Nehalem $(BIN)/python -m pytest $(KERNEL_TESTS)
 
 lint: build .venv/with-lint
 	cargo fmt --all --check
