@@ -7,7 +7,7 @@ import data
 import dwindle
 from answers import same_values, same_winners
 from data import MILLION, ROWS
-from labels import LIMIT, OURS, TENTH, count
+from labels import BLOCKED, LIMIT, OURS, TENTH, count
 from peers import with_numpy
 from settings import THREADS
 
@@ -101,7 +101,7 @@ def bench_underflow(race):
     old = data.arranged(usual, "underflowing")
     field = {
         OURS: contenders.our_fill(DECAY, old),
-        "NumPy": with_numpy.fill(DECAY, old),
+        **with_numpy.both(with_numpy.fill, DECAY, old),
         "dwindle, shuffled": contenders.our_fill(DECAY, usual),
     }
     name = f"{KERNELS[DECAY]}, {count(ROWS)} underflowing rows"
@@ -122,7 +122,7 @@ def bench_ten_times(race, job):
         numpy, agree = with_numpy.top(DECAY, columns, 100), same_winners(DECAY, columns)
     else:
         numpy, agree = with_numpy.fill(DECAY, columns), same_values
-    field = {OURS: our_call(job, columns), "NumPy": numpy}
+    field = {OURS: our_call(job, columns), BLOCKED: numpy}
     field[TENTH] = our_call(job, data.columns(DECAY, ROWS))
     case = race(f"{job}, {count(10 * ROWS)} rows", field, agree, unchecked=[TENTH], weigh=True)
     per_row = case["seconds"][OURS] / case["seconds"][TENTH] / 10

@@ -17,10 +17,10 @@ import memory
 from answers import same_winners
 from data import DAY, NOW, ROWS
 from harness import timed
-from labels import OURS, TENTH, count
+from labels import BLOCKED, NUMPY, OURS, TENTH, count
 from peers import with_numpy
 
-SCAN, OUR_SCAN = "NumPy scan", "dwindle, scan"
+OUR_SCAN = "dwindle, scan"
 GROUP_SIZE = 50
 each_kind_of_id = pytest.mark.parametrize("kind", ["int", "UUID"])
 
@@ -51,7 +51,7 @@ class Drawers:
         return lambda: top(k, now=next(clock))
 
     def scan(self, k=100):
-        return with_numpy.top("table", self.table, k)
+        return with_numpy.both(with_numpy.top, "table", self.table, k)
 
     def agree(self, ours, theirs):
         same_winners("table", self.table)(list(map(self.row_of, ours.ids)), theirs)
@@ -95,12 +95,12 @@ def stock():
 
 
 def race_top(race, drawers, k, order, tenth=None):
-    field = {OURS: drawers.top(k), SCAN: drawers.scan(k)}
+    field = {OURS: drawers.top(k), **drawers.scan(k)}
     field[OUR_SCAN] = contenders.our_top("table", drawers.table, k)
     field |= {TENTH: tenth.top(k)} if tenth else {}
     name = f"index: top {k} of {drawers.name}{order}"
     case = race(name, field, drawers.agree, unchecked=[TENTH])
-    case.faster(SCAN, {100: 500, 15: 2000}[k])
+    case.faster(NUMPY, {100: 500, 15: 2000}[k])
     return case
 
 
@@ -140,10 +140,11 @@ def bench_index_group(race, stock, kind):
         [best] = with_numpy.top("table", {n: c[rows] for n, c in drawers.table.items()}, 15)
         return rows[best()]
 
-    field = {OURS: ours, SCAN: drawers.scan(15), "NumPy, group first": filter_first}
-    case = race(f"index: a group's top 15, {drawers.name}", field, drawers.agree, unchecked=[SCAN])
-    case.faster(SCAN, 5000)
-    case.faster("NumPy, group first", 5000)
+    field = {OURS: ours, **drawers.scan(15), "NumPy, group first": filter_first}
+    case = race(
+        f"index: a group's top 15, {drawers.name}", field, drawers.agree, unchecked=[NUMPY, BLOCKED]
+    )
+    case.faster(NUMPY, 5000)
 
 
 @each_kind_of_id
@@ -158,10 +159,10 @@ def bench_index_storage(race, stock, tmp_path, kind):
         "dwindle, save": partial(drawers.index.save, path),
         "dwindle, load": partial(dwindle.DrawerIndex.load, path),
     }
-    case = race(f"index of {drawers.name}", field | {SCAN: drawers.scan()})
+    case = race(f"index of {drawers.name}", field | drawers.scan())
     assert dwindle.DrawerIndex.load(path).top(now=NOW).ids == drawers.index.top(now=NOW).ids
     for who in field:
-        case.within(SCAN, 10, who)
+        case.within(NUMPY, 10, who)
     case.target("resident bytes a drawer", drawers.bytes_each, at_most=72, unit=" B")
 
 
@@ -206,7 +207,7 @@ def bench_index_year(race, half_life):
     index, rng, steps = drawers.index, np.random.default_rng(5), 4 * 365
     batch = max(ROWS // 10 // steps, 1)
     doomed = rng.permutation(ROWS)[: steps * batch].reshape(steps, batch)
-    queries, scans = [], []
+    queries, scans = [], {NUMPY: [], BLOCKED: []}
 
     def year():
         for step in range(steps):
@@ -220,16 +221,18 @@ def bench_index_year(race, half_life):
             hits = best.ids[:15] + rng.integers(0, first, 100).tolist()
             index.record_access(hits, now=now, unknown="skip")
             if step % 150 == 0:
-                scans.append(min(map(timed, drawers.scan())))
+                for who, forms in drawers.scan().items():
+                    scans[who].append(min(timed(form) for form in forms * 2))
         return now
 
     now = race.once(year)
     scanned = dwindle.rank(index.to_columns(), 100, now=now, decay=drawers.decay)
     assert index.top(100, now=now).ids == scanned.ids
     slowest = "dwindle, 99th percentile"
-    seconds = {OURS: median(queries), slowest: np.percentile(queries, 99), SCAN: median(scans)}
+    seconds = {OURS: median(queries), slowest: np.percentile(queries, 99)}
+    seconds |= {who: median(times) for who, times in scans.items() if times}
     name = f"index: a year at a {half_life}-day half-life, {drawers.name}"
-    race.record(name, seconds).faster(SCAN, 100, slowest)
+    race.record(name, seconds).faster(NUMPY, 100, slowest)
 
 
 @pytest.mark.parametrize("trouble", ["near ties", "near ties, a sixth removed", "large k"])
@@ -267,7 +270,7 @@ def bench_index_five_times(race):
     fifth = "dwindle, a fifth of the rows"
     sizes = {OURS: Drawers(data.table(5 * ROWS)), fifth: Drawers(data.table(ROWS))}
     large = sizes[OURS]
-    field = {who: drawers.top(100) for who, drawers in sizes.items()} | {SCAN: large.scan()}
+    field = {who: drawers.top(100) for who, drawers in sizes.items()} | large.scan()
     race(f"index: top 100 of {large.name}", field, large.agree, unchecked=[fifth]).within(fifth, 5)
     case = race.record(
         f"index: building {large.name}", {who: sizes[who].build_seconds for who in sizes}

@@ -125,9 +125,10 @@ def langchain(hits):
 
 
 def llama_index(hits):
-    from dwindle.integrations.llama_index import DecayPostprocessor
     from llama_index.core.postprocessor import TimeWeightedPostprocessor
     from llama_index.core.schema import NodeWithScore, TextNode
+
+    from dwindle.integrations.llama_index import DecayPostprocessor
 
     nodes = [
         NodeWithScore(node=TextNode(metadata={"buffer_idx": id, "created_at": at}), score=score)

@@ -16,6 +16,7 @@ def bench_table(race, unit):
     """Tables with timestamps
 
     Importance is float64 and access counts are int64. The first column ranks a dict of arrays.
+    The target is judged on the slowest of the three containers.
     """
     table = data.table(ROWS, unit)
     field = contenders.top("table", table, 100, ["Numba", "Polars", "DuckDB"])
@@ -24,6 +25,5 @@ def bench_table(race, unit):
     name = f"top 100 of a {count(ROWS)}-row table, datetime64[{unit}]"
     case = race(name, field, same_winners("table", table), weigh=True)
     ours = list(filter(is_ours, field))
-    for who in ours:
-        case.faster("NumPy", 10, who)
+    case.faster("NumPy", 10, max(ours, key=case["seconds"].get))
     case.target("extra memory", max(map(case["bytes"].get, ours)) / 1e6, at_most=16, unit=" MB")

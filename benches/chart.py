@@ -35,7 +35,7 @@ def _panel(axes, title, seconds):
     labels = [duration(time) + (" (bar cut)" if time > longest else "") for time in times]
     axes.bar_label(bars, labels, padding=4, fontsize=9)
     axes.set_title(title[0].upper() + title[1:], loc="left", fontsize=10, fontweight="bold")
-    axes.set(xticks=[], xlim=(0, 1.4 * longest), ylim=(len(names) - 10.5, len(names) - 0.4))
+    axes.set(xticks=[], xlim=(0, 1.4 * longest), ylim=(len(names) - 11.5, len(names) - 0.4))
     axes.tick_params(length=0, labelsize=9)
     axes.spines[["top", "right", "bottom"]].set_visible(False)
     axes.spines["left"].set_bounds(-0.5, len(names) - 0.5)

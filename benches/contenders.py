@@ -41,7 +41,7 @@ def our_top(job, columns, k):
 
 
 def fill(job, columns):
-    field = {OURS: our_fill(job, columns), "NumPy": with_numpy.fill(job, columns)}
+    field = {OURS: our_fill(job, columns), **with_numpy.both(with_numpy.fill, job, columns)}
     if THREADS > 1:
         field["NumPy, threaded"] = with_numpy.fill(job, columns, THREADS)
     field |= {name: library.fill(job, columns) for name, library in LIBRARIES.items()}
@@ -51,7 +51,7 @@ def fill(job, columns):
 
 
 def top(job, columns, k, libraries=tuple(LIBRARIES)):
-    field = {OURS: our_top(job, columns, k), "NumPy": with_numpy.top(job, columns, k)}
+    field = {OURS: our_top(job, columns, k), **with_numpy.both(with_numpy.top, job, columns, k)}
     if THREADS > 1:
         field["NumPy, threaded"] = with_numpy.top(job, columns, k, THREADS)
     field |= {name: LIBRARIES[name].top(job, columns, k) for name in libraries}

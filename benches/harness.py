@@ -7,7 +7,7 @@ import time
 from statistics import median
 
 import memory
-from labels import HAND_TUNED, LIMIT, OURS, duration, figure, is_ours
+from labels import BLOCKED, HAND_TUNED, LIMIT, NUMPY, OURS, duration, figure, is_ours
 from settings import SECONDS_PER_RACE, THREADS
 
 TURN_SECONDS = SECONDS_PER_RACE / 200
@@ -66,6 +66,7 @@ class Case(dict):
     def faster(self, than, by, who=OURS):
         ratio = self["seconds"][than] / self["seconds"][who]
         self.target(f"{_subject(who)}speed over {than}", ratio, at_least=by)
+        self._also_blocked(than, lambda: self.faster(BLOCKED, by, who))
 
     def faster_than_peers(self, by):
         """Two verdicts where a peer rebuilds dwindle's own tricks: without it, and against it."""
@@ -79,6 +80,12 @@ class Case(dict):
     def within(self, of, factor, who=OURS):
         ratio = self["seconds"][who] / self["seconds"][of]
         self.target(f"{_subject(who)}time over {of}", ratio, at_most=factor)
+        self._also_blocked(of, lambda: self.within(BLOCKED, factor, who))
+
+    def _also_blocked(self, peer, judge):
+        """A target against NumPy is judged against both of its forms."""
+        if peer == NUMPY and BLOCKED in self["seconds"]:
+            judge()
 
     def target(self, what, measured, *, at_least=-math.inf, at_most=math.inf, unit="x"):
         if math.isnan(measured):

@@ -3,6 +3,7 @@
 OURS = "dwindle"
 TENTH = "dwindle, a tenth of the rows"
 LIMIT = "bare pass"
+NUMPY, BLOCKED = "NumPy", "NumPy, blocked"
 HAND_TUNED = "Numba, hand-tuned"
 
 

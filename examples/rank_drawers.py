@@ -8,10 +8,9 @@ import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import dwindle
 import numpy as np
 from numpy.typing import NDArray
-
-import dwindle
 
 BEST = 10
 NOW = np.datetime64("2026-01-01", "us")

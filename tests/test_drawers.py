@@ -11,7 +11,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-
 from dwindle import DecayConfig, Drawer, InputError, NaiveTimeWarning, Triple, sort_triples
 
 NOW = datetime(2026, 6, 1, tzinfo=UTC)

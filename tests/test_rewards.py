@@ -10,7 +10,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-
 from dwindle import DiscountConfig, DomainRates, InputError, RewardTracker
 
 CASES = Path(__file__).resolve().parents[2] / "shared/data/reward_cases.json"

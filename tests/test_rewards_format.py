@@ -6,7 +6,6 @@ import random
 from pathlib import Path
 
 import pytest
-
 from dwindle import DiscountConfig, DomainRates, FormatError, RewardTracker
 
 SAVED = Path(__file__).parent / "formats/tracker_v1.json"

@@ -7,7 +7,6 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pytest
-
 from dwindle import (
     ConfidenceConfig,
     ConfidenceScore,

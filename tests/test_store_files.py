@@ -8,7 +8,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
-
 from dwindle import ConfidenceStore, FormatError, InputError
 
 SAVED = Path(__file__).parent / "formats/store_v1.sqlite"

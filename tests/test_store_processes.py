@@ -9,7 +9,6 @@ import textwrap
 from contextlib import ExitStack, closing
 
 import pytest
-
 from dwindle import ConfidenceStore
 
 PATIENCE = 120

@@ -8,6 +8,7 @@ import numpy as np
 from numpy._core.umath import clip  # np.clip without its Python wrapper
 
 import data
+from labels import BLOCKED, NUMPY
 
 f32 = np.float32
 BLOCKS = (2**15, 2**16, 2**17)
@@ -75,7 +76,15 @@ FORMULAS = {formula.__name__: formula for formula in (confidence, discount, tabl
 }
 
 
-def fill(job, columns, threads=1):
+def both(task, job, columns, *arguments):
+    """`fill` or `top` on whole arrays and, if they span several blocks, block by block."""
+    field = {NUMPY: task(job, columns, *arguments, blocked=False)}
+    if _length(columns) > min(BLOCKS):
+        field[BLOCKED] = task(job, columns, *arguments)
+    return field
+
+
+def fill(job, columns, threads=1, blocked=True):
     formula, out = FORMULAS[job], np.empty(_length(columns), f32)
     lowest = None if job == "discount" else ZERO if job == "confidence" else FLOOR
 
@@ -86,13 +95,13 @@ def fill(job, columns, threads=1):
                 clip(part, lowest, ONE, part)
         return out
 
-    if len(out) <= min(BLOCKS):
+    if len(out) <= min(BLOCKS) or not blocked:
         return [partial(work, [(0, None, np.empty_like(out), [out, *columns.values()])])]
     return _forms(work, lambda outs: out, [out, *columns.values()], threads)
 
 
-def top(job, columns, k, threads=1):
-    """Only rows that beat the k-th best so far are kept: faster than one large argpartition."""
+def top(job, columns, k, threads=1, blocked=True):
+    """In blocks, only rows that beat the k-th best so far are kept. Whole, it is argpartition."""
     formula = FORMULAS[job]
 
     def best(found):
@@ -112,7 +121,7 @@ def top(job, columns, k, threads=1):
                 bar = found[0][1][-1]
         return best(found) if len(found) > 1 else found[0]
 
-    if _length(columns) > min(BLOCKS):
+    if blocked and _length(columns) > min(BLOCKS):
         return _forms(work, lambda found: best(found)[0], list(columns.values()), threads)
     scores, spare = np.empty((2, _length(columns)), f32)
     score = partial(formula, scores, spare, *columns.values())

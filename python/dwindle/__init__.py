@@ -1,26 +1,30 @@
 """Score and rank things whose worth fades with time."""
 
-from . import _startup
-from ._blends import Tilt, WeightedSum
-from ._confidence import ConfidenceConfig, HookAction
-from ._decay import DecayConfig
-from ._discount import DiscountConfig
-from ._drawers import Drawer, Triple, sort_triples
-from ._errors import FormatError, InputError, NaiveTimeWarning
-from ._index import DrawerIndex
-from ._labels import ImpulsivityLabel, ValueLabel
-from ._native import VERSION as _VERSION
-from ._native import get_num_threads, set_num_threads, simd_level
-from ._rank import rank, score
-from ._ranking import Hit, Ranking
-from ._rates import DomainRates
-from ._records import ConfidenceScore, Record
-from ._schema import Schema
-from ._sources import RecordSource
-from ._store import ConfidenceStore
-from .rewards import Reward, RewardTracker
+import importlib as _importlib
+import typing as _typing
 
-__version__: str = _VERSION
+from . import _native, _startup
+
+if _typing.TYPE_CHECKING:
+    from ._blends import Tilt, WeightedSum
+    from ._confidence import ConfidenceConfig, HookAction
+    from ._decay import DecayConfig
+    from ._discount import DiscountConfig
+    from ._drawers import Drawer, Triple, sort_triples
+    from ._errors import FormatError, InputError, NaiveTimeWarning
+    from ._index import DrawerIndex
+    from ._labels import ImpulsivityLabel, ValueLabel
+    from ._native import get_num_threads, set_num_threads, simd_level
+    from ._rank import rank, score
+    from ._ranking import Hit, Ranking
+    from ._rates import DomainRates
+    from ._records import ConfidenceScore, Record
+    from ._schema import Schema
+    from ._sources import RecordSource
+    from ._store import ConfidenceStore
+    from .rewards import Reward, RewardTracker
+
+__version__: str = _native.VERSION
 
 __all__ = [
     "ConfidenceConfig",
@@ -55,4 +59,40 @@ __all__ = [
     "sort_triples",
 ]
 
-_startup.start(globals()[name] for name in __all__)
+# Each module loads on first use: making all their dataclasses would slow every import.
+_EXPORTS = {
+    "_blends": ("Tilt", "WeightedSum"),
+    "_confidence": ("ConfidenceConfig", "HookAction"),
+    "_decay": ("DecayConfig",),
+    "_discount": ("DiscountConfig",),
+    "_drawers": ("Drawer", "Triple", "sort_triples"),
+    "_errors": ("FormatError", "InputError", "NaiveTimeWarning"),
+    "_index": ("DrawerIndex",),
+    "_labels": ("ImpulsivityLabel", "ValueLabel"),
+    "_native": ("get_num_threads", "set_num_threads", "simd_level"),
+    "_rank": ("rank", "score"),
+    "_ranking": ("Hit", "Ranking"),
+    "_rates": ("DomainRates",),
+    "_records": ("ConfidenceScore", "Record"),
+    "_schema": ("Schema",),
+    "_sources": ("RecordSource",),
+    "_store": ("ConfidenceStore",),
+    "rewards": ("Reward", "RewardTracker"),
+}
+
+if not _typing.TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name == "rewards":
+            return _importlib.import_module(".rewards", __name__)
+        for module, names in _EXPORTS.items():
+            if name in names:
+                globals()[name] = getattr(_importlib.import_module(f".{module}", __name__), name)
+                return globals()[name]
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
+
+
+_startup.start()

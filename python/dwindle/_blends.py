@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from ._config import Config, instance, number
+from ._public import public
 
 
+@public
 @dataclass(frozen=True)
 class Tilt(Config):
     """Scale relevance `r` by effective importance `e`: `r * (1 - weight + weight * e)`.
@@ -19,6 +21,7 @@ class Tilt(Config):
         self._settle(weight=number("weight", self.weight, 0, 1))
 
 
+@public
 @dataclass(frozen=True)
 class WeightedSum(Config):
     """Add up relevance, the curve's factor and base importance. There is no boost and no floor."""

@@ -123,16 +123,12 @@ def to_ticks(times: NDArray[Any]) -> tuple[NDArray[np.int64], str]:
     return ticks.view(times.dtype.newbyteorder("=")).astype(f"M8[{target}]").view(np.int64), target
 
 
-def datetime_micros(value: object) -> tuple[int, bool, bool] | None:
-    """A date or time's microseconds since 1970, whether they are in UTC, and whether it is a
-    naive `datetime`. None for anything else."""
-    if isinstance(value, datetime):
-        aware = value.utcoffset() is not None
-        return datetime.__sub__(value, EPOCH if aware else WALL_EPOCH) // MICROSECOND, aware, True
+def wall_micros(value: object) -> int | None:
+    """Microseconds since 1970 on a wall clock, for a `date` or a `datetime64`; else None."""
     if isinstance(value, date):
-        return (value - WALL_EPOCH.date()) // MICROSECOND, False, False
+        return (value - WALL_EPOCH.date()) // MICROSECOND
     if isinstance(value, np.datetime64):
         ticks, unit = to_ticks(np.array([value]))
         micros = int(ticks[0]) * 86_400_000_000 // int(_TICKS_PER_DAY[unit])
-        return max(-(2**62), min(micros, 2**62)), False, False
+        return max(-(2**62), min(micros, 2**62))
     return None

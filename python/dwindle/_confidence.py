@@ -7,8 +7,10 @@ from typing import Literal
 from . import _native
 from ._config import Config, choice, half_life, number
 from ._errors import refuse
+from ._public import public
 
 
+@public
 class HookAction(IntEnum):
     """What a hook does about a read: allow it, attach the record to it, or deny it and inject
     the record in its place."""
@@ -18,6 +20,7 @@ class HookAction(IntEnum):
     DENY = 2
 
 
+@public
 @dataclass(frozen=True)
 class ConfidenceConfig(Config, _native.ConfidenceKernels):
     """How far a record is trusted, and the kernels that compute and gate it.

@@ -11,12 +11,14 @@ from numpy.typing import NDArray
 from . import _native, _times
 from ._config import FLOAT32_TINY, Config, FrozenDict, choice, half_life, instance, number
 from ._errors import InputError, refuse
+from ._public import public
 from ._times import Timestamp, Unit, Zone
 
 Curve: TypeAlias = Literal["exponential", "hyperbolic", "gaussian", "linear", "power"]
 Days: TypeAlias = float | timedelta | np.timedelta64
 
 
+@public
 @dataclass(frozen=True)
 class DecayConfig(Config, _native.DecayKernels):
     """How importance fades with age, and the kernels that compute it.

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 from . import _native
 from ._config import FLOAT32_TINY, Config, number
+from ._public import public
 
 
+@public
 @dataclass(frozen=True)
 class DiscountConfig(Config, _native.DiscountKernels):
     """How a reward loses value with delay, and the kernels that compute it.

@@ -9,6 +9,7 @@ from ._cells import is_null
 from ._config import flag, instance, number
 from ._decay import DecayConfig
 from ._errors import refuse
+from ._public import public
 from ._times import Clock, Timestamp, read_now, to_datetime
 from ._values import count, one_more
 
@@ -27,6 +28,7 @@ _NEW_ID: Any = _Fresh("<new UUID>")
 _NOW: Any = _Fresh("<now>")
 
 
+@public
 @dataclass(init=False)
 class Drawer:
     """One stored memory of an agent. Fields are checked whenever they are set.
@@ -115,6 +117,7 @@ class Drawer:
         )
 
 
+@public
 @dataclass(frozen=True, init=False)
 class Triple:
     """A knowledge-graph fact, whose `confidence` in [0, 1] fades from `created_at`.

@@ -4,7 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from ._public import public
 
+
+@public
 class InputError(ValueError):
     """A bad argument or config field. The call that raised it has changed nothing.
 
@@ -23,10 +26,12 @@ class InputError(ValueError):
         return type(self), (self.argument, self._problem, self.row), self.__dict__
 
 
+@public
 class FormatError(ValueError):
     """A saved file or dict that is damaged, is something else, or is from a newer release."""
 
 
+@public
 class NaiveTimeWarning(UserWarning):
     """A time of day with no zone was read as UTC. Pass `tz=` to say which zone it is in."""
 

@@ -41,11 +41,11 @@ class Fields:
         name: str | None = getattr(self.schema, field)
         if name is not None or field not in self._candidates:
             return name
-        name, *others = self._candidates[field]
-        if others:
-            alike = ", ".join(map(repr, [name, *others]))
+        names = self._candidates[field]
+        if len(names) > 1:
+            alike = ", ".join(map(repr, names))
             raise InputError(field, f"could be any of {alike}; name one with Schema({field}=...)")
-        return name
+        return names[0]
 
     def find(self, field: str) -> Any:
         """The column behind `field` as the caller holds it, or None."""
@@ -103,8 +103,7 @@ class Fields:
         if name is None:
             return None
         if isinstance(self.table, Rows):
-            winners = [self.table.rows[position] for position in positions.tolist()]
-            return _native.pluck(winners, self.table.spelled(name))
+            return self.table.take(name, positions.tolist())
         column = self.find("id")
         if (found := count_rows(column, "id")) != rows:
             problem = f"has {found} rows where {rows} were expected; give columns of one length"
@@ -148,7 +147,7 @@ class Fields:
 
 def count_rows(column: Any, name: str) -> int:
     try:
-        if not isinstance(column, str | bytes | Mapping | Set):
+        if type(column) is list or not isinstance(column, str | bytes | Mapping | Set):
             return len(column)
     except TypeError:
         pass
@@ -157,9 +156,9 @@ def count_rows(column: Any, name: str) -> int:
 
 
 def as_cells_or_arrays(column: Any, name: str) -> list[Any] | Unwrapped:
-    if isinstance(column, list | tuple):
-        return column if type(column) is list else list(column)
-    return unwrap_column(column, name)
+    if type(column) is list:
+        return column
+    return list(column) if isinstance(column, list | tuple) else unwrap_column(column, name)
 
 
 def as_cells(column: Any, name: str) -> list[Any]:

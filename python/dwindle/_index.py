@@ -15,6 +15,7 @@ from ._decay import Days, DecayConfig
 from ._drawers import Drawer
 from ._errors import InputError
 from ._fields import as_cells_or_arrays, count_rows, pick_relevance, read_numbers
+from ._public import public
 from ._ranking import Ranking, with_details
 from ._schema import Schema
 from ._times import Timestamp, read_now
@@ -30,6 +31,7 @@ class _Everyone(Enum):
         return "<all>"
 
 
+@public
 class DrawerIndex:
     """Holds the scoring columns of drawers, and finds the best without a full scan.
 

@@ -3,7 +3,10 @@
 from bisect import bisect_right
 from enum import StrEnum
 
+from ._public import public
 
+
+@public
 class ImpulsivityLabel(StrEnum):
     """A rate in words. Each label after the first starts at 0.05, 0.15, 0.3 and 0.6 in turn."""
 
@@ -14,6 +17,7 @@ class ImpulsivityLabel(StrEnum):
     EXTREME = "extreme"
 
 
+@public
 class ValueLabel(StrEnum):
     """A value ratio in words. Each label after the first starts at 0.2, 0.4, 0.6 and 0.8."""
 

@@ -20,6 +20,35 @@ _Winners: TypeAlias = tuple[NDArray[np.int64], _Floats, int, dict[str, NDArray[A
 _Terms: TypeAlias = tuple[float, float, float]
 _RewardRow: TypeAlias = tuple[str, str, float, float, str, float]
 
+__all__ = [
+    "VERSION",
+    "ConfidenceKernels",
+    "DecayKernels",
+    "DiscountKernels",
+    "RewardBook",
+    "SharedIndex",
+    "TimeColumn",
+    "TimeReader",
+    "base_scores",
+    "check_fields",
+    "compare_values",
+    "curve_names",
+    "dict_keys",
+    "domain_codes",
+    "find_nulls",
+    "get_num_threads",
+    "half_life_for",
+    "install",
+    "pluck",
+    "preference_reversal",
+    "rank_table",
+    "read_numbers",
+    "score_table",
+    "set_num_threads",
+    "simd_level",
+    "transpose",
+]
+
 VERSION: str
 
 def install(hooks: Mapping[str, object]) -> None: ...
@@ -29,6 +58,7 @@ def set_num_threads(n: int) -> None: ...
 def curve_names() -> list[str]: ...
 def half_life_for(curve: str, exponent: float, factor: float, days: float) -> float: ...
 def base_scores() -> list[float]: ...
+def transpose(rows: list[Any]) -> dict[Any, list[Any]] | None: ...
 def dict_keys(rows: list[Any]) -> tuple[object, ...] | None: ...
 def check_fields(fields: dict[str, Any], rows: int) -> None: ...
 def pluck(rows: list[Any], name: str, absent: object = None) -> list[Any]: ...
@@ -238,7 +268,7 @@ class TimeColumn:
 
 @final
 class TimeReader:
-    def __new__(cls, unit: str | None, zone: Callable[[int], int] | None) -> Self: ...
+    def __new__(cls, unit: str | None, zone: int | Callable[[int], int] | None) -> Self: ...
     @property
     def naive(self) -> str | None: ...
     def instant(self, value: object, name: str) -> int: ...

@@ -9,10 +9,12 @@ from numpy.typing import NDArray
 from ._cells import plain
 from ._containers import objects
 from ._errors import describe
+from ._public import public
 
 _ROWS_SHOWN = 10
 
 
+@public
 class Hit(NamedTuple):
     """One row of a `Ranking`. `position` and `id` are None where the ranking has none."""
 
@@ -21,6 +23,7 @@ class Hit(NamedTuple):
     score: float
 
 
+@public
 class Ranking:
     """The best rows, best first. Iterate or index it for `Hit`s, or read whole columns.
 

@@ -11,9 +11,11 @@ from ._cells import plain
 from ._config import instance
 from ._containers import unwrap
 from ._errors import refuse
+from ._public import public
 from ._values import quantity, text
 
 
+@public
 class DomainRates(MutableMapping[str, float]):
     """Discount rates by domain: a mapping that checks what is put in it.
 

@@ -10,6 +10,7 @@ from ._cells import plain
 from ._confidence import HookAction
 from ._config import number
 from ._errors import refuse
+from ._public import public
 from ._sources import RecordSource, source_code
 from ._values import count, reading_saved, saved_values
 
@@ -17,6 +18,7 @@ from ._values import count, reading_saved, saved_values
 _FIRST_SECOND, _LAST_SECOND = -62_135_596_800, 253_402_300_799
 
 
+@public
 @dataclass(frozen=True)
 class ConfidenceScore:
     """A confidence in [0, 1], and the counts behind it.
@@ -63,6 +65,7 @@ class ConfidenceScore:
             return cls(*saved_values("it", d, [field.name for field in fields(cls)]))
 
 
+@public
 @dataclass(frozen=True)
 class Record:
     """A record as it was when the store was asked.

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ._config import Config, choice, instance
+from ._public import public
 from ._times import UNITS, Unit, Zone, read_zone
 
 FIELDS = (
@@ -22,6 +23,7 @@ FIELDS = (
 BYTE_ORDER_MARK = "\ufeff"
 
 
+@public
 @dataclass(frozen=True, kw_only=True)
 class Schema(Config):
     """Names the column behind each field of a drawer, and says how to read them.

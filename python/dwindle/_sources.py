@@ -3,8 +3,10 @@
 from enum import IntEnum
 
 from ._errors import refuse
+from ._public import public
 
 
+@public
 class RecordSource(IntEnum):
     """Who wrote a record, which sets its base score: 0.8, 0.7, 0.6, 0.5 or 0.1, in this order."""
 

@@ -1,7 +1,6 @@
 """What happens once, at import."""
 
 import os
-from collections.abc import Iterable
 from datetime import datetime
 
 import numpy as np
@@ -12,7 +11,7 @@ from ._errors import InputError, describe
 from ._ranking import Ranking
 
 
-def start(exports: Iterable[object]) -> None:
+def start() -> None:
     """Lend the native module the Python it calls back into, and apply the environment."""
     _native.install(
         {
@@ -25,13 +24,11 @@ def start(exports: Iterable[object]) -> None:
             "describe": describe,
             "empty": np.empty,
             "datetime": datetime,
-            "datetime_micros": _cells.datetime_micros,
+            "epoch": _cells.EPOCH,
+            "wall_epoch": _cells.WALL_EPOCH,
+            "wall_micros": _cells.wall_micros,
         }
     )
-    for export in exports:
-        # Pickles then hold public names, which outlive any moving of private modules.
-        if isinstance(export, type) and export.__module__.startswith("dwindle._"):
-            export.__module__ = "dwindle"
     _native.simd_level()
     threads = os.environ.get("DWINDLE_NUM_THREADS", "").strip()
     if threads:

@@ -11,6 +11,7 @@ from ._confidence import ConfidenceConfig
 from ._config import instance
 from ._database import Connection, Database
 from ._errors import FormatError, InputError, describe, refuse
+from ._public import public
 from ._records import ConfidenceScore, Record, read_source
 from ._sources import RecordSource
 from ._times import Timestamp, read_now, to_datetime
@@ -60,6 +61,7 @@ class _WriteBack(NamedTuple):
         return row._replace(last_accessed_at=accessed, value=self.value if current else row.value)
 
 
+@public
 class ConfidenceStore:
     """Keeps records in SQLite, and recomputes their confidence as they are read.
 

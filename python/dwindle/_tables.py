@@ -50,12 +50,19 @@ class Rows:
     def __init__(self, rows: list[Any]) -> None:
         self.rows = rows
         self.empty = not rows
-        self.names = _native.dict_keys(rows) or _names_of_any(rows)
+        self._columns = _native.transpose(rows) or {}
+        self.names = tuple(self._columns) or _native.dict_keys(rows) or _names_of_any(rows)
         if None in self.names:
             _refuse_extra_cells(rows)
 
     def column(self, name: str, field: str) -> list[Any]:
-        return _native.pluck(self.rows, self.spelled(name))
+        return self._columns.get(name) or _native.pluck(self.rows, self.spelled(name))
+
+    def take(self, name: str, positions: list[int]) -> list[Any]:
+        """The cells of a few rows."""
+        if column := self._columns.get(name):
+            return [column[position] for position in positions]
+        return _native.pluck([self.rows[position] for position in positions], self.spelled(name))
 
     def spelled(self, name: str) -> str:
         """`name` as the rows have it."""

@@ -4,7 +4,7 @@ import sys
 import time
 import warnings
 from collections.abc import Callable
-from datetime import UTC, date, datetime, timedelta, tzinfo
+from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -32,7 +32,7 @@ class Clock:
     def __init__(self, unit: Unit | None = None, tz: Zone | None = None) -> None:
         self.reader = _native.TimeReader(
             unit if unit is None else choice("unit", unit, UNITS),
-            tz if tz is None else _offset_finder(read_zone(tz)),
+            tz if tz is None else _offsets(read_zone(tz)),
         )
 
     def now(self, now: Timestamp | None) -> int:
@@ -111,8 +111,6 @@ def age_days(
 
 
 def read_zone(tz: object) -> tzinfo:
-    from zoneinfo import ZoneInfo
-
     # A pytz zone gives wrong offsets when it is attached to a datetime, so it goes by its name.
     name = getattr(tz, "zone", tz) if isinstance(tz, tzinfo) else tz
     name = tz if name is None else name
@@ -120,6 +118,8 @@ def read_zone(tz: object) -> tzinfo:
         return name
     if instance("tz", name, str, tzinfo) == "UTC":  # needs no zone database
         return UTC
+    from zoneinfo import ZoneInfo
+
     try:
         return ZoneInfo(str(name))
     except (KeyError, ValueError, TypeError, OSError) as error:
@@ -127,7 +127,10 @@ def read_zone(tz: object) -> tzinfo:
         raise refuse("tz", tz, f"is not a known zone; {advice}") from error
 
 
-def _offset_finder(zone: tzinfo) -> Callable[[int], int]:
+def _offsets(zone: tzinfo) -> int | Callable[[int], int]:
+    if type(zone) is timezone:
+        return zone.utcoffset(None) // MICROSECOND
+
     def offset_at(wall: int) -> int:
         offset = (WALL_EPOCH + timedelta(microseconds=wall)).replace(tzinfo=zone).utcoffset()
         if offset is None:

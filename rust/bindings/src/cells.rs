@@ -91,6 +91,10 @@ pub fn read_numbers<'py>(
 ) -> Result<Bound<'py, PyArray1<f64>>> {
     let mut values = Vec::with_capacity(cells.len());
     for (row, cell) in cells.iter().enumerate() {
+        if let Ok(float) = cell.cast_exact::<PyFloat>() {
+            values.push(float.value());
+            continue;
+        }
         let value = match Cell::of(cell.clone())? {
             Cell::Null => Some(f64::NAN),
             Cell::Real(value) => Some(value),

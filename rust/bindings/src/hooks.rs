@@ -18,7 +18,9 @@ pub struct Hooks {
     pub describe: Py<PyAny>,
     pub empty: Py<PyAny>,
     pub datetime: Py<PyAny>,
-    pub datetime_micros: Py<PyAny>,
+    pub epoch: Py<PyAny>,
+    pub wall_epoch: Py<PyAny>,
+    pub wall_micros: Py<PyAny>,
 }
 
 static HOOKS: PyOnceLock<Hooks> = PyOnceLock::new();

@@ -1,6 +1,6 @@
 //! `dwindle._native`: borrows arrays, releases the GIL and maps errors. The arithmetic is the core's.
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 mod arrays;
 mod call;
@@ -15,8 +15,9 @@ mod rows;
 mod runtime;
 mod table;
 mod times;
+mod zone;
 
-#[pyo3::pymodule]
+#[pyo3::pymodule(gil_used = true)]
 mod _native {
     #[pymodule_export]
     use crate::{
@@ -27,7 +28,7 @@ mod _native {
         hooks::install,
         index::{SharedIndex, check_fields},
         rewards::{RewardBook, compare_values, preference_reversal},
-        rows::{dict_keys, pluck},
+        rows::{dict_keys, pluck, transpose},
         runtime::{get_num_threads, set_num_threads, simd_level},
         table::{rank_table, score_table},
         times::{TimeColumn, TimeReader},

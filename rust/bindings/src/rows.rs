@@ -1,23 +1,72 @@
 //! Columns picked out of a list of rows.
 
+use std::ptr;
+
 use pyo3::exceptions::{PyAttributeError, PyLookupError};
-use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyString, PyTuple, PyType};
+use pyo3::{ffi, intern};
+
+/// Up to this many cells, it is quicker to take every column in one pass than to look for some.
+const FEW_CELLS: usize = 1 << 16;
+
+/// Each key's column, if the rows are a few dicts with the same keys in the same order.
+#[pyfunction]
+pub fn transpose<'py>(rows: &Bound<'py, PyList>) -> PyResult<Option<Bound<'py, PyDict>>> {
+    let py = rows.py();
+    let Some(keys) =
+        rows.iter().next().and_then(|first| Some(first.cast_exact::<PyDict>().ok()?.keys()))
+    else {
+        return Ok(None);
+    };
+    if keys.len() * rows.len() > FEW_CELLS {
+        return Ok(None);
+    }
+    let mut columns: Vec<_> =
+        keys.iter().map(|key| (key, Vec::with_capacity(rows.len()))).collect();
+    if !rows.iter().all(|row| row.cast_exact().is_ok_and(|row| deal(row, &mut columns))) {
+        return Ok(None);
+    }
+    let transposed = PyDict::new(py);
+    for (key, cells) in columns {
+        transposed.set_item(key, cells)?;
+    }
+    Ok(Some(transposed))
+}
+
+/// Appends a row's values to the columns, and says whether its keys were theirs.
+///
+/// PyO3's own iterator takes four times as long, which is a third of a small `rank`.
+#[expect(unsafe_code)]
+fn deal<'py>(
+    row: &Bound<'py, PyDict>,
+    columns: &mut [(Bound<'py, PyAny>, Vec<Bound<'py, PyAny>>)],
+) -> bool {
+    let (py, mut position) = (row.py(), 0);
+    let (mut key, mut value) = (ptr::null_mut(), ptr::null_mut());
+    row.len() == columns.len()
+        && columns.iter_mut().all(|(expected, cells)| {
+            // SAFETY: `row` is a live dict and we hold the GIL, which the module requires. Nothing
+            // here runs Python code (exact strings compare in C), so the dict cannot change and the
+            // two borrowed pointers that a successful `PyDict_Next` writes stay valid.
+            unsafe {
+                let same = ffi::PyDict_Next(row.as_ptr(), &mut position, &mut key, &mut value) != 0
+                    && (key == expected.as_ptr()
+                        || ffi::PyUnicode_CheckExact(key) != 0
+                            && expected.is_exact_instance_of::<PyString>()
+                            && ffi::PyUnicode_Compare(key, expected.as_ptr()) == 0);
+                same.then(|| cells.push(Bound::from_borrowed_ptr(py, value))).is_some()
+            }
+        })
+}
 
 /// Every key of the rows, in order of appearance; `None` unless all rows are dicts.
 #[pyfunction]
 pub fn dict_keys<'py>(rows: &Bound<'py, PyList>) -> PyResult<Option<Bound<'py, PyTuple>>> {
-    let (found, mut previous) = (PyDict::new(rows.py()), Vec::<Bound<PyAny>>::new());
+    let found = PyDict::new(rows.py());
     for row in rows {
         let Ok(row) = row.cast_exact::<PyDict>() else { return Ok(None) };
-        // Rows nearly always repeat the very key objects of the row before.
-        if row.len() != previous.len()
-            || !row.iter().zip(&previous).all(|((key, _), known)| key.is(known))
-        {
-            previous = row.keys().iter().collect();
-            found.update(row.as_mapping())?;
-        }
+        found.update_if_missing(row.as_mapping())?;
     }
     Ok(Some(found.keys().to_tuple()))
 }

@@ -1,29 +1,25 @@
 //! The one gateway for timestamps: every accepted form becomes microseconds in UTC.
 
-use std::collections::HashMap;
-
 use dwindle_core::input::InputError;
 use dwindle_core::time::{
     self, CALENDAR, Instants, MICROS_PER_DAY, NO_TIME, OFF_CALENDAR, Parsed, Scale, Ticks, Unit,
 };
 use numpy::{PyArray1, PyArrayDyn};
+use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyList};
+use pyo3::types::{PyBool, PyList, PyString};
 
 use crate::arrays::{Numbers, empty, number, write_to};
 use crate::cells::{Cell, static_name};
 use crate::hooks::{Result, hooks, refuse_value};
 use crate::runtime::detached_if_large;
+use crate::zone::Zone;
 
 /// Reads the timestamps of one call, and remembers whether any lacked a zone.
 #[pyclass(module = "dwindle._native")]
 pub struct TimeReader {
     unit: Option<Unit>,
-    /// Gives the UTC offset at a wall-clock time, both in microseconds. Python's own zone rules
-    /// are used so that any `tzinfo` works and clock changes read as they do in Python.
-    zone: Option<Py<PyAny>>,
-    /// The offset throughout a local day, or `None` if the clocks change on it.
-    days: HashMap<i64, Option<i64>>,
+    zone: Option<Zone>,
     /// The first argument that held a time of day with no zone.
     #[pyo3(get)]
     naive: Option<&'static str>,
@@ -32,17 +28,17 @@ pub struct TimeReader {
 /// A timestamp's meaning, or what is wrong with it.
 type Reading<T> = std::result::Result<T, &'static str>;
 
-fn meaning(cell: Bound<PyAny>) -> PyResult<Reading<Parsed>> {
+fn meaning(cell: &Bound<PyAny>) -> PyResult<Reading<Parsed>> {
     const NOT_A_TIME: &str = "is not a timestamp; give a datetime, ISO 8601 text or Unix time";
     const TOO_COARSE: &str = "is a float32 or float16, whose timestamps are 128 s or more apart; \
         keep times as int64, float64 or datetime64";
-    let (py, original) = (cell.py(), cell.clone());
-    Ok(match Cell::of(cell)? {
+    if let Ok(text) = cell.cast_exact::<PyString>() {
+        return Ok(text.to_str().map_or(Err(NOT_A_TIME), time::parse));
+    }
+    Ok(match Cell::of(cell.clone())? {
         Cell::Null => Ok(Parsed::Blank),
         Cell::Text(text) => text.to_str().map_or(Err(NOT_A_TIME), time::parse),
-        Cell::Real(_) if number(&original).is_none() && is_narrow_float(&original) => {
-            Err(TOO_COARSE)
-        }
+        Cell::Real(_) if number(cell).is_none() && is_narrow_float(cell) => Err(TOO_COARSE),
         Cell::Real(ticks) => Ok(Parsed::Number(Ticks::Real(ticks))),
         Cell::Whole(flag) if flag.is_instance_of::<PyBool>() => Err(NOT_A_TIME),
         Cell::Whole(ticks) => match ticks.extract() {
@@ -51,14 +47,35 @@ fn meaning(cell: Bound<PyAny>) -> PyResult<Reading<Parsed>> {
                 number(&ticks).map(|ticks| Parsed::Number(Ticks::Real(ticks))).ok_or(OFF_CALENDAR)
             }
         },
-        Cell::Other(value) => {
-            match hooks(py)?.datetime_micros.bind(py).call1((value,))?.extract()? {
-                Some((at, true, _)) => Ok(Parsed::Instant(at)),
-                Some((wall, false, timed)) => Ok(Parsed::Local { wall, timed }),
-                None => Err(NOT_A_TIME),
-            }
-        }
+        Cell::Other(value) => date_or_time(&value)?.ok_or(NOT_A_TIME),
     })
+}
+
+/// A `datetime` of any library, or what `dwindle._cells.wall_micros` reads.
+fn date_or_time(value: &Bound<PyAny>) -> PyResult<Option<Parsed>> {
+    let (py, hooks) = (value.py(), hooks(value.py())?);
+    let datetime = hooks.datetime.bind(py);
+    if !value.is_instance(datetime)? {
+        let wall = hooks.wall_micros.bind(py).call1((value,))?.extract::<Option<i64>>()?;
+        return Ok(wall.map(|wall| Parsed::Local { wall, timed: false }));
+    }
+    let aware = !value.getattr(intern!(py, "tzinfo"))?.is_none()
+        && !value.call_method0(intern!(py, "utcoffset"))?.is_none();
+    let epoch = if aware { &hooks.epoch } else { &hooks.wall_epoch };
+    // A subclass's own subtraction may be slow, or overflow.
+    let since = match value.get_type().is(datetime) {
+        true => value.sub(epoch)?,
+        false => datetime.call_method1(intern!(py, "__sub__"), (value, epoch))?,
+    };
+    let part = |name| since.getattr(name)?.extract::<i64>();
+    let micros = part(intern!(py, "days"))? * MICROS_PER_DAY
+        + part(intern!(py, "seconds"))? * 1_000_000
+        + part(intern!(py, "microseconds"))?;
+    Ok(Some(if aware {
+        Parsed::Instant(micros)
+    } else {
+        Parsed::Local { wall: micros, timed: true }
+    }))
 }
 
 fn is_narrow_float(value: &Bound<PyAny>) -> bool {
@@ -70,18 +87,7 @@ fn is_narrow_float(value: &Bound<PyAny>) -> bool {
 
 impl TimeReader {
     fn offset_at(&mut self, py: Python<'_>, wall: i64) -> PyResult<i64> {
-        let Some(zone) = &self.zone else { return Ok(0) };
-        let ask = |wall: i64| zone.bind(py).call1((wall,))?.extract::<i64>();
-        let day = wall.div_euclid(MICROS_PER_DAY);
-        let all_day = match self.days.get(&day) {
-            Some(&known) => known,
-            None => {
-                let (first, last) =
-                    (ask(day * MICROS_PER_DAY)?, ask((day + 1) * MICROS_PER_DAY - 1)?);
-                *self.days.entry(day).or_insert((first == last).then_some(first))
-            }
-        };
-        all_day.map_or_else(|| ask(wall), Ok)
+        self.zone.as_mut().map_or(Ok(0), |zone| zone.offset_at(py, wall))
     }
 
     fn resolve(
@@ -115,7 +121,7 @@ impl TimeReader {
         cell: &Bound<PyAny>,
         scale: &mut Option<Scale>,
     ) -> Result<i64> {
-        let reading = match meaning(cell.clone())? {
+        let reading = match meaning(cell)? {
             Ok(parsed) => self.resolve(cell.py(), name, parsed, scale)?,
             Err(problem) => Err(problem),
         };
@@ -126,8 +132,8 @@ impl TimeReader {
 #[pymethods]
 impl TimeReader {
     #[new]
-    fn new(unit: Option<&str>, zone: Option<Py<PyAny>>) -> Self {
-        Self { unit: unit.and_then(Unit::named), zone, days: HashMap::new(), naive: None }
+    fn new(unit: Option<&str>, zone: Option<&Bound<PyAny>>) -> Self {
+        Self { unit: unit.and_then(Unit::named), zone: zone.map(Zone::new), naive: None }
     }
 
     /// One timestamp, which must not be null. `now` is never read in the reader's unit.

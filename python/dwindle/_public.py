@@ -1,0 +1,11 @@
+"""Marks the classes that the package exports."""
+
+from typing import TypeVar
+
+Class = TypeVar("Class", bound=type)
+
+
+def public(cls: Class) -> Class:
+    """Name a class `dwindle.X`, so that pickles outlive any moving of private modules."""
+    cls.__module__ = "dwindle"
+    return cls
