@@ -9,6 +9,8 @@ mod confidence;
 mod decay;
 mod discount;
 mod hooks;
+#[cfg(target_os = "linux")]
+mod huge_pages;
 mod index;
 mod rewards;
 mod rows;

@@ -1,22 +1,18 @@
 //! The one driver: cuts rows into blocks and shares them between threads.
 
 use std::ops::Range;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use crate::collector::{Candidate, Collector};
 use crate::column::BLOCK;
 use crate::input::Result;
-use crate::threads;
+use crate::threads::{self, claim};
 
 /// Rows that a thread claims at a time.
 const STRETCH: usize = 16 * BLOCK;
 
 pub(crate) fn blocks(rows: Range<usize>) -> impl Iterator<Item = Range<usize>> {
     rows.clone().step_by(BLOCK).map(move |start| start..rows.end.min(start + BLOCK))
-}
-
-fn claim<T>(queue: &Mutex<impl Iterator<Item = T>>) -> Option<T> {
-    queue.lock().unwrap_or_else(PoisonError::into_inner).next()
 }
 
 /// Calls `write` on every block of `out`, with its rows and scratch space of the thread's own.

@@ -41,6 +41,25 @@ pub(crate) fn share<T: Send>(rows: usize, work: impl Fn() -> T + Sync) -> Vec<T>
     })
 }
 
+/// The next task of a queue that threads share.
+pub(crate) fn claim<T>(queue: &Mutex<impl Iterator<Item = T>>) -> Option<T> {
+    queue.lock().unwrap_or_else(PoisonError::into_inner).next()
+}
+
+/// The result of `work` on each task, in order.
+pub(crate) fn map<T, R: Send>(
+    rows: usize,
+    tasks: impl Iterator<Item = T> + Send,
+    work: impl Fn(T) -> R + Sync,
+) -> impl Iterator<Item = R> {
+    let queue = Mutex::new(tasks.enumerate());
+    let take_some =
+        || Vec::from_iter(std::iter::from_fn(|| claim(&queue)).map(|(at, task)| (at, work(task))));
+    let mut results: Vec<_> = share(rows, take_some).into_iter().flatten().collect();
+    results.sort_unstable_by_key(|(at, _)| *at);
+    results.into_iter().map(|(_, result)| result)
+}
+
 /// Runs two jobs, side by side if `rows` rows are worth it.
 pub(crate) fn join<A: Send, B>(
     rows: usize,

@@ -28,7 +28,7 @@ macro_rules! columns {
 
         impl Columns {
             /// `base`, with the columns that are present taken from `row`.
-            #[inline]
+            #[inline(always)]
             pub(super) fn over(&self, row: usize, base: Row) -> Row {
                 Row { $($field: self.$field.as_ref().map_or(base.$field, |values| values[row]),)* }
             }
@@ -59,7 +59,7 @@ columns! {
 }
 
 impl Columns {
-    #[inline]
+    #[inline(always)]
     pub(super) fn get(&self, row: usize) -> Row {
         self.over(row, Row::ABSENT)
     }

@@ -65,9 +65,17 @@ impl Corner {
         let boost = (Boost(decay).unchecked([self.count.into()]) as f32).abs().to_bits() >> 20;
         let expires = u32::from(self.expires_at != i64::MAX);
         let band = (self.importance * 64.0) as u32;
-        // Ticks of about two minutes fit the whole calendar into 32 bits.
-        let tick = ((self.origin - CALENDAR.start()) >> 27) as u32;
-        Place { cell: half_life << 19 | expires << 18 | boost << 7 | band, tick, row: self.row }
+        Place {
+            cell: half_life << 19 | expires << 18 | boost << 7 | band,
+            tick: self.tick(),
+            row: self.row,
+        }
+    }
+
+    /// The origin in steps of about two minutes, which fit the whole calendar into 32 bits.
+    #[inline]
+    pub fn tick(&self) -> u32 {
+        ((self.origin - CALENDAR.start()) >> 27) as u32
     }
 }
 

@@ -6,6 +6,7 @@ use std::hash::BuildHasher;
 use hashbrown::hash_table::Entry;
 use hashbrown::{DefaultHashBuilder, HashTable};
 
+use super::deal::deal;
 use crate::input::{InputError, Result};
 
 pub const MAX_KEY_BYTES: usize = 1024;
@@ -63,7 +64,7 @@ impl Keys {
         self.len() == 0
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, at: usize) -> Key<'_> {
         match self {
             Self::Unset => unreachable!("an empty list has no key {at}"),
@@ -75,7 +76,7 @@ impl Keys {
         }
     }
 
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = Key<'_>> {
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = Key<'_>> + Clone {
         (0..self.len()).map(|at| self.get(at))
     }
 
@@ -107,7 +108,7 @@ impl Keys {
     pub fn select(&self, places: impl IntoIterator<Item = usize>) -> Self {
         let mut selected = match self {
             Self::Unset => Self::Unset,
-            Self::Ints(_) => Self::Ints(Vec::new()),
+            Self::Ints(keys) => return Self::Ints(places.into_iter().map(|at| keys[at]).collect()),
             Self::Texts { .. } => Self::Texts { text: String::new(), ends: Vec::new() },
         };
         places.into_iter().for_each(|at| selected.push(self.get(at)));
@@ -164,15 +165,30 @@ fn hash(hasher: &DefaultHashBuilder, key: Key) -> u64 {
 impl KeySet {
     /// Fails with the place and the text of the first key that is a repeat.
     pub(super) fn new(keys: Keys) -> Result<Self, (usize, String)> {
-        let mut set =
-            Self { places: HashTable::with_capacity(keys.len()), keys, ..Self::default() };
-        for (at, key) in set.keys.iter().enumerate() {
-            match entry(&mut set.places, &set.keys, &set.hasher, key) {
-                Entry::Vacant(entry) => entry.insert(at as u32),
-                Entry::Occupied(_) => return Err((at, key.to_string())),
-            };
+        let (mut places, hasher) =
+            (HashTable::with_capacity(keys.len()), DefaultHashBuilder::default());
+        // Keys go in by region of the table, which then stays in the cache while it fills.
+        let region_bits = places.num_buckets().ilog2().saturating_sub(8);
+        let hashed = keys.iter().zip(0..).map(|(key, at)| (hash(&hasher, key), at));
+        let (entries, _) =
+            deal(hashed.map(|entry| ((entry.0 >> region_bits) as u8 as usize, entry)));
+
+        let key_at = |&at: &u32| keys.get(at as usize);
+        let mut first_repeat = None;
+        for (hashed, at) in entries {
+            match places.entry(
+                hashed,
+                |other| key_at(other) == key_at(&at),
+                |other| hash(&hasher, key_at(other)),
+            ) {
+                Entry::Vacant(entry) => _ = entry.insert(at),
+                Entry::Occupied(_) => first_repeat = Some(at.min(first_repeat.unwrap_or(at))),
+            }
         }
-        Ok(set)
+        match first_repeat {
+            Some(at) => Err((at as usize, key_at(&at).to_string())),
+            None => Ok(Self { keys, places, hasher }),
+        }
     }
 
     pub fn keys(&self) -> &Keys {

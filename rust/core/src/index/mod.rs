@@ -5,6 +5,7 @@
 
 mod columns;
 mod corner;
+mod deal;
 mod groups;
 mod keys;
 mod search;
@@ -142,12 +143,22 @@ impl Index {
 
 /// Renumbers `codes` to leave out the names that none stands for, and returns the rest.
 fn names_in_use(codes: Option<&mut [u32]>, names: &Keys) -> Keys {
-    let (mut used, mut renumbered) = (Vec::new(), hashbrown::HashMap::new());
-    for code in codes.into_iter().flatten().filter(|code| **code != NO_LABEL) {
-        *code = *renumbered.entry(*code).or_insert_with(|| {
-            used.push(*code as usize);
-            used.len() as u32 - 1
-        });
+    let codes = codes.unwrap_or_default();
+    let mut used = Vec::new();
+    let mut renumber = |code: u32, slot: &mut u32| {
+        if *slot == NO_LABEL {
+            *slot = used.len() as u32;
+            used.push(code as usize);
+        }
+        *slot
+    };
+    // A few rows must not pay for a table of every name.
+    let mut every = vec![NO_LABEL; if codes.len() >= names.len() { names.len() } else { 0 }];
+    let mut some = hashbrown::HashMap::new();
+    for code in codes.iter_mut().filter(|code| **code != NO_LABEL) {
+        let slot =
+            every.get_mut(*code as usize).unwrap_or_else(|| some.entry(*code).or_insert(NO_LABEL));
+        *code = renumber(*code, slot);
     }
     names.select(used)
 }

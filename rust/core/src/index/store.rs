@@ -85,12 +85,12 @@ impl Store {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn corner(&self, row: u32) -> Corner {
         self.corner_of(row, &self.columns.get(row as usize))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn corner_of(&self, row: u32, values: &Row) -> Corner {
         let half_life = *self
             .half_lives

@@ -5,7 +5,9 @@ use std::mem;
 use hashbrown::HashMap;
 
 use super::corner::{Corner, Place};
+use super::deal::deal;
 use super::store::Store;
+use crate::threads;
 
 /// The sizes that nodes are built at. One splits above twice that and merges below a quarter.
 const LEAF: usize = 32;
@@ -30,6 +32,7 @@ impl Default for Node {
     }
 }
 
+#[inline(always)]
 fn place(row: u32, store: &Store) -> Place {
     store.corner(row).place(store.config.decay)
 }
@@ -37,9 +40,10 @@ fn place(row: u32, store: &Store) -> Place {
 impl Node {
     /// A tree of these rows.
     pub fn build(rows: impl Iterator<Item = u32> + Clone, store: &Store) -> Self {
-        let leaf =
-            |sorted: &[u64]| Self::leaf(sorted.iter().map(|&entry| entry as u32).collect(), store);
-        let mut level: Vec<_> = sort_by_place(rows, store).chunks(LEAF).map(leaf).collect();
+        let sorted = sort_by_place(rows, store);
+        let leaves =
+            threads::map(sorted.len(), sorted.chunks(64 * LEAF), |run| Self::leaves(run, store));
+        let mut level: Vec<_> = leaves.flatten().collect();
         while level.len() > 1 {
             let (parents, mut nodes) = (level.len().div_ceil(BRANCH), level.into_iter());
             level = (0..parents)
@@ -67,9 +71,17 @@ impl Node {
         }
     }
 
-    /// `rows` must start with the first of them.
-    fn leaf(rows: Vec<u32>, store: &Store) -> Self {
-        Self::new(place(rows[0], store), Body::Leaf(rows), store)
+    fn leaves(sorted: &[u64], store: &Store) -> Vec<Self> {
+        let rows: Vec<_> = sorted.iter().map(|&entry| entry as u32).collect();
+        // Copying a column of many rows at a time lets their cache misses overlap.
+        let near = store.columns.select(&rows);
+        let corner = |at: usize| store.corner_of(rows[at], &near.get(at));
+        let leaf = |(leaf, start): (&[u32], usize)| Self {
+            first: corner(start).place(store.config.decay),
+            corner: (start..start + leaf.len()).map(corner).fold(Corner::EMPTY, Corner::join),
+            body: Body::Leaf(leaf.to_vec()),
+        };
+        rows.chunks(LEAF).zip((0..).step_by(LEAF)).map(leaf).collect()
     }
 
     fn branch(children: Vec<Self>, store: &Store) -> Self {
@@ -122,7 +134,7 @@ impl Node {
                 rows.sort_by_cached_key(|&row| place(row, store));
                 let later = rows.split_off(len / 2);
                 rows.shrink_to_fit();
-                Self::leaf(later, store)
+                Self::new(place(later[0], store), Body::Leaf(later), store)
             }
             Body::Branch(children) => Self::branch(children.split_off(len / 2), store),
         };
@@ -175,23 +187,21 @@ fn split_child(children: &mut Vec<Node>, at: usize, store: &Store) {
 ///
 /// Rows are dealt into their cells first, so that each sort is small enough for the cache.
 fn sort_by_place(rows: impl Iterator<Item = u32> + Clone, store: &Store) -> Vec<u64> {
-    let mut next = HashMap::<u32, usize>::new();
-    rows.clone().for_each(|row| *next.entry(place(row, store).cell).or_default() += 1);
-
-    let mut cells: Vec<_> = next.iter_mut().collect();
-    cells.sort_unstable();
-    let mut starts = vec![0];
-    for (_, count) in cells {
-        let start = starts[starts.len() - 1];
-        starts.push(start + mem::replace(count, start));
+    let (mut cells, mut piles) = (HashMap::new(), Vec::with_capacity(store.len));
+    for row in rows.clone() {
+        let fresh = cells.len() as u32;
+        piles.push(*cells.entry(place(row, store).cell).or_insert(fresh));
     }
+    let mut in_order: Vec<_> = cells.into_iter().collect();
+    in_order.sort_unstable();
+    let mut ranks = vec![0; in_order.len()];
+    in_order.iter().enumerate().for_each(|(rank, &(_, pile))| ranks[pile as usize] = rank);
 
-    let mut sorted = vec![0; starts[starts.len() - 1]];
-    for Place { cell, tick, row } in rows.map(|row| place(row, store)) {
-        let at = next.entry(cell).or_default();
-        sorted[*at] = u64::from(tick) << 32 | u64::from(row);
-        *at += 1;
-    }
-    starts.windows(2).for_each(|cell| sorted[cell[0]..cell[1]].sort_unstable());
+    let entry = |row| u64::from(store.corner(row).tick()) << 32 | u64::from(row);
+    let (mut sorted, ends) =
+        deal(piles.iter().zip(rows).map(|(&pile, row)| (ranks[pile as usize], entry(row))));
+    let (len, mut rest) = (sorted.len(), &mut sorted[..]);
+    let cells = ends.iter().filter_map(|&end| rest.split_off_mut(..rest.len() - (len - end)));
+    threads::map(len, cells, <[u64]>::sort_unstable).for_each(drop);
     sorted
 }
