@@ -11,7 +11,7 @@ from tables import EVERY_FIELD, NOW, assert_ranked_as, sample_rows
 # Every tail of a few 16-lane vectors, then both sides of each block and stretch edge.
 LENGTHS = [
     *range(67),
-    *(edge + step for edge in (256, 512, 16_384, 32_768) for step in (-1, 0, 1, 17)),
+    *(edge + step for edge in (256, 1024, 2048, 16_384, 32_768) for step in (-1, 0, 1, 17)),
 ]
 
 

@@ -29,6 +29,10 @@ def is_from(value: object, module: str, *classes: str) -> bool:
 
 def plain(cell: Any) -> Any:
     """None for any null; an int, float, bool or str for what stands for one; else `cell`."""
+    if type(cell) is float:
+        return cell if cell == cell else None
+    if type(cell) is int or type(cell) is str:
+        return cell
     if type(cell).__name__ in _NULL_TYPES:
         return None
     if isinstance(cell, np.datetime64 | np.timedelta64):

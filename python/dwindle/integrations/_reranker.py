@@ -1,13 +1,13 @@
 """The settings and the ranking step of the adapters that re-rank a vector store's hits."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Literal
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation
 
+from .. import _native
 from .._blends import Blend, Tilt, weights_of
-from .._cells import is_null
 from .._config import choice, instance
 from .._decay import DecayConfig
 from .._errors import InputError, refuse
@@ -71,12 +71,12 @@ def _rises(values: Sequence[Any]) -> bool:
 
     Equal scores show no direction and need none: read either way, they leave the order to decay.
     """
-    known = [(row, value) for row, value in enumerate(values) if not is_null(value)]
-    steps = [
-        (row, after > before) for (_, before), (row, after) in pairwise(known) if after != before
-    ]
-    for row, rises in steps:
-        if rises != steps[0][1]:
-            advice = 'say which they are with scores="similarity" or scores="distance"'
-            raise InputError("scores", f"({values[row]}) both rise and fall; {advice}", row)
-    return bool(steps and steps[0][1])
+    numbers = _native.read_numbers(list(values), "relevance", False)
+    rows = np.flatnonzero(numbers == numbers)
+    known = numbers[rows]
+    rises, falls = rows[1:][known[1:] > known[:-1]], rows[1:][known[1:] < known[:-1]]
+    if len(rises) and len(falls):
+        row = int(max(rises[0], falls[0]))
+        advice = 'say which they are with scores="similarity" or scores="distance"'
+        raise InputError("scores", f"({values[row]}) both rise and fall; {advice}", row)
+    return bool(len(rises))

@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use num_traits::AsPrimitive;
 
-use crate::screen::Source;
 use crate::simd::vectorized;
 
 /// Rows in a block: few enough that every column's block stays in the L1 cache.
@@ -155,36 +154,30 @@ impl Column<'_> {
         }
     }
 
-    /// A whole block for the screen: as it is held if the screen reads that, else converted.
+    /// Whether any float of a block passes `test`. A column of integers has none.
     #[inline]
-    pub(crate) fn source<'s>(
-        &'s self,
-        rows: &Rows,
-        buffer: &'s mut Buffer<f32>,
-    ) -> Option<Source<'s>> {
-        Some(match self.narrow_to(rows) {
-            (Self::F64(values), Rows::Run(run)) => Source::Doubles(values[run].try_into().ok()?),
-            (Self::I64(values), Rows::Run(run)) => Source::Integers(values[run].try_into().ok()?),
-            _ => Source::Floats(self.floats(rows, buffer).try_into().ok()?),
-        })
-    }
-
-    /// Whether a finite value became infinite on its way to `f32`.
-    pub(crate) fn overflows(&self, rows: &Rows) -> bool {
-        let too_large = |value: f64| value.is_finite() & (value as f32).is_infinite();
-        match self.narrow_to(rows) {
-            (Self::F64(values), Rows::Run(run)) => vectorized(
+    pub(crate) fn any_float(&self, rows: &Rows, test: impl Fn(f64) -> bool + Copy) -> bool {
+        #[inline]
+        fn any<T: Copy + Into<f64>>(values: &[T], test: impl Fn(f64) -> bool) -> bool {
+            vectorized(
                 #[inline(always)]
-                || values[run].iter().fold(false, |any, &value| any | too_large(value)),
-            ),
-            (Self::Chunked(_), _) => (0..rows.len()).any(|slot| too_large(self.get(rows.at(slot)))),
+                || values.iter().fold(false, |any, &value| any | test(value.into())),
+            )
+        }
+        match self.narrow_to(rows) {
+            (Self::Constant(value), _) => test(*value),
+            (Self::F32(values), Rows::Run(run)) => any(&values[run], test),
+            (Self::F64(values), Rows::Run(run)) => any(&values[run], test),
+            (Self::F32(_) | Self::F64(_) | Self::Chunked(_), _) => {
+                (0..rows.len()).any(|slot| test(self.get(rows.at(slot))))
+            }
             _ => false,
         }
     }
 
     /// The one chunk that holds a run, if there is one.
     #[inline]
-    fn narrow_to<'r>(&self, rows: &Rows<'r>) -> (&Self, Rows<'r>) {
+    pub(crate) fn narrow_to<'r>(&self, rows: &Rows<'r>) -> (&Self, Rows<'r>) {
         if let (Self::Chunked(chunks), Rows::Run(run)) = (self, rows) {
             let index = chunk_of(chunks, run.start);
             if chunks.get(index + 1).is_none_or(|(next, _)| run.end <= *next) {
@@ -216,14 +209,13 @@ fn look_up(values: &[f64], code: i64) -> f64 {
 
 fn convert<V: Copy, T>(values: &[V], rows: &Rows, out: &mut [T], cast: impl Fn(V) -> T) {
     match rows {
-        Rows::Run(run) => vectorized(
-            #[inline(always)]
-            || {
-                out.iter_mut()
-                    .zip(&values[run.clone()])
-                    .for_each(|(out, &value)| *out = cast(value))
-            },
-        ),
+        Rows::Run(run) => {
+            let values = &values[run.clone()];
+            vectorized(
+                #[inline(always)]
+                || out.iter_mut().zip(values).for_each(|(out, &value)| *out = cast(value)),
+            );
+        }
         Rows::Listed(rows) => {
             out.iter_mut().zip(*rows).for_each(|(out, &row)| *out = cast(values[row as usize]));
         }

@@ -69,7 +69,7 @@ impl<const N: usize, F: Formula<N>> Formula<N> for Clamped<F> {
     }
 }
 
-/// Evaluates a block in `f32`, and says whether every input was surely ordinary.
+/// Evaluates a block in `f32`, and says whether every input was in its ordinary range.
 ///
 /// A short tail is padded to a whole vector, so a row's bits never depend on its position.
 pub(crate) fn evaluate<const N: usize, F: Formula<N>>(
@@ -148,11 +148,7 @@ impl<S: Simd, const N: usize> Watch<S, N> {
     #[inline(always)]
     pub fn see(&mut self, i: usize, input: &Input, values: Floats<S>) {
         let (mask, offset, _) = input.bit_range();
-        let mut places = (values.bitcast::<u32x16<S>>() & mask) - offset;
-        if input.is_whole() {
-            // A fraction makes this negative, which sets the top bit.
-            places |= (values.floor() - values).bitcast::<u32x16<S>>();
-        }
+        let places = (values.bitcast::<u32x16<S>>() & mask) - offset;
         let (low, high) = places.split();
         self.0[i] = self.0[i].max(low.max(high));
     }

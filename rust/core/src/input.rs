@@ -112,23 +112,36 @@ impl Input {
         }
     }
 
-    #[inline(always)]
-    pub(crate) const fn is_whole(&self) -> bool {
-        matches!(self.rule, Rule::Count | Rule::Source | Rule::Flag)
+    /// Whether a block hides a fault that its range as `f32` does not show: a fraction where none
+    /// is allowed, or a half-life that only became infinite on its way to `f32`.
+    #[inline]
+    pub(crate) fn hides_fault(&self, column: &Column, rows: &Rows) -> bool {
+        match self.rule {
+            Rule::Count | Rule::Source | Rule::Flag => {
+                column.any_float(rows, |value| value.floor() != value)
+            }
+            Rule::HalfLife => {
+                column.any_float(rows, |value| value.is_finite() & (value as f32).is_infinite())
+            }
+            _ => false,
+        }
     }
 
-    /// The cheap test on its own. It also fails for -0.0, which a closer look then allows.
-    pub(crate) fn all_ordinary(&self, values: &[f32]) -> bool {
-        let ((mask, offset, last), whole) = (self.bit_range(), self.is_whole());
-        vectorized(
+    /// A block, and whether the cheap tests pass. They also fail for -0.0, which a closer look then allows.
+    #[inline]
+    pub(crate) fn ordinary<'s>(
+        &self,
+        column: &'s Column,
+        rows: &Rows,
+        buffer: &'s mut Buffer<f32>,
+    ) -> (&'s [f32], bool) {
+        let (values, (mask, offset, last)) = (column.floats(rows, buffer), self.bit_range());
+        let place = move |value: &f32| (value.to_bits() & mask).wrapping_sub(offset);
+        let furthest = vectorized(
             #[inline(always)]
-            || {
-                let places =
-                    values.iter().map(|value| (value.to_bits() & mask).wrapping_sub(offset));
-                places.fold(0, u32::max) <= last
-                    && (!whole || values.iter().fold(true, |all, v| all & (v.floor() == *v)))
-            },
-        )
+            || values.iter().map(place).fold(0, u32::max),
+        );
+        (values, furthest <= last && !self.hides_fault(column, rows))
     }
 
     #[inline]
@@ -157,9 +170,9 @@ impl Input {
         rows: &Rows,
         buffer: &'s mut Buffer<f32>,
     ) -> Result<(&'s [f32], bool)> {
-        let values = column.floats(rows, buffer);
+        let (values, ordinary) = self.ordinary(column, rows, buffer);
         let mut any_missing = false;
-        if !self.all_ordinary(values) {
+        if !ordinary {
             for (slot, value) in values.iter().enumerate() {
                 if value.is_nan() {
                     any_missing = true;

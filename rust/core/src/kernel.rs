@@ -78,18 +78,12 @@ impl<const N: usize, F: Formula<N>> Kernel<'_, N, F> {
         let mut ordinary = formula.suits_f32();
         for (i, buffer) in buffers.iter_mut().enumerate() {
             inputs[i] = self.columns[i].floats(rows, buffer);
-            ordinary &= !self.overflows(i, rows);
+            ordinary &= !F::INPUTS[i].hides_fault(&self.columns[i], rows);
         }
         if !(evaluate(formula, inputs, out) && ordinary) {
             self.mend(formula, inputs, rows, out)?;
         }
         Ok(inputs)
-    }
-
-    /// An infinite half-life is valid, but one that only became infinite as an `f32` is not.
-    #[inline]
-    fn overflows(&self, input: usize, rows: &Rows) -> bool {
-        F::INPUTS[input].rule == Rule::HalfLife && self.columns[input].overflows(rows)
     }
 
     /// Checks each row of a doubtful block, and redoes in `f64` those too extreme for `f32`.
@@ -132,7 +126,7 @@ impl<const N: usize, F: Rankable<N>> Kernel<'_, N, Clamped<F>> {
         let offer = |scratch: &mut TopScratch<N>, run: Range<usize>, collector: &mut Collector| {
             let TopScratch { screen, inputs, scores, flags } = scratch;
             if let Some(keep) = keep
-                && !WHERE.all_ordinary(keep.floats(&Rows::Run(run.clone()), flags))
+                && !WHERE.ordinary(keep, &Rows::Run(run.clone()), flags).1
             {
                 WHERE.check_column(keep, run.end)?;
             }
@@ -164,9 +158,9 @@ impl<const N: usize, F: Rankable<N>> Kernel<'_, N, Clamped<F>> {
     ) -> Option<[Source<'s>; N]> {
         let mut sources = [Source::Floats(&[0.0; BLOCK]); N];
         for (i, buffer) in buffers.iter_mut().enumerate() {
-            sources[i] = self.columns[i].source(rows, buffer)?;
+            sources[i] = Source::of(&F::INPUTS[i], &self.columns[i], rows, buffer)?;
         }
-        (!(0..N).any(|i| self.overflows(i, rows))).then_some(sources)
+        Some(sources)
     }
 }
 

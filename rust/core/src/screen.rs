@@ -5,10 +5,11 @@
 
 use std::ops::Range;
 
-use fearless_simd::{dispatch, f64x8, i32x16, i64x8, prelude::*};
+use fearless_simd::{dispatch, f32x8, f64x8, i32x16, i64x8, prelude::*};
 
-use crate::column::{BLOCK, Rows};
+use crate::column::{BLOCK, Buffer, Column, Rows};
 use crate::formula::{Formula, Watch, for_each_input};
+use crate::input::Input;
 use crate::lanes::Vector;
 use crate::simd::{self, Floats, LANES, prefetch};
 use crate::time::Window;
@@ -30,6 +31,7 @@ pub(crate) enum Source<'a> {
 
 #[derive(Default)]
 pub(crate) struct Screen {
+    bounds: Buffer<f32>,
     contenders: Vec<u32>,
     resting: u8,
 }
@@ -54,16 +56,11 @@ impl Screen {
             self.resting = self.resting.saturating_sub(1);
             return whole;
         }
-        let mut passed = [0; BLOCK / LANES];
-        if sources(&whole).is_some_and(|sources| sift(formula, sources, bar, &mut passed)) {
+        let bounds = self.bounds.take(BLOCK).as_chunks_mut().0;
+        if let Some(highest) = sources(&whole).and_then(|sources| bound(formula, sources, bounds)) {
             self.contenders.clear();
-            for (start, word) in (start..).step_by(64).zip(passed.as_chunks::<4>().0) {
-                let mut slots =
-                    word.iter().rfold(0, |slots, &vector| slots << LANES | u64::from(vector));
-                while slots != 0 {
-                    self.contenders.push(start + slots.trailing_zeros());
-                    slots &= slots - 1;
-                }
+            if highest >= bar {
+                dispatch!(simd::level(), simd => list_reaching(simd, bounds, bar, start, &mut self.contenders));
             }
             if self.contenders.len() <= MOST_CONTENDERS {
                 return Rows::Listed(&self.contenders);
@@ -74,41 +71,93 @@ impl Screen {
     }
 }
 
-/// Sets a bit for each row that may reach `bar`, and says whether all inputs were ordinary.
+#[inline(always)]
+fn list_reaching<S: Simd>(
+    simd: S,
+    bounds: &[[f32; LANES]],
+    bar: f32,
+    start: u32,
+    rows: &mut Vec<u32>,
+) {
+    for (start, vectors) in (start..).step_by(4 * LANES).zip(bounds.as_chunks::<4>().0) {
+        let [a, b, c, d] = vectors;
+        let (a, b, c, d) =
+            (simd::load(simd, a), simd::load(simd, b), simd::load(simd, c), simd::load(simd, d));
+        if a.max(b).max(c.max(d)).simd_ge(bar).any_true() {
+            let mut slots = 0;
+            for bounds in [d, c, b, a] {
+                slots = slots << LANES | bounds.simd_ge(bar).to_bitmask();
+            }
+            while slots != 0 {
+                rows.push(start + slots.trailing_zeros());
+                slots &= slots - 1;
+            }
+        }
+    }
+}
+
+/// Writes an upper bound on each row's score, and gives the highest if all inputs were ordinary.
 #[inline(never)]
-fn sift<const N: usize>(
+fn bound<const N: usize>(
     formula: impl Formula<N>,
     sources: [Source; N],
-    bar: f32,
-    passed: &mut [u16; BLOCK / LANES],
-) -> bool {
-    dispatch!(simd::level(), simd => sift_with(simd, formula, sources, bar, passed))
+    out: &mut [[f32; LANES]],
+) -> Option<f32> {
+    let floats =
+        sources.map(|source| if let Source::Floats(values) = source { Some(values) } else { None });
+    dispatch!(simd::level(), simd => {
+        // The same loop twice: the first is compiled with no branches on the kinds of its sources.
+        if floats.iter().all(Option::is_some) {
+            bound_with(simd, formula, floats.map(|values| Source::Floats(values.unwrap_or(&[0.0; BLOCK]))), out)
+        } else {
+            bound_with(simd, formula, sources, out)
+        }
+    })
 }
 
 #[inline(always)]
-fn sift_with<S: Simd, const N: usize, F: Formula<N>>(
+fn bound_with<S: Simd, const N: usize, F: Formula<N>>(
     simd: S,
     formula: F,
     sources: [Source; N],
-    bar: f32,
-    passed: &mut [u16; BLOCK / LANES],
-) -> bool {
+    out: &mut [[f32; LANES]],
+) -> Option<f32> {
     let (mut watch, mut wide_bits) = (Watch::<S, N>::new(simd), i64x8::splat(simd, 0));
-    for (vector, passed) in passed.iter_mut().enumerate() {
+    let mut highest = f32x8::splat(simd, 0.0);
+    for (vector, out) in out[..BLOCK / LANES].iter_mut().enumerate() {
         let mut lanes = [Vector::<S, true>(Floats::splat(simd, 0.0)); N];
         for_each_input!(i < N, {
             lanes[i].0 = sources[i].load(simd, vector, &mut wide_bits);
             watch.see(i, &F::INPUTS[i], lanes[i].0);
         });
-        let hopeful = formula.eval(lanes).0.simd_ge(bar);
-        if hopeful.any_true() {
-            *passed = hopeful.to_bitmask() as u16;
-        }
+        let bounds = formula.eval(lanes).0;
+        bounds.store_array(out);
+        let (low, high) = bounds.split();
+        highest = highest.max(low.max(high));
     }
-    watch.all_ordinary(&F::INPUTS) && wide_bits.iter().all(|bits| bits >> 31 == 0)
+    let ordinary = watch.all_ordinary(&F::INPUTS) && wide_bits.iter().all(|bits| bits >> 31 == 0);
+    ordinary.then_some(highest.reduce_max())
 }
 
-impl Source<'_> {
+impl<'a> Source<'a> {
+    /// A whole block: as it is held if the screen reads that, else converted into `buffer`.
+    #[inline]
+    pub fn of(
+        input: &Input,
+        column: &'a Column,
+        rows: &Rows,
+        buffer: &'a mut Buffer<f32>,
+    ) -> Option<Self> {
+        match column.narrow_to(rows) {
+            _ if input.hides_fault(column, rows) => None,
+            (Column::F64(values), Rows::Run(run)) => values[run].try_into().ok().map(Self::Doubles),
+            (Column::I64(values), Rows::Run(run)) => {
+                values[run].try_into().ok().map(Self::Integers)
+            }
+            _ => column.floats(rows, buffer).try_into().ok().map(Self::Floats),
+        }
+    }
+
     /// Integers are read by way of `i32`; `wide_bits` gathers the bits that show if one is too big.
     #[inline(always)]
     fn load<S: Simd>(&self, simd: S, vector: usize, wide_bits: &mut i64x8<S>) -> Floats<S> {

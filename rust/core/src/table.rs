@@ -207,7 +207,7 @@ impl Table<'_> {
     /// The inputs of effective importance for the screen, once the other columns are checked.
     fn sources<'s>(&'s self, rows: &Rows, scratch: &'s mut Scratch) -> Option<[Source<'s>; 4]> {
         let buffers = &mut scratch.fading;
-        let keeps = |keep: &Column| WHERE.all_ordinary(keep.floats(rows, &mut scratch.keep));
+        let keeps = |keep: &Column| WHERE.ordinary(keep, rows, &mut scratch.keep).1;
         let expires = |at: &Instants| at.block(rows, &mut scratch.expires_at).is_ok();
         if self.relevance.is_some()
             || !self.keep.as_ref().is_none_or(keeps)
@@ -222,9 +222,9 @@ impl Table<'_> {
             (self.created_at.ticks.integers(rows, &mut buffers.origins.2), self.created_at.scale)
         };
         Some([
-            self.importance.source(rows, &mut buffers.importance)?,
+            Source::of(&IMPORTANCE, &self.importance, rows, &mut buffers.importance)?,
             Source::Ages(origins.try_into().ok()?, scale.window(self.now)?),
-            self.access_count.source(rows, &mut buffers.given_count)?,
+            Source::of(&ACCESS_COUNT, &self.access_count, rows, &mut buffers.given_count)?,
             Source::Floats(self.half_lives(rows, &mut buffers.half_lives).ok()?.try_into().ok()?),
         ])
     }

@@ -32,9 +32,7 @@ pub(crate) fn share<T: Send>(rows: usize, work: impl Fn() -> T + Sync) -> Vec<T>
         return vec![work()];
     }
     thread::scope(|scope| {
-        let helpers: Vec<_> = (1..threads)
-            .map_while(|_| thread::Builder::new().spawn_scoped(scope, &work).ok())
-            .collect();
+        let helpers: Vec<_> = (1..threads).map_while(|_| start(scope, &work)).collect();
         let mut results = vec![work()];
         results.extend(helpers.into_iter().map(finish));
         results
@@ -73,8 +71,7 @@ pub(crate) fn join<A: Send, B>(
         a.map(|a| a())
     };
     thread::scope(|scope| {
-        let helper =
-            (threads_for(rows) > 1).then(|| thread::Builder::new().spawn_scoped(scope, run).ok());
+        let helper = (threads_for(rows) > 1).then(|| start(scope, run));
         let b = b();
         let a = run().or_else(|| helper.flatten().and_then(finish));
         (a.expect("one of the two threads took the job"), b)
@@ -86,6 +83,36 @@ fn threads_for(rows: usize) -> usize {
         0 | 1 => 1,
         worth => worth.min(limit()),
     }
+}
+
+/// Starts a helper thread, if the system allows one.
+///
+/// After an idle spell Linux often queues a new thread behind its parent, where it would wait
+/// longer than most calls take. So the parent lets it run, and it steps to another CPU.
+fn start<'scope, T: Send + 'scope>(
+    scope: &'scope thread::Scope<'scope, '_>,
+    work: impl FnOnce() -> T + Send + 'scope,
+) -> Option<thread::ScopedJoinHandle<'scope, T>> {
+    #[cfg(target_os = "linux")]
+    let work = {
+        use rustix::thread::{sched_getaffinity, sched_getcpu, sched_setaffinity};
+        let parent = sched_getcpu();
+        move || {
+            if sched_getcpu() == parent
+                && let Ok(allowed) = sched_getaffinity(None)
+            {
+                let mut others = allowed;
+                others.unset(parent);
+                // Only a hint: if it is refused, the work is still done.
+                _ = sched_setaffinity(None, &others)
+                    .and_then(|()| sched_setaffinity(None, &allowed));
+            }
+            work()
+        }
+    };
+    let helper = thread::Builder::new().spawn_scoped(scope, work).ok();
+    thread::yield_now();
+    helper
 }
 
 fn finish<T>(helper: thread::ScopedJoinHandle<T>) -> T {
