@@ -24,7 +24,7 @@ test-exhaustive:
 # Installs the wheel, the sdist and the last commit into new environments, and runs each.
 # PYTHONS lists further interpreters to try the wheel on.
 test-wheels: .venv/ready
-	$(BIN)/python -u scripts/check_packages.py $(PYTHONS)
+	$(BIN)/python -u .ci/check_packages.py $(PYTHONS)
 
 # Other CPUs, emulated on x86-64 Linux. docs/install.md lists what these need.
 test-cross: test-arm $(if $(ARM_PYTHON),test-arm-python) test-old-x86
@@ -47,7 +47,7 @@ test-arm-python: .venv/ready
 	$(BIN)/pip install --quiet --no-compile --only-binary :all: --target target/arm-site \
 		$(foreach glibc,17 28 34,--platform manylinux_2_$(glibc)_aarch64) \
 		target/arm-wheel/*.whl pytest hypothesis pandas polars pyarrow
-	PYTHONPATH=target/arm-site $(QEMU_ARM) $(ARM_PYTHON) scripts/smoke_test.py neon
+	PYTHONPATH=target/arm-site $(QEMU_ARM) $(ARM_PYTHON) .ci/smoke_test.py neon
 	PYTHONPATH=target/arm-site $(QEMU_ARM) $(ARM_PYTHON) -m pytest $(KERNEL_TESTS)
 
 # Nehalem has SSE4.2 and no AVX. qemu64 lacks even that, and is too old for NumPy.
@@ -55,7 +55,7 @@ test-arm-python: .venv/ready
 test-old-x86: build .venv/with-test
 	CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER="qemu-x86_64 -cpu Nehalem" $(CORE_TESTS) --lib
 	CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER="qemu-x86_64 -cpu qemu64" $(CORE_TESTS) --lib
-	qemu-x86_64 -cpu Nehalem $(BIN)/python scripts/smoke_test.py sse4.2
+	qemu-x86_64 -cpu Nehalem $(BIN)/python .ci/smoke_test.py sse4.2
 	$(BIN)/pip install --quiet --no-compile --upgrade --target target/old-x86-site "polars[rtcompat]"
 	PYTHONPATH=target/old-x86-site qemu-x86_64 -cpu Nehalem $(BIN)/python -m pytest $(KERNEL_TESTS)
 

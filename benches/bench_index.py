@@ -28,14 +28,14 @@ each_kind_of_id = pytest.mark.parametrize("kind", ["int", "UUID"])
 class Drawers:
     """A table, and an index of it with ids and groups. An id tells its row, for checking."""
 
-    def __init__(self, table, kind="int", decay=None):
+    def __init__(self, table, kind="int", decay=None, grouped=True):
         rng, rows = np.random.default_rng(1), len(table["importance"])
         self.table, self.decay = table, decay or dwindle.DecayConfig()
         self.groups = rng.integers(0, rows // GROUP_SIZE, rows)
         self.name = f"{count(rows)}, {kind} ids"
         self.id_of, self.row_of = (_uuid_of, _row_of_uuid) if kind == "UUID" else (int, int)
         ids = np.arange(rows) if kind == "int" else _uuids(rows)
-        self.columns = table | {"id": ids, "group": self.groups}
+        self.columns = table | {"id": ids} | ({"group": self.groups} if grouped else {})
         before, start = memory.resident(), time.perf_counter()
         self.index = self.build()
         self.build_seconds = time.perf_counter() - start
@@ -147,19 +147,20 @@ def bench_index_group(race, stock, kind):
     case.faster(NUMPY, 5000)
 
 
-@each_kind_of_id
-def bench_index_storage(race, stock, tmp_path, kind):
+@pytest.mark.parametrize(("kind", "grouped"), [("int", False), ("int", True), ("UUID", True)])
+def bench_index_storage(race, stock, tmp_path, kind, grouped):
     """The index: building, saving and loading
 
-    Drawers have groups. Saving waits for the disk; loading reads from the page cache.
+    Saving waits for the disk; loading reads from the page cache.
     """
-    drawers, path = stock(kind), tmp_path / "index"
+    drawers = stock(kind) if grouped else Drawers(data.table(ROWS), grouped=False)
+    path = tmp_path / "index"
     field = {
         "dwindle, build": drawers.build,
         "dwindle, save": partial(drawers.index.save, path),
         "dwindle, load": partial(dwindle.DrawerIndex.load, path),
     }
-    case = race(f"index of {drawers.name}", field | drawers.scan())
+    case = race(f"index of {drawers.name}{', in groups' * grouped}", field | drawers.scan())
     assert dwindle.DrawerIndex.load(path).top(now=NOW).ids == drawers.index.top(now=NOW).ids
     for who in field:
         case.within(NUMPY, 10, who)

@@ -36,7 +36,7 @@ jobs:
         shell: bash
         run: |
           python -m pip install dist/*.whl
-          python -I scripts/smoke_test.py
+          python -I .ci/smoke_test.py
       - uses: actions/upload-artifact@v4
         with:
           name: wheel-${{ matrix.runner }}
@@ -56,7 +56,7 @@ jobs:
       - name: Install and run the sdist
         run: |
           python -m pip install dist/*.tar.gz
-          python -I scripts/smoke_test.py
+          python -I .ci/smoke_test.py
       - uses: actions/upload-artifact@v4
         with:
           name: sdist

@@ -7,7 +7,6 @@ import io
 import json
 import os
 import struct
-import zlib
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
@@ -108,7 +107,7 @@ def _pieces(index: _native.SharedIndex) -> Iterator[bytes | memoryview]:
     size = _PREFIX.size + sum(map(len, body)) + _CHECKSUM.size
     checksum = 0
     for piece in [_PREFIX.pack(MAGIC, VERSION, len(header), size), *body]:
-        checksum = zlib.crc32(piece, checksum)
+        checksum = _native.crc32(np.frombuffer(piece, np.uint8), checksum)
         yield piece
     yield _CHECKSUM.pack(checksum)
 
@@ -127,7 +126,7 @@ def _read(file: BinaryIO, name: str) -> _native.SharedIndex:
         file.seek(0)
         file.readinto(data.data)  # type: ignore[attr-defined]
         data, checksum = data[: -_CHECKSUM.size], data[-_CHECKSUM.size :]
-        if _CHECKSUM.pack(zlib.crc32(data.data)) != checksum.tobytes():
+        if _CHECKSUM.pack(_native.crc32(data, 0)) != checksum.tobytes():
             raise ValueError("its checksum does not match")
         return _rebuild(data[_PREFIX.size :], header_size)
     except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as e:

@@ -28,7 +28,7 @@ mod _native {
         decay::{DecayKernels, curve_names, half_life_for},
         discount::DiscountKernels,
         hooks::install,
-        index::{SharedIndex, check_fields},
+        index::{SharedIndex, check_fields, crc32},
         rewards::{RewardBook, compare_values, preference_reversal},
         rows::{dict_keys, pluck, transpose},
         runtime::{get_num_threads, set_num_threads, simd_level},

@@ -1,6 +1,7 @@
 //! The core's index behind a lock. The lock is only ever taken with the GIL released.
 
 mod batch;
+mod checksum;
 mod keys;
 
 use std::sync::{Arc, PoisonError, RwLock};
@@ -16,6 +17,7 @@ use crate::runtime::whole_number;
 use crate::table::{Fields, Winners, to_python};
 pub use batch::check_fields;
 use batch::{Incoming, read_batch, renumbered, to_dict};
+pub use checksum::crc32;
 use keys::{read_key, read_keys, to_list};
 
 type Outcome<T> = std::result::Result<T, IndexError>;

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::columns::NO_LABEL;
+use super::deal::deal;
 use super::keys::{Key, KeySet};
 
 #[derive(Default)]
@@ -23,14 +24,12 @@ struct Members {
 impl Groups {
     /// Lists every row of a new store under its code in `column`.
     pub fn fill(&mut self, column: &[u32]) {
-        let mut sizes = vec![0; self.names.keys().len()];
         let grouped = (0..).zip(column).filter(|&(_, &code)| code != NO_LABEL);
-        grouped.clone().for_each(|(_, &code)| sizes[code as usize] += 1);
-        self.members = sizes
-            .into_iter()
-            .map(|size| Members { rows: Vec::with_capacity(size), ..Members::default() })
-            .collect();
-        grouped.for_each(|(row, &code)| self.members[code as usize].rows.push(row));
+        let (rows, ends) = deal(grouped.map(|(row, &code)| (code as usize, row)));
+        let starts = std::iter::once(&0).chain(&ends);
+        let members =
+            |(&start, &end)| Members { rows: rows[start..end].to_vec(), ..Members::default() };
+        self.members = starts.zip(&ends).map(members).collect();
     }
 
     /// A group's rows in order, given the store's `column` of group codes.

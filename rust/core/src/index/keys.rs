@@ -154,12 +154,25 @@ pub struct KeySet {
     hasher: DefaultHashBuilder,
 }
 
+/// Only 32 bits, so that a key's hash and place fit one word while a large set is built.
 #[inline]
-fn hash(hasher: &DefaultHashBuilder, key: Key) -> u64 {
-    match key {
+fn short_hash(hasher: &DefaultHashBuilder, key: Key) -> u32 {
+    let hash = match key {
         Key::Int(key) => hasher.hash_one(key),
         Key::Text(key) => hasher.hash_one(key),
-    }
+    };
+    (hash ^ hash >> 32) as u32
+}
+
+/// The table takes a bucket from the low bits, and a tag from the high ones.
+#[inline]
+fn spread(hash: u32) -> u64 {
+    u64::from(hash).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}
+
+#[inline]
+fn hash(hasher: &DefaultHashBuilder, key: Key) -> u64 {
+    spread(short_hash(hasher, key))
 }
 
 impl KeySet {
@@ -169,15 +182,15 @@ impl KeySet {
             (HashTable::with_capacity(keys.len()), DefaultHashBuilder::default());
         // Keys go in by region of the table, which then stays in the cache while it fills.
         let region_bits = places.num_buckets().ilog2().saturating_sub(8);
-        let hashed = keys.iter().zip(0..).map(|(key, at)| (hash(&hasher, key), at));
-        let (entries, _) =
-            deal(hashed.map(|entry| ((entry.0 >> region_bits) as u8 as usize, entry)));
+        let hashed = keys.iter().zip(0..).map(|(key, at)| (short_hash(&hasher, key), at));
+        let region = |hash| (spread(hash) >> region_bits) as u8 as usize;
+        let (entries, _) = deal(hashed.map(|entry| (region(entry.0), entry)));
 
         let key_at = |&at: &u32| keys.get(at as usize);
         let mut first_repeat = None;
         for (hashed, at) in entries {
             match places.entry(
-                hashed,
+                spread(hashed),
                 |other| key_at(other) == key_at(&at),
                 |other| hash(&hasher, key_at(other)),
             ) {

@@ -87,7 +87,7 @@ def install_and_run(title: str, python: str, *requirements: str | Path) -> None:
         inside = folder / "venv" / "bin" / "python"
         run(python, "-m", "venv", folder / "venv")
         run(inside, "-m", "pip", "install", "--no-compile", *requirements, cwd=folder)
-        print(f"{title}: {run(inside, '-I', ROOT / 'scripts' / 'smoke_test.py', cwd=folder)}")
+        print(f"{title}: {run(inside, '-I', ROOT / '.ci' / 'smoke_test.py', cwd=folder)}")
 
 
 def main() -> None:
