@@ -9,6 +9,7 @@ import uuid
 from datetime import UTC, date, datetime, timedelta, timezone
 from pathlib import Path
 
+import dwindle
 import numpy as np
 import pytest
 from dwindle import DecayConfig, Drawer, InputError, NaiveTimeWarning, Triple, sort_triples
@@ -194,3 +195,21 @@ def test_wrong_types_are_named():
     for call in (*calls, lambda config: sort_triples([], config)):
         with pytest.raises(InputError, match="config"):
             call(NOW)
+
+
+def test_a_padded_domain_scores_as_it_does_in_a_table():
+    decay = DecayConfig(domain_half_lives={"news": 1})
+    drawer = Drawer(domain=" news", created_at="2026-05-30")
+    assert drawer.effective_importance(decay, now="2026-06-01") == 0.125
+    assert dwindle.score([drawer], decay=decay, now="2026-06-01").tolist() == [0.125]
+
+
+def test_a_dataclass_subclass_keeps_the_defaults_and_the_checks():
+    @dataclasses.dataclass
+    class Note(Drawer):
+        tag: str = "plain"
+
+    assert (Note("a").importance, Note("a").tag) == (0.5, "plain")
+    assert Note().id != Note().id
+    with pytest.raises(InputError, match="importance"):
+        Note("a", 7)

@@ -116,9 +116,13 @@ class TestAdd:
     def test_an_error_names_the_first_bad_row(self, index):
         assert refusal(index.add, [row(7, importance=3), row(8, importance=None)]).row == 0
 
-    def test_reads_counts_and_flags_as_rank_does(self):
-        rows = [row(1, importance=0.5, access_count=0.3 / 0.1, pinned=1 - 1e-12)]
-        assert_same(filled(rows).top(now=ago(-90)), rank(rows, now=ago(-90)))
+    @pytest.mark.parametrize(
+        ("field", "nearly"), [("access_count", 0.3 / 0.1), ("pinned", 1 - 1e-12)]
+    )
+    @pytest.mark.parametrize("read", [filled, rank])
+    def test_refuses_nearly_whole_counts_and_flags_as_rank_does(self, read, field, nearly):
+        with pytest.raises(InputError, match=f"{field} at row 0"):
+            read([row(1, **{field: nearly})])
 
     @pytest.mark.parametrize("field", ["group", "domain"])
     @pytest.mark.parametrize("value", ["ab", 5, {"a", "b"}, {"a": 1, "b": 2}])

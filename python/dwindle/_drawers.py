@@ -1,7 +1,7 @@
 """One stored memory, and one knowledge-graph fact."""
 
 from collections.abc import Iterable
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
@@ -43,17 +43,18 @@ class Drawer:
     0.45
     """
 
-    content: str
-    importance: float
+    # These defaults serve subclasses that are dataclasses; `__init__` has the same.
+    content: str = ""
+    importance: float = 0.5
     _: KW_ONLY
-    id: Any
-    created_at: datetime
-    last_accessed_at: datetime | None
-    access_count: int
-    domain: str | None
-    group: Any
-    pinned: bool
-    expires_at: datetime | None
+    id: Any = field(default_factory=lambda: _new_id())
+    created_at: datetime = field(default_factory=lambda: datetime.now(UTC))
+    last_accessed_at: datetime | None = None
+    access_count: int = 0
+    domain: str | None = None
+    group: Any = None
+    pinned: bool = False
+    expires_at: datetime | None = None
 
     def __init__(
         self,
@@ -108,12 +109,12 @@ class Drawer:
         boost = self.accumulated_boost(config)
         last_use = self.last_accessed_at if config.age_from == "last_accessed_at" else None
         age = config.age_days(last_use or self.created_at, now=now)
-        half_lives = config.domain_half_lives or {}
+        half_lives, domain = config.domain_half_lives or {}, self.domain or ""
         return config.effective_importance(
             self.importance,
             0.0 if self.pinned else age,
             boost,
-            half_life_days=None if self.domain is None else half_lives.get(self.domain),
+            half_life_days=half_lives.get(domain, half_lives.get(domain.strip())),
         )
 
 

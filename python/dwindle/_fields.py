@@ -115,7 +115,7 @@ class Fields:
         rows = [np.empty(0, np.int64)]
         for field in fields:
             if field in self.given:
-                rows.append(np.flatnonzero(find_nulls(self.given[field], field)))
+                rows.append(np.flatnonzero(self._nulls(field)))
                 self._refuse_unless_blank(field, rows[-1])
         return np.unique(np.concatenate(rows)) if any(map(len, rows)) else rows[0]
 
@@ -127,12 +127,19 @@ class Fields:
     def earliest(self, error: InputError) -> InputError:
         """`error`, or the error for a null in an earlier row of the same field."""
         if error.row and error.argument in REQUIRED and error.argument in self.given:
-            nulls = find_nulls(self.given[error.argument], error.argument)[: error.row]
+            nulls = self._nulls(error.argument)[: error.row]
             try:
                 self._refuse_unless_blank(error.argument, np.flatnonzero(nulls))
             except InputError as earlier:
                 return earlier
         return error
+
+    def _nulls(self, field: str) -> NDArray[np.bool_]:
+        """The rows that the scan finds null, or failing that those that look it."""
+        read = self.native.get(field)
+        if isinstance(read, _native.TimeColumn):
+            return read.nulls()
+        return find_nulls(self.given[field], field) if read is None else find_nans(read)
 
     def _refuse_unless_blank(self, field: str, rows: NDArray[np.int64]) -> None:
         if self.schema.missing == "skip":
@@ -172,6 +179,12 @@ def read_numbers(column: list[Any] | Unwrapped, name: str) -> Numbers:
             return borrowable(column)
         column = column.cells()
     return _native.read_numbers(column, name, name in ("pinned", "where"))
+
+
+def find_nans(numbers: Numbers) -> NDArray[np.bool_]:
+    if isinstance(numbers, tuple):
+        return np.concatenate([np.isnan(chunk) for chunk in numbers])
+    return np.asarray(np.isnan(numbers))
 
 
 def pick_relevance(relevance: object, distance: object) -> list[tuple[str, Any]]:

@@ -10,11 +10,10 @@ from numpy.typing import NDArray
 from . import _batches, _index_file, _native
 from ._blends import Blend, Tilt, weights_of
 from ._config import FLOAT32_MAX, choice, flag, instance, number
-from ._containers import find_nulls
 from ._decay import Days, DecayConfig
 from ._drawers import Drawer
 from ._errors import InputError
-from ._fields import as_cells_or_arrays, count_rows, pick_relevance, read_numbers
+from ._fields import as_cells_or_arrays, count_rows, find_nans, pick_relevance, read_numbers
 from ._public import public
 from ._ranking import Ranking, with_details
 from ._schema import Schema
@@ -113,13 +112,15 @@ class DrawerIndex:
         explain: bool = False,
     ) -> Ranking:
         """Rank a search's candidates as `rank` would. Its `indices` are places in `ids`."""
+        if isinstance(ids, set | frozenset):
+            raise InputError("ids", "is a set, which has no order; give a list")
         columns = {}
         for name, column in pick_relevance(relevance, distance):
             if isinstance(column, int | float) or getattr(column, "ndim", 1) == 0:
                 column = [column]
             count_rows(column, name)
             columns[name] = read_numbers(as_cells_or_arrays(column, name), name)
-            if (nulls := find_nulls(column, name)).any():
+            if (nulls := find_nans(columns[name])).any():
                 raise InputError(name, "is missing; give one for each id", int(nulls.argmax()))
         ids, at = _batches.read_keys(ids, "ids"), read_now(now)
         return _ranking(

@@ -15,8 +15,7 @@ from numpy.typing import NDArray
 
 from . import _native
 from ._arrays import borrowable
-from ._cells import NO_TIME
-from ._containers import Unwrapped, find_nulls
+from ._containers import Unwrapped
 from ._decay import DecayConfig
 from ._errors import FormatError, refuse
 from ._fields import TIMES
@@ -146,10 +145,8 @@ def _rebuild(data: NDArray[np.uint8], header_size: int) -> _native.SharedIndex:
         raise ValueError("its arrays do not fill it")
 
     rows = len(found.get("id.ends", found.get("id", ())))
-    if rows and (
-        found["created_at"].min() == NO_TIME or find_nulls(found.get("importance", []), "").any()
-    ):
-        raise ValueError("a drawer lacks a required field")
+    if rows and "created_at" not in found:
+        raise ValueError("its drawers have no creation times")
     for keys in _KEY_LISTS:
         if f"{keys}.text" in found:
             found[keys] = found.pop(f"{keys}.text"), found.pop(f"{keys}.ends")

@@ -266,6 +266,7 @@ class RewardBook:
 
 @final
 class TimeColumn:
+    def nulls(self) -> NDArray[np.bool_]: ...
     def ages(self, now: int) -> _Floats: ...
 
 @final

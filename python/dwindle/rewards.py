@@ -275,6 +275,8 @@ class RewardTracker:
         with self._lock:
             return iter(self._book.ids())
 
+    __reversed__ = None  # or Python would look up the ids len - 1, ..., 0
+
     def __getitem__(self, reward_id: str) -> Reward:
         with self._lock:
             return self._snapshot(self._book.get(_as_id(reward_id)))

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, SkipValidation
 
 from .. import _native
 from .._blends import Blend, Tilt, weights_of
+from .._cells import is_null
 from .._config import choice, instance
 from .._decay import DecayConfig
 from .._errors import InputError, refuse
@@ -55,9 +56,16 @@ class Reranker(BaseModel):
             is_distance = _rises(values) if self.scores == "auto" else self.scores == "distance"
             column["distance" if is_distance else "relevance"] = list(values)
         now = moment(self.now)
-        return rank(
+        best = rank(
             metadata, k, now=now, decay=self.decay, blend=self.blend, schema=self.schema_, **column
         )
+        if best.skipped and self.schema_.missing == "raise":
+            # `rank` took a hit with only null metadata for a spreadsheet's blank line.
+            row = next(
+                row for row, cells in enumerate(metadata) if all(map(is_null, cells.values()))
+            )
+            raise InputError("created_at", 'is missing; fill it in, or use missing="skip"', row)
+        return best
 
 
 def count(name: str, value: Any) -> int:

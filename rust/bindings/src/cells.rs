@@ -119,7 +119,7 @@ pub fn read_numbers<'py>(
 pub fn find_nulls<'py>(cells: &Bound<'py, PyList>) -> PyResult<Bound<'py, PyArray1<bool>>> {
     let is_null = |cell| match Cell::of(cell)? {
         Cell::Null => Ok(true),
-        Cell::Text(text) => Ok(text.to_str().is_ok_and(is_blank)),
+        Cell::Text(text) => Ok(text.to_str().is_ok_and(|text| text.trim().is_empty())),
         _ => Ok(false),
     };
     Ok(PyArray1::from_vec(cells.py(), cells.iter().map(is_null).collect::<PyResult<_>>()?))

@@ -1,5 +1,6 @@
 //! The one gateway for timestamps: every accepted form becomes microseconds in UTC.
 
+use dwindle_core::column::Column;
 use dwindle_core::input::InputError;
 use dwindle_core::time::{
     self, CALENDAR, Instants, MICROS_PER_DAY, NO_TIME, OFF_CALENDAR, Parsed, Scale, Ticks, Unit,
@@ -237,6 +238,16 @@ impl TimeColumn {
 
 #[pymethods]
 impl TimeColumn {
+    /// Which rows are missing.
+    fn nulls<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyArray1<bool>>> {
+        let ticks = self.borrow(py)?.ticks;
+        let nulls = match ticks.column() {
+            Column::I64(ticks) => ticks.iter().map(|&at| at == NO_TIME).collect(),
+            chunks => (0..ticks.len()).map(|row| chunks.get::<i64>(row) == NO_TIME).collect(),
+        };
+        Ok(PyArray1::from_vec(py, nulls))
+    }
+
     /// Each row's age in days, as float32.
     fn ages<'py>(&self, py: Python<'py>, now: i64) -> Result<Bound<'py, PyArrayDyn<f32>>> {
         let times = self.borrow(py)?;

@@ -65,7 +65,7 @@ impl Rule {
 /// One argument of a formula.
 ///
 /// Its *ordinary* values are the valid ones for which `f32` arithmetic meets the accuracy
-/// contract. One cheap test finds the blocks that hold anything else, bad or merely extreme.
+/// bounds. One cheap test finds the blocks that hold anything else, bad or merely extreme.
 #[derive(Clone, Copy, Debug)]
 pub struct Input {
     pub name: &'static str,

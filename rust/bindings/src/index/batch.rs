@@ -6,6 +6,7 @@ use dwindle_core::index::{
 };
 use dwindle_core::input::InputError;
 use dwindle_core::table::PINNED;
+use dwindle_core::time::NO_TIME;
 use numpy::{Element, PyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -63,6 +64,13 @@ pub fn read_batch(given: &Bound<PyDict>, len: usize, skip: &[u32]) -> Result<Inc
             batch.groups = Keys::Unset;
         }
     }
+    // A drawer that lacked these could not be scored, nor its file be loaded.
+    let Columns { importance, created_at, .. } = &batch.columns;
+    if created_at.iter().flatten().any(|&at| at == NO_TIME)
+        || importance.iter().flatten().any(|value| value.is_nan())
+    {
+        return Err(refuse("drawers", "has a row with no importance or creation time; fill it in"));
+    }
     Ok(Incoming { batch, kept })
 }
 
@@ -93,19 +101,16 @@ fn copy_columns(py: Python<'_>, fields: &Fields) -> Result<Columns> {
     let copy = || -> std::result::Result<_, InputError> {
         let [created_at, last_accessed_at, expires_at] =
             times.map(|times| times.map(|times| copy_instants(&times, len)).transpose());
-        // `as` makes 0 of a missing count or flag, and saturates a huge count. They were checked as
-        // float32, so they are rounded here too.
+        // `as` makes 0 of a missing count or flag, and saturates a huge count.
         Ok(Columns {
             importance: importance
                 .map(|column| copy_numbers(IMPORTANCE, &column, len, |value| value as f32))
                 .transpose()?,
             access_count: access_count
-                .map(|column| {
-                    copy_numbers(ACCESS_COUNT, &column, len, |value| (value + 0.5) as u32)
-                })
+                .map(|column| copy_numbers(ACCESS_COUNT, &column, len, |value| value as u32))
                 .transpose()?,
             pinned: pinned
-                .map(|column| copy_numbers(PINNED, &column, len, |value| (value + 0.5) as u8))
+                .map(|column| copy_numbers(PINNED, &column, len, |value| value as u8))
                 .transpose()?,
             created_at: created_at?,
             last_accessed_at: last_accessed_at?,
