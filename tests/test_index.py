@@ -495,3 +495,8 @@ class TestCopies:
         assert state_of(other) == state_of(index)
         other.remove(1)
         assert 1 in index
+
+
+def test_rerank_refuses_ids_in_no_order(index):
+    with pytest.raises(InputError, match="ids is a set"):
+        index.rerank({1, 2}, [0.9, 0.1])

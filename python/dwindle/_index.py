@@ -112,7 +112,7 @@ class DrawerIndex:
         explain: bool = False,
     ) -> Ranking:
         """Rank a search's candidates as `rank` would. Its `indices` are places in `ids`."""
-        if isinstance(ids, set | frozenset):
+        if isinstance(ids, set | frozenset) and len(ids) > 1:
             raise InputError("ids", "is a set, which has no order; give a list")
         columns = {}
         for name, column in pick_relevance(relevance, distance):
