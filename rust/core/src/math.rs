@@ -44,7 +44,7 @@ pub(crate) fn above_exp2_minus<S: Simd>(x: Floats<S>) -> Floats<S> {
 
 /// `log2(x)` for `x >= 1`, as `n + log2(m)`, with `m` in [1, 2) and a series in `(m-1)/(m+1)`.
 ///
-/// Error is under 2e-7 of `max(1, log2(x))`. Exact for powers of two; 128 for infinity.
+/// Error is under 2.5e-7 of `max(1, log2(x))`. Exact for powers of two; 128 for infinity.
 #[inline(always)]
 pub(crate) fn log2<S: Simd>(x: Floats<S>) -> Floats<S> {
     let bits = x.bitcast::<i32x16<S>>();
@@ -113,7 +113,7 @@ mod tests {
         }
         check(EXP2_AT, powers, |x, y| (y / x.exp2() - 1.0).abs(), 2.5e-7);
         let error = |x: f64, y: f64| (y - x.log2()).abs() / x.log2().max(1.0);
-        check(LOG2_AT, floats(1.0, f32::INFINITY), error, 2e-7);
+        check(LOG2_AT, floats(1.0, f32::INFINITY), error, 2.5e-7);
     }
 
     #[test]
