@@ -8,6 +8,7 @@ import json
 import os
 import struct
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -99,16 +100,21 @@ def _pieces(index: _native.SharedIndex) -> Iterator[bytes | memoryview]:
     header = json.dumps({"decay": fields, "arrays": lengths}).encode()
     header += b" " * (-len(header) % _ALIGNMENT)
 
-    body: list[bytes | memoryview] = [header]
-    for name, array in found.items():
-        body += [array.astype(_DTYPES[name], copy=False).view("u1").data]
-        body += [bytes(-array.nbytes % _ALIGNMENT)]
-    size = _PREFIX.size + sum(map(len, body)) + _CHECKSUM.size
+    padded = sum(array.nbytes + -array.nbytes % _ALIGNMENT for array in found.values())
+    size = _PREFIX.size + len(header) + padded + _CHECKSUM.size
     checksum = 0
-    for piece in [_PREFIX.pack(MAGIC, VERSION, len(header), size), *body]:
+    for piece in chain([_PREFIX.pack(MAGIC, VERSION, len(header), size), header], _drain(found)):
         checksum = _native.crc32(np.frombuffer(piece, np.uint8), checksum)
         yield piece
     yield _CHECKSUM.pack(checksum)
+
+
+def _drain(arrays: dict[str, NDArray[Any]]) -> Iterator[bytes | memoryview]:
+    """Each array and its padding. One that has been written is freed."""
+    for name in list(arrays):
+        array = arrays.pop(name)
+        yield array.astype(_DTYPES[name], copy=False).view("u1").data
+        yield bytes(-array.nbytes % _ALIGNMENT)
 
 
 def _read(file: BinaryIO, name: str) -> _native.SharedIndex:
@@ -118,22 +124,30 @@ def _read(file: BinaryIO, name: str) -> _native.SharedIndex:
     _, version, header_size, size = _PREFIX.unpack(prefix)
     require_version(name, version, VERSION)
     try:
-        # Nothing is allocated that the file does not really hold.
-        if size != file.seek(0, os.SEEK_END) or size < _PREFIX.size + _CHECKSUM.size:
-            raise ValueError("it is not the size that it was saved at")
-        data = np.empty(size, np.uint8)
-        file.seek(0)
-        file.readinto(data.data)  # type: ignore[attr-defined]
-        data, checksum = data[: -_CHECKSUM.size], data[-_CHECKSUM.size :]
-        if _CHECKSUM.pack(_native.crc32(data, 0)) != checksum.tobytes():
-            raise ValueError("its checksum does not match")
-        return _rebuild(data[_PREFIX.size :], header_size)
+        decay, fields, rows = _unpack(_checked_body(file, size), header_size)
+        # The saved drawers are checked as any others are.
+        index = _native.SharedIndex(decay)
+        index.put(fields, rows, [], False)
     except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as e:
         raise FormatError(f"{name} is damaged ({e}); restore it from a backup") from e
+    return index
 
 
-def _rebuild(data: NDArray[np.uint8], header_size: int) -> _native.SharedIndex:
-    """Add the saved drawers to a new index, which checks them as it checks any others."""
+def _checked_body(file: BinaryIO, size: int) -> NDArray[np.uint8]:
+    # Nothing is allocated that the file does not really hold.
+    if size != file.seek(0, os.SEEK_END) or size < _PREFIX.size + _CHECKSUM.size:
+        raise ValueError("it is not the size that it was saved at")
+    data = np.empty(size, np.uint8)
+    file.seek(0)
+    file.readinto(data.data)  # type: ignore[attr-defined]
+    data, checksum = data[: -_CHECKSUM.size], data[-_CHECKSUM.size :]
+    if _CHECKSUM.pack(_native.crc32(data, 0)) != checksum.tobytes():
+        raise ValueError("its checksum does not match")
+    return data[_PREFIX.size :]
+
+
+def _unpack(data: NDArray[np.uint8], header_size: int) -> tuple[DecayConfig, dict[str, Any], int]:
+    """The config, the drawers' fields as views of `data`, and their length."""
     header = json.loads(data[:header_size].tobytes())
     found: dict[str, Any] = {}
     offset = header_size
@@ -158,7 +172,4 @@ def _rebuild(data: NDArray[np.uint8], header_size: int) -> _native.SharedIndex:
             found[field] = found[field] if field in found else np.full(rows, _NO_LABEL), names
     for field in TIMES & found.keys():
         found[field] = _native.TimeReader(None, None).integers(found[field], field, "us", False)
-
-    index = _native.SharedIndex(DecayConfig(**header["decay"]))
-    index.put(found, rows, [], False)
-    return index
+    return DecayConfig(**header["decay"]), found, rows

@@ -64,6 +64,12 @@ pub(crate) fn load<S: Simd>(simd: S, values: &[f32; LANES]) -> Floats<S> {
 /// when a loop does much arithmetic between its loads.
 #[inline(always)]
 pub(crate) fn prefetch<T>(values: &[T]) {
+    prefetch_at(values.as_ptr().wrapping_byte_add(2048));
+}
+
+/// Asks for the cache line of an address, which need not be valid.
+#[inline(always)]
+pub(crate) fn prefetch_at<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]
     {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
@@ -74,9 +80,9 @@ pub(crate) fn prefetch<T>(values: &[T]) {
             }
         );
         if let Some(sse2) = Level::baseline().as_sse2() {
-            fetch(sse2, values.as_ptr().cast::<i8>().wrapping_add(2048));
+            fetch(sse2, address.cast());
         }
     }
     #[cfg(not(target_arch = "x86_64"))]
-    let _ = values;
+    let _ = address;
 }

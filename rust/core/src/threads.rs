@@ -44,18 +44,14 @@ pub(crate) fn claim<T>(queue: &Mutex<impl Iterator<Item = T>>) -> Option<T> {
     queue.lock().unwrap_or_else(PoisonError::into_inner).next()
 }
 
-/// The result of `work` on each task, in order.
-pub(crate) fn map<T, R: Send>(
+/// Runs `work` on each task.
+pub(crate) fn for_each<T>(
     rows: usize,
     tasks: impl Iterator<Item = T> + Send,
-    work: impl Fn(T) -> R + Sync,
-) -> impl Iterator<Item = R> {
-    let queue = Mutex::new(tasks.enumerate());
-    let take_some =
-        || Vec::from_iter(std::iter::from_fn(|| claim(&queue)).map(|(at, task)| (at, work(task))));
-    let mut results: Vec<_> = share(rows, take_some).into_iter().flatten().collect();
-    results.sort_unstable_by_key(|(at, _)| *at);
-    results.into_iter().map(|(_, result)| result)
+    work: impl Fn(T) + Sync,
+) {
+    let queue = Mutex::new(tasks);
+    share(rows, || std::iter::from_fn(|| claim(&queue)).for_each(&work));
 }
 
 /// Runs two jobs, side by side if `rows` rows are worth it.

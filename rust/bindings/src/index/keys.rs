@@ -121,9 +121,7 @@ pub fn read_labels(name: &'static str, value: &Bound<PyAny>) -> Result<(Keys, Ve
             _ => Err(refuse(name, "has a code with no name")),
         };
     } else {
-        codes = with_integers(name, value, |keys| {
-            keys.iter().map(|&key| names.intern(Key::Int(key))).collect()
-        })?;
+        codes = with_integers(name, value, |keys| names.intern_all(keys))?;
     }
     Ok((names.into_keys(), codes))
 }

@@ -129,6 +129,8 @@ impl SharedIndex {
     }
 
     /// Adds drawers, or with `replace=None` updates them. Returns how many were written.
+    ///
+    /// Empties `fields` once they are copied, so that the index can grow into their memory.
     fn put(
         &self,
         fields: &Bound<PyDict>,
@@ -137,6 +139,7 @@ impl SharedIndex {
         replace: Option<bool>,
     ) -> Result<usize> {
         let Incoming { batch, kept } = read_batch(fields, rows, &skip)?;
+        fields.clear();
         let written = batch.ids.len();
         let outcome = self.write(fields.py(), |state| match replace {
             Some(replace) => state.index.add(batch, replace),

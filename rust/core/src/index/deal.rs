@@ -21,3 +21,30 @@ pub(super) fn deal<T: Copy + Default>(
     });
     (dealt, next)
 }
+
+/// Sorts entries that arrive in order of their low halves, by dealing them out digit by digit.
+pub(super) fn sort_by_high_half(entries: &mut [u64]) {
+    const DIGIT: u32 = 11;
+    if entries.len() < 1 << DIGIT || entries.is_sorted() {
+        return entries.sort_unstable();
+    }
+    let least = entries.iter().min().map_or(0, |least| least >> 32);
+    let most = entries.iter().max().map_or(0, |most| most >> 32);
+    for shift in (0..=(most - least).max(1).ilog2()).step_by(DIGIT as usize) {
+        let digit = |entry: u64| (((entry >> 32) - least) >> shift) as usize % (1 << DIGIT);
+        let (dealt, _) = deal(entries.iter().map(|&entry| (digit(entry), entry)));
+        entries.copy_from_slice(&dealt);
+    }
+}
+
+#[test]
+fn dealing_by_digits_sorts_any_spread_of_high_halves() {
+    for bits in 0..=32 {
+        let high = |low: u64| !low.wrapping_mul(0x9e37_79b9_7f4a_7c15).unbounded_shr(64 - bits);
+        let mut entries: Vec<_> = (0..5000).map(|low| high(low) << 32 | low).collect();
+        let mut expected = entries.clone();
+        expected.sort_unstable();
+        sort_by_high_half(&mut entries);
+        assert_eq!(entries, expected);
+    }
+}

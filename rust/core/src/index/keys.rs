@@ -186,20 +186,22 @@ impl KeySet {
         let region = |hash| (spread(hash) >> region_bits) as u8 as usize;
         let (entries, _) = deal(hashed.map(|entry| (region(entry.0), entry)));
 
-        let key_at = |&at: &u32| keys.get(at as usize);
+        // For now the table holds places in `entries`, whose hashes spare a look at most keys.
+        let key_at = |at: u32| keys.get(at as usize);
         let mut first_repeat = None;
-        for (hashed, at) in entries {
-            match places.entry(
-                spread(hashed),
-                |other| key_at(other) == key_at(&at),
-                |other| hash(&hasher, key_at(other)),
-            ) {
-                Entry::Vacant(entry) => _ = entry.insert(at),
+        for (&(hashed, at), entry) in entries.iter().zip(0..) {
+            let same = |&other: &u32| {
+                let (other_hash, other_at) = entries[other as usize];
+                other_hash == hashed && key_at(other_at) == key_at(at)
+            };
+            match places.entry(spread(hashed), same, |&other| spread(entries[other as usize].0)) {
+                Entry::Vacant(vacant) => _ = vacant.insert(entry),
                 Entry::Occupied(_) => first_repeat = Some(at.min(first_repeat.unwrap_or(at))),
             }
         }
+        places.iter_mut().for_each(|place| *place = entries[*place as usize].1);
         match first_repeat {
-            Some(at) => Err((at as usize, key_at(&at).to_string())),
+            Some(at) => Err((at as usize, key_at(at).to_string())),
             None => Ok(Self { keys, places, hasher }),
         }
     }
@@ -232,6 +234,21 @@ impl KeySet {
                 at
             }
         }
+    }
+
+    /// Each key's place, as [`intern`](Self::intern) gives it.
+    pub fn intern_all(&mut self, keys: &[i64]) -> Vec<u32> {
+        // Keys are usually numbered from near zero, and then a plain table remembers their places.
+        let mut known = vec![0; keys.len()];
+        let place = |&key: &i64| match known.get_mut(key as usize) {
+            Some(after) if *after > 0 => *after - 1,
+            slot => {
+                let place = self.intern(Key::Int(key));
+                slot.into_iter().for_each(|after| *after = place + 1);
+                place
+            }
+        };
+        keys.iter().map(place).collect()
     }
 
     /// Stops the key at this place from being found. Later places do not move.

@@ -8,6 +8,7 @@ mod corner;
 mod deal;
 mod groups;
 mod keys;
+mod runs;
 mod search;
 mod store;
 #[cfg(test)]
@@ -104,15 +105,21 @@ impl Index {
     pub fn snapshot(&self, group: Option<&Keys>) -> Result<Batch> {
         Ok(match group {
             Some(group) => self.select(&self.rows_in(group)?),
+            None if self.live.is_none() => {
+                self.with_names(self.ids.keys().clone(), self.store.columns.clone())
+            }
             None => self.select(&Vec::from_iter(self.live_rows())),
         })
     }
 
     fn select(&self, rows: &[u32]) -> Batch {
-        let mut columns = self.store.columns.select(rows);
+        self.with_names(self.ids_of(rows.iter().copied()), self.store.columns.select(rows))
+    }
+
+    fn with_names(&self, ids: Keys, mut columns: Columns) -> Batch {
         let domains = names_in_use(columns.domain.as_deref_mut(), self.store.domains.keys());
         let groups = names_in_use(columns.group.as_deref_mut(), self.groups.names.keys());
-        Batch { ids: self.ids_of(rows.iter().copied()), columns, domains, groups }
+        Batch { ids, columns, domains, groups }
     }
 
     fn ids_of(&self, rows: impl Iterator<Item = u32>) -> Keys {

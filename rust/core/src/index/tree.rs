@@ -2,12 +2,9 @@
 
 use std::mem;
 
-use hashbrown::HashMap;
-
 use super::corner::{Corner, Place};
-use super::deal::deal;
+use super::runs::in_runs;
 use super::store::Store;
-use crate::threads;
 
 /// The sizes that nodes are built at. One splits above twice that and merges below a quarter.
 const LEAF: usize = 32;
@@ -40,10 +37,8 @@ fn place(row: u32, store: &Store) -> Place {
 impl Node {
     /// A tree of these rows.
     pub fn build(rows: impl Iterator<Item = u32> + Clone, store: &Store) -> Self {
-        let sorted = sort_by_place(rows, store);
-        let leaves =
-            threads::map(sorted.len(), sorted.chunks(64 * LEAF), |run| Self::leaves(run, store));
-        let mut level: Vec<_> = leaves.flatten().collect();
+        let leaf = |(first, corner, rows)| Self { first, corner, body: Body::Leaf(rows) };
+        let mut level = Vec::from_iter(in_runs(LEAF, rows, store).map(leaf));
         while level.len() > 1 {
             let (parents, mut nodes) = (level.len().div_ceil(BRANCH), level.into_iter());
             level = (0..parents)
@@ -69,19 +64,6 @@ impl Node {
         {
             *self = children.remove(0);
         }
-    }
-
-    fn leaves(sorted: &[u64], store: &Store) -> Vec<Self> {
-        let rows: Vec<_> = sorted.iter().map(|&entry| entry as u32).collect();
-        // Copying a column of many rows at a time lets their cache misses overlap.
-        let near = store.columns.select(&rows);
-        let corner = |at: usize| store.corner_of(rows[at], &near.get(at));
-        let leaf = |(leaf, start): (&[u32], usize)| Self {
-            first: corner(start).place(store.config.decay),
-            corner: (start..start + leaf.len()).map(corner).fold(Corner::EMPTY, Corner::join),
-            body: Body::Leaf(leaf.to_vec()),
-        };
-        rows.chunks(LEAF).zip((0..).step_by(LEAF)).map(leaf).collect()
     }
 
     fn branch(children: Vec<Self>, store: &Store) -> Self {
@@ -181,27 +163,4 @@ fn split_child(children: &mut Vec<Node>, at: usize, store: &Store) {
     if let Some(right) = children[at].split_if_full(store) {
         children.insert(at + 1, right);
     }
-}
-
-/// Each row in the low half of a `u64`, in order of place.
-///
-/// Rows are dealt into their cells first, so that each sort is small enough for the cache.
-fn sort_by_place(rows: impl Iterator<Item = u32> + Clone, store: &Store) -> Vec<u64> {
-    let (mut cells, mut piles) = (HashMap::new(), Vec::with_capacity(store.len));
-    for row in rows.clone() {
-        let fresh = cells.len() as u32;
-        piles.push(*cells.entry(place(row, store).cell).or_insert(fresh));
-    }
-    let mut in_order: Vec<_> = cells.into_iter().collect();
-    in_order.sort_unstable();
-    let mut ranks = vec![0; in_order.len()];
-    in_order.iter().enumerate().for_each(|(rank, &(_, pile))| ranks[pile as usize] = rank);
-
-    let entry = |row| u64::from(store.corner(row).tick()) << 32 | u64::from(row);
-    let (mut sorted, ends) =
-        deal(piles.iter().zip(rows).map(|(&pile, row)| (ranks[pile as usize], entry(row))));
-    let (len, mut rest) = (sorted.len(), &mut sorted[..]);
-    let cells = ends.iter().filter_map(|&end| rest.split_off_mut(..rest.len() - (len - end)));
-    threads::map(len, cells, <[u64]>::sort_unstable).for_each(drop);
-    sorted
 }

@@ -94,8 +94,9 @@ impl Index {
         adopt_labels(&mut batch, &mut store, &mut groups);
         (store.columns, store.len) = (batch.columns, batch.ids.len());
         let look_ups = || {
+            let ids = KeySet::new(batch.ids);
             groups.fill(store.columns.group.as_deref().unwrap_or_default());
-            KeySet::new(batch.ids)
+            ids
         };
         let (ids, tree) =
             threads::join(store.len, look_ups, || Node::build(0..store.len as u32, &store));

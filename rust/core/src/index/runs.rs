@@ -1,0 +1,74 @@
+//! Sorts many rows by [`Place`] and cuts them into the runs that become a new tree's leaves.
+
+use hashbrown::HashMap;
+
+use super::corner::{Corner, Place};
+use super::deal::{deal, sort_by_high_half};
+use super::store::Store;
+use crate::simd::prefetch_at;
+use crate::threads;
+
+/// How many rows ahead a run's corner is asked for.
+const AHEAD: usize = 16;
+
+/// The first place, the corner and the rows of each run of `len` rows, in order.
+#[inline]
+pub(super) fn in_runs(
+    len: usize,
+    rows: impl Iterator<Item = u32> + Clone,
+    store: &Store,
+) -> impl Iterator<Item = (Place, Corner, Vec<u32>)> {
+    let mut run_of = vec![0; store.len];
+    let (sorted, cells) = sort(rows.clone(), store, &mut run_of);
+    for (entries, run) in sorted.chunks(len).zip(0..) {
+        entries.iter().for_each(|&entry| run_of[entry as u32 as usize] = run);
+    }
+    // Taking a row to its run misses the cache once. Fetching it would miss in every column.
+    let mut corners = vec![Corner::EMPTY; sorted.len().div_ceil(len)];
+    for row in rows {
+        if let Some(&soon) = run_of.get(row as usize + AHEAD) {
+            prefetch_at(corners.as_ptr().wrapping_add(soon as usize));
+        }
+        let corner = &mut corners[run_of[row as usize] as usize];
+        *corner = corner.join(store.corner(row));
+    }
+    corners.into_iter().zip((0..).step_by(len)).map(move |(corner, start)| {
+        let entries = &sorted[start..sorted.len().min(start + len)];
+        let (cell, _) = cells[cells.partition_point(|&(_, end)| end <= start)];
+        let first = Place { cell, tick: (entries[0] >> 32) as u32, row: entries[0] as u32 };
+        (first, corner, entries.iter().map(|&entry| entry as u32).collect())
+    })
+}
+
+/// Each row under its tick in a `u64`, in order of place, and each cell with where it ends.
+///
+/// Rows are dealt into their cells first, so that each sort is small enough for the cache.
+/// `piles` is scratch space, with a slot for each row.
+fn sort(
+    rows: impl Iterator<Item = u32> + Clone,
+    store: &Store,
+    piles: &mut [u32],
+) -> (Vec<u64>, Vec<(u32, usize)>) {
+    let mut pile_of = HashMap::new();
+    for row in rows.clone() {
+        let (cell, fresh) =
+            (store.corner(row).place(store.config.decay).cell, pile_of.len() as u32);
+        piles[row as usize] = *pile_of.entry(cell).or_insert(fresh);
+    }
+    let mut cells = Vec::from_iter(pile_of);
+    cells.sort_unstable();
+    let mut ranks = vec![0; cells.len()];
+    cells.iter().enumerate().for_each(|(rank, &(_, pile))| ranks[pile as usize] = rank);
+
+    let (mut sorted, ends) = deal(rows.map(
+        #[inline(always)]
+        |row| {
+            let entry = u64::from(store.corner(row).tick()) << 32 | u64::from(row);
+            (ranks[piles[row as usize] as usize], entry)
+        },
+    ));
+    let (len, mut rest) = (sorted.len(), &mut sorted[..]);
+    let unsorted = ends.iter().filter_map(|&end| rest.split_off_mut(..rest.len() - (len - end)));
+    threads::for_each(len, unsorted, sort_by_high_half);
+    (sorted, cells.into_iter().map(|(cell, _)| cell).zip(ends).collect())
+}
