@@ -1,4 +1,4 @@
-//! Timestamps written as text. jiff does the parsing; this decides which spellings are safe.
+//! Timestamps written as text. jiff does most of the parsing; this decides which spellings are safe.
 
 use jiff::civil::{Date, DateTime, Time, date};
 use jiff::fmt::{rfc2822, strtime, temporal::Pieces};
@@ -38,9 +38,52 @@ pub fn is_blank(text: &str) -> bool {
 }
 
 /// Reads `text`, or says what is wrong with it.
+#[inline]
 pub fn parse(text: &str) -> Result<Parsed, &'static str> {
+    usual(text.as_bytes()).map_or_else(|| parse_any(text), Ok)
+}
+
+/// `2026-04-03T09:30:00`, with an optional fraction and offset. This is how programs write times,
+/// and fixed places read several times as fast as jiff's general grammar.
+#[inline]
+fn usual(text: &[u8]) -> Option<Parsed> {
+    let decimal = |digits: &[u8]| {
+        let next =
+            |sum, digit: &u8| digit.is_ascii_digit().then(|| sum * 10 + i32::from(digit - b'0'));
+        digits.iter().try_fold(0, next)
+    };
+    let (
+        head @ [_, _, _, _, b'-', _, _, b'-', _, _, b'T' | b' ', _, _, b':', _, _, b':', _, _],
+        rest,
+    ) = text.split_first_chunk::<19>()?
+    else {
+        return None;
+    };
+    let (fraction, offset) = match *rest {
+        [ref fraction @ .., b'Z'] => (fraction, Some(Offset::UTC)),
+        [ref fraction @ .., sign @ (b'+' | b'-'), h, hh, b':', m @ b'0'..=b'5', mm] => {
+            let seconds = decimal(&[h, hh])? * 3600 + decimal(&[m, mm])? * 60;
+            (
+                fraction,
+                Some(Offset::from_seconds(if sign == b'+' { seconds } else { -seconds }).ok()?),
+            )
+        }
+        _ => (rest, None),
+    };
+    let nanos = match *fraction {
+        [] => 0,
+        [b'.', a, b, c] => decimal(&[a, b, c])? * 1_000_000,
+        [b'.', a, b, c, d, e, f] => decimal(&[a, b, c, d, e, f])? * 1_000,
+        _ => return None,
+    };
+    let pair = |at: usize| decimal(&[head[at], head[at + 1]]).map(|value| value as i8);
+    let date = Date::new(decimal(&head[..4])? as i16, pair(5)?, pair(8)?).ok()?;
+    resolve(date, Some(Time::new(pair(11)?, pair(14)?, pair(17)?, nanos).ok()?), offset)
+}
+
+fn parse_any(text: &str) -> Result<Parsed, &'static str> {
     let text = text.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
-    // Nearly all text is ISO 8601, which no number resembles at its fifth byte.
+    // No number resembles ISO 8601 at its fifth byte.
     if text.as_bytes().get(4) == Some(&b'-')
         && let Some(parsed) = iso(text)
     {
@@ -77,6 +120,7 @@ fn number(text: &str) -> Option<Ticks> {
     text.parse().ok().map(Ticks::Whole).or_else(real)
 }
 
+#[inline]
 fn resolve(date: Date, time: Option<Time>, offset: Option<Offset>) -> Option<Parsed> {
     const EPOCH: DateTime = self::date(1970, 1, 1).at(0, 0, 0, 0);
     let clock = time.unwrap_or(Time::MIN);
@@ -159,4 +203,32 @@ fn spelled_out(text: &str) -> Result<Parsed, &'static str> {
         CLOCKS.iter().flat_map(|clock| OFFSETS.map(|offset| format!("{clock}{offset}")));
     let found = formats.find_map(|format| strtime::parse(format, &clock).ok()).ok_or(UNREADABLE)?;
     resolve(date, Some(found.to_time().map_err(|_| UNREADABLE)?), found.offset()).ok_or(UNREADABLE)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    const NEARLY_USUAL: &str = "[0-9]{4}-[01][0-9]-[0-3][0-9][T ][0-2][0-9]:[0-6][0-9]:[0-6][0-9]\
+        (\\.[0-9]{3}|\\.[0-9]{6}|\\.[0-9]{0,7})?(Z|[+-][0-2][0-9]:[0-6][0-9])?";
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 20_000,
+            rng_seed: RngSeed::Fixed(0),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn the_shortcut_changes_no_reading(mut text in NEARLY_USUAL, at in 0..64usize, typo in "[ -~]") {
+            if at < text.len() {
+                text.replace_range(at..=at, &typo);
+            }
+            prop_assert_eq!(parse(&text), parse_any(&text));
+        }
+    }
 }
