@@ -9,7 +9,8 @@ use crate::formula::{Clamped, Formula, Rankable, evaluate};
 use crate::input::{Input, Result, Rule};
 use crate::lanes::Scalar;
 use crate::scan;
-use crate::screen::{Screen, Source};
+use crate::screen::Screen;
+use crate::sweep::{self, Source};
 
 pub const WHERE: Input = Input::new("where", Rule::Flag);
 
@@ -32,9 +33,7 @@ impl<const N: usize, F: Formula<N>> Kernel<'_, N, F> {
     /// Fills `out` with one result for each row.
     pub fn fill(&self, out: &mut [f32]) -> Result<()> {
         self.checked(|| {
-            scan::fill(out, |inputs, rows, out| {
-                self.block(&self.formula, inputs, &Rows::Run(rows), out).map(drop)
-            })
+            scan::fill(out, |inputs, rows, out| self.write(inputs, &Rows::Run(rows), out))
         })
     }
 
@@ -43,7 +42,7 @@ impl<const N: usize, F: Formula<N>> Kernel<'_, N, F> {
         self.checked(|| {
             scan::fill(out, |(inputs, results): &mut (_, Buffer<f32>), rows, out| {
                 let results = results.take(out.len());
-                self.block(&self.formula, inputs, &Rows::Run(rows), results)?;
+                self.write(inputs, &Rows::Run(rows), results)?;
                 // Adding 2^23 leaves a small whole number in the low bits.
                 out.iter_mut()
                     .zip(results)
@@ -63,6 +62,34 @@ impl<const N: usize, F: Formula<N>> Kernel<'_, N, F> {
         };
         check(0)?;
         scan().map_err(|error| check(self.len).err().unwrap_or(error))
+    }
+
+    /// Evaluates and checks one block, in a single sweep if it has columns to convert.
+    fn write(&self, inputs: &mut Inputs<N>, rows: &Rows, out: &mut [f32]) -> Result<()> {
+        let is_f32 = |column: &Column| {
+            matches!(column.narrow_to(rows).0, Column::F32(_) | Column::Constant(_))
+        };
+        if out.len() == BLOCK
+            && !self.columns.iter().all(is_f32)
+            && self.formula.suits_f32()
+            && let Some(sources) = self.sources(rows, inputs)
+            && sweep::score(self.formula, sources, out.as_chunks_mut().0)
+        {
+            return Ok(());
+        }
+        self.block(&self.formula, inputs, rows, out).map(drop)
+    }
+
+    fn sources<'s>(
+        &'s self,
+        rows: &Rows,
+        Inputs(buffers): &'s mut Inputs<N>,
+    ) -> Option<[Source<'s>; N]> {
+        let mut sources = [Source::Constant(0.0); N];
+        for (i, buffer) in buffers.iter_mut().enumerate() {
+            sources[i] = Source::of(&F::INPUTS[i], &self.columns[i], rows, buffer)?;
+        }
+        Some(sources)
     }
 
     /// Evaluates and checks one block, and returns its inputs.
@@ -149,18 +176,6 @@ impl<const N: usize, F: Rankable<N>> Kernel<'_, N, Clamped<F>> {
         let clamp =
             |winner: &Candidate| self.formula.clamp(Scalar::<true>(winner.score().into())).0 as f32;
         Ok(winners.iter().map(|winner| (winner.position(), clamp(winner))).collect())
-    }
-
-    fn sources<'s>(
-        &'s self,
-        rows: &Rows,
-        Inputs(buffers): &'s mut Inputs<N>,
-    ) -> Option<[Source<'s>; N]> {
-        let mut sources = [Source::Floats(&[0.0; BLOCK]); N];
-        for (i, buffer) in buffers.iter_mut().enumerate() {
-            sources[i] = Source::of(&F::INPUTS[i], &self.columns[i], rows, buffer)?;
-        }
-        Some(sources)
     }
 }
 

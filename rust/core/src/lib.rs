@@ -19,6 +19,7 @@ pub mod preference;
 mod scan;
 mod screen;
 pub mod simd;
+mod sweep;
 pub mod table;
 pub mod threads;
 pub mod time;

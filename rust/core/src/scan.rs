@@ -8,8 +8,11 @@ use crate::column::BLOCK;
 use crate::input::Result;
 use crate::threads::{self, claim};
 
-/// Rows that a thread claims at a time.
-const STRETCH: usize = 16 * BLOCK;
+/// The rows that a thread claims at a time: about one of `parts`. Memory streams in faster along
+/// long stretches, and short ones share the work out more evenly.
+fn stretch(len: usize, parts: usize) -> usize {
+    (len / parts).next_multiple_of(BLOCK).clamp(16 * BLOCK, 1024 * BLOCK)
+}
 
 pub(crate) fn blocks(rows: Range<usize>) -> impl Iterator<Item = Range<usize>> {
     rows.clone().step_by(BLOCK).map(move |start| start..rows.end.min(start + BLOCK))
@@ -22,7 +25,7 @@ pub(crate) fn fill<T: Send, Scratch: Default>(
 ) -> Result<()> {
     let len = out.len();
     // Long stretches keep two threads from faulting in the same huge page of a new array.
-    let stretch = (len / 16).next_multiple_of(BLOCK).clamp(STRETCH, 64 * STRETCH);
+    let stretch = stretch(len, 16);
     let queue = Mutex::new(out.chunks_mut(stretch).zip((0..).step_by(stretch)));
     let outcomes = threads::share(len, || {
         let mut scratch = Scratch::default();
@@ -49,11 +52,12 @@ pub(crate) fn best<Scratch: Default>(
     offer(&mut Scratch::default(), rest..len, &mut collector)?;
     if rest > 0 {
         collector.cut();
-        let queue = Mutex::new(scattered(rest.div_ceil(STRETCH)).map(|stretch| stretch * STRETCH));
+        let stretch = stretch(len, 64);
+        let queue = Mutex::new(scattered(rest.div_ceil(stretch)).map(|place| place * stretch));
         let found = threads::share(len, || {
             let (mut scratch, mut collector) = (Scratch::default(), collector.fork());
             while let Some(start) = claim(&queue) {
-                for rows in blocks(start..rest.min(start + STRETCH)) {
+                for rows in blocks(start..rest.min(start + stretch)) {
                     offer(&mut scratch, rows, &mut collector)?;
                 }
             }

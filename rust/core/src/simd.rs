@@ -64,7 +64,7 @@ pub(crate) fn load<S: Simd>(simd: S, values: &[f32; LANES]) -> Floats<S> {
 /// when a loop does much arithmetic between its loads.
 #[inline(always)]
 pub(crate) fn prefetch<T>(values: &[T]) {
-    prefetch_at(values.as_ptr().wrapping_byte_add(2048));
+    prefetch_at(values.as_ptr().wrapping_byte_add(1024));
 }
 
 /// Asks for the cache line of an address, which need not be valid.

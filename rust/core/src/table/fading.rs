@@ -5,8 +5,8 @@ use crate::column::{Buffer, Column, Rows};
 use crate::formulas::decay::{ACCESS_COUNT, IMPORTANCE};
 use crate::input::Result;
 use crate::kernel::WHERE;
-use crate::screen::Source;
 use crate::simd::vectorized;
+use crate::sweep::Source;
 use crate::time::{self, InstantBuffers, Instants, NO_TIME, Scale};
 
 #[derive(Default)]
