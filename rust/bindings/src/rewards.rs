@@ -4,6 +4,7 @@
 
 use dwindle_core::ledger::Ledger;
 use dwindle_core::preference::{self, Terms};
+use hashbrown::hash_table::{HashTable, OccupiedEntry};
 use pyo3::exceptions::PyKeyError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyString};
@@ -29,21 +30,42 @@ pub fn preference_reversal(config: &DiscountKernels, a: Terms, b: Terms) -> Resu
     Ok(preference::reversal(config.discount()?, a, b))
 }
 
+/// What is kept of a reward outside the ledger.
+struct Texts {
+    id: Text,
+    label: Text,
+    domain: Text,
+    id_hash: u64,
+}
+
 #[pyclass(module = "dwindle._native")]
 pub struct RewardBook {
     ledger: Ledger,
-    /// Each slot's id, label and domain.
-    texts: Vec<[Text; 3]>,
-    /// Id to slot, in order of creation.
-    slots: Py<PyDict>,
+    texts: Vec<Texts>,
+    /// Slots by the hashes of their ids. A dict would wait for memory twice as often in a large book.
+    slots: HashTable<u32>,
     /// Domain to the code that the ledger knows it by.
     codes: Py<PyDict>,
 }
 
 impl RewardBook {
+    fn find(&self, id: &Bound<PyString>) -> PyResult<Option<usize>> {
+        let hash = id.hash()? as u64;
+        for slot in self.slots.iter_hash(hash).map(|&slot| slot as usize) {
+            if self.texts[slot].id_hash == hash && id.as_any().eq(&self.texts[slot].id)? {
+                return Ok(Some(slot));
+            }
+        }
+        Ok(None)
+    }
+
     fn slot(&self, id: &Bound<PyString>) -> PyResult<usize> {
-        let slot = self.slots.bind(id.py()).get_item(id)?;
-        slot.ok_or_else(|| PyKeyError::new_err(id.clone().unbind()))?.extract()
+        self.find(id)?.ok_or_else(|| PyKeyError::new_err(id.clone().unbind()))
+    }
+
+    fn entry_of(&mut self, slot: usize) -> OccupiedEntry<'_, u32> {
+        let found = self.slots.find_entry(self.texts[slot].id_hash, |&at| at as usize == slot);
+        found.expect("every slot is in the table")
     }
 
     fn code(&self, domain: &Bound<PyString>) -> PyResult<Option<u32>> {
@@ -51,7 +73,8 @@ impl RewardBook {
     }
 
     fn row(&self, py: Python<'_>, slot: usize) -> Row {
-        let [id, label, domain] = self.texts[slot].each_ref().map(|text| text.clone_ref(py));
+        let Texts { id, label, domain, .. } = &self.texts[slot];
+        let [id, label, domain] = [id, label, domain].map(|text| text.clone_ref(py));
         let [amount, delay, rate] = self.ledger.terms(slot);
         (id, label, amount, delay, domain, rate)
     }
@@ -60,12 +83,14 @@ impl RewardBook {
         slots.iter().map(|&slot| self.row(py, slot)).collect()
     }
 
-    fn vacate(&mut self, py: Python<'_>, slot: usize) -> PyResult<()> {
-        let [id, ..] = self.texts.swap_remove(slot);
+    fn vacate(&mut self, slot: usize) {
         self.ledger.swap_remove(slot);
-        let slots = self.slots.bind(py);
-        slots.del_item(id)?;
-        self.texts.get(slot).map_or(Ok(()), |[moved, ..]| slots.set_item(moved, slot))
+        self.entry_of(slot).remove();
+        let last = self.texts.len() - 1;
+        if slot != last {
+            *self.entry_of(last).get_mut() = slot as u32;
+        }
+        self.texts.swap_remove(slot);
     }
 }
 
@@ -76,7 +101,7 @@ impl RewardBook {
         Ok(Self {
             ledger: Ledger::new(config.discount()?),
             texts: Vec::new(),
-            slots: PyDict::new(py).unbind(),
+            slots: HashTable::new(),
             codes: PyDict::new(py).unbind(),
         })
     }
@@ -86,11 +111,14 @@ impl RewardBook {
     }
 
     fn has(&self, id: &Bound<PyString>) -> PyResult<bool> {
-        self.slots.bind(id.py()).contains(id)
+        Ok(self.find(id)?.is_some())
     }
 
-    fn ids<'py>(&self, py: Python<'py>) -> Bound<'py, PyList> {
-        self.slots.bind(py).keys()
+    /// In order of creation.
+    fn ids<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
+        let mut slots = Vec::from_iter(0..self.texts.len());
+        self.ledger.sort_by_creation(&mut slots);
+        PyList::new(py, slots.into_iter().map(|slot| &self.texts[slot].id))
     }
 
     fn get(&self, id: &Bound<PyString>) -> PyResult<Row> {
@@ -103,8 +131,9 @@ impl RewardBook {
         let codes = self.codes.bind(py);
         let code = self.code(domain.bind(py))?.unwrap_or(codes.len() as u32);
         codes.set_item(&domain, code)?;
-        self.slots.bind(py).set_item(&id, self.texts.len())?;
-        self.texts.push([id, label, domain]);
+        let (id_hash, slot) = (id.bind(py).hash()? as u64, u32::try_from(self.texts.len())?);
+        self.slots.insert_unique(id_hash, slot, |&other| self.texts[other as usize].id_hash);
+        self.texts.push(Texts { id, label, domain, id_hash });
         self.ledger.push([amount, delay, rate], code);
         Ok(())
     }
@@ -122,7 +151,7 @@ impl RewardBook {
     }
 
     fn remove(&mut self, id: &Bound<PyString>) -> PyResult<()> {
-        self.vacate(id.py(), self.slot(id)?)
+        self.slot(id).map(|slot| self.vacate(slot))
     }
 
     fn most_valuable(&self, limit: &Object, domain: Option<&Bound<PyString>>) -> Result<Vec<Row>> {
@@ -143,12 +172,7 @@ impl RewardBook {
     }
 
     /// Lets time pass, then removes and returns the matured rewards and the pruned ones.
-    fn update(
-        &mut self,
-        py: Python<'_>,
-        elapsed: f64,
-        min_value: f64,
-    ) -> PyResult<(Vec<Row>, Vec<Row>)> {
+    fn update(&mut self, py: Python<'_>, elapsed: f64, min_value: f64) -> (Vec<Row>, Vec<Row>) {
         let ledger = &mut self.ledger;
         let (matured, pruned) =
             detached_if_large(py, self.texts.len(), || ledger.advance(elapsed, min_value));
@@ -156,7 +180,7 @@ impl RewardBook {
         let mut leaving = [matured, pruned].concat();
         // From the end, so that no row which is yet to leave is moved.
         leaving.sort_unstable();
-        leaving.into_iter().rev().try_for_each(|slot| self.vacate(py, slot))?;
-        Ok(rows)
+        leaving.into_iter().rev().for_each(|slot| self.vacate(slot));
+        rows
     }
 }

@@ -152,10 +152,13 @@ impl Ledger {
                 }
             }
         }
-        for slots in [&mut due, &mut worthless] {
-            slots.sort_unstable_by_key(|&slot| self.serials[slot]);
-        }
+        self.sort_by_creation(&mut due);
+        self.sort_by_creation(&mut worthless);
         (due, worthless)
+    }
+
+    pub fn sort_by_creation(&self, slots: &mut [usize]) {
+        slots.sort_unstable_by_key(|&slot| self.serials[slot]);
     }
 
     /// Takes `elapsed` off a block's delays, and says whether any reached zero.
