@@ -16,6 +16,8 @@ from support import FORWARD, METHODS, THREADED_ROWS, assert_same_bits, each, ref
 
 DECAY = DecayConfig(10)
 methods = each("kernel", METHODS)
+# Whole blocks are converted and checked by another loop than a short one.
+OVER_TWO_BLOCKS = 2100
 
 
 def misaligned(values, dtype):
@@ -90,15 +92,26 @@ def test_a_number_stands_for_a_column_of_it(rng, kernel):
     "dtype", ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "g"]
 )
 def test_every_real_dtype_in_either_byte_order(rng, dtype, order):
-    ages = rng.uniform(0, 100, 300).astype(order + dtype)
+    ages = rng.uniform(0, 127, OVER_TWO_BLOCKS).astype(order + dtype)
     assert_same_bits(DECAY.factor(ages), DECAY.factor(ages.astype(np.float32)))
 
 
 @pytest.mark.parametrize("dtype", ["i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"])
 def test_the_extremes_of_each_integer_type(dtype):
-    ages = np.array([np.iinfo(dtype).min, np.iinfo(dtype).max] * 20, dtype)
+    ages = np.array([np.iinfo(dtype).min, np.iinfo(dtype).max] * (OVER_TWO_BLOCKS // 2), dtype)
     config = DecayConfig(curve="hyperbolic")
     assert_same_bits(config.factor(ages), config.factor(ages.astype(np.float32)))
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i4", "i8"])
+def test_the_greatest_byte_and_negative_integers_keep_their_values(dtype):
+    counts = np.full(OVER_TWO_BLOCKS, 255, dtype)
+    config = DecayConfig(access_boost=1 / 1024)
+    assert (config.accumulated_boost(counts) == 255 / 1024).all()
+    if counts.dtype.kind == "i":
+        counts[1500] = -1
+        with refused("access_count", 1500):
+            config.accumulated_boost(counts)
 
 
 CONTAINERS = {
@@ -260,8 +273,9 @@ OUT_OF_RANGE = {
 
 
 @methods
-def test_a_bad_value_is_refused_in_every_argument(rng, kernel):
-    columns = kernel.draw(rng, 300)
+@pytest.mark.parametrize("rows", [300, OVER_TWO_BLOCKS])
+def test_a_bad_value_is_refused_in_every_argument(rng, kernel, rows):
+    columns = kernel.draw(rng, rows)
     numbers = {name: column.item(0) for name, column in columns.items()}
     for name in columns:
         for value in NEVER_VALID + OUT_OF_RANGE.get(name, []):
@@ -270,9 +284,9 @@ def test_a_bad_value_is_refused_in_every_argument(rng, kernel):
             for others in (numbers, columns):
                 with refused(name):
                     kernel(**others | {name: value})
-            for row in (0, 17, 299):
+            for row in (0, 17, rows // 2, rows - 1):
                 column = columns[name].astype(np.float64)
-                column[row:] = value
+                column[row : row + 2] = value
                 with refused(name, row):
                     kernel(**columns | {name: column})
 
