@@ -27,7 +27,10 @@ pub(super) fn in_runs(
     let mut corners = vec![Corner::EMPTY; sorted.len().div_ceil(len)];
     for row in rows {
         if let Some(&soon) = run_of.get(row as usize + AHEAD) {
-            prefetch_at(corners.as_ptr().wrapping_add(soon as usize));
+            // Both ends, as a corner may lie across two cache lines.
+            let corner = corners.as_ptr().wrapping_add(soon as usize);
+            prefetch_at(corner);
+            prefetch_at(corner.wrapping_add(1).wrapping_byte_sub(1));
         }
         let corner = &mut corners[run_of[row as usize] as usize];
         *corner = corner.join(store.corner(row));
