@@ -36,9 +36,8 @@ class Drawers:
         self.id_of, self.row_of = (_uuid_of, _row_of_uuid) if kind == "UUID" else (int, int)
         ids = np.arange(rows) if kind == "int" else _uuids(rows)
         self.columns = table | {"id": ids} | ({"group": self.groups} if grouped else {})
-        before, start = memory.resident(), time.perf_counter()
+        before = memory.resident()
         self.index = self.build()
-        self.build_seconds = time.perf_counter() - start
         self.bytes_each = (memory.resident() - before) / rows
 
     def build(self):
@@ -266,16 +265,16 @@ def bench_index_worst(race, trouble):
 def bench_index_five_times(race):
     """The index: five times the rows
 
-    Each build is timed once. Growing no faster than the rows is taken as within a fifth.
+    Growing no faster than the rows is taken as within a fifth.
     """
     fifth = "dwindle, a fifth of the rows"
     sizes = {OURS: Drawers(data.table(5 * ROWS)), fifth: Drawers(data.table(ROWS))}
     large = sizes[OURS]
     field = {who: drawers.top(100) for who, drawers in sizes.items()} | large.scan()
     race(f"index: top 100 of {large.name}", field, large.agree, unchecked=[fifth]).within(fifth, 5)
-    case = race.record(
-        f"index: building {large.name}", {who: sizes[who].build_seconds for who in sizes}
-    )
+    laps = [{who: timed(drawers.build) for who, drawers in sizes.items()} for _ in range(3)]
+    seconds = {who: np.median([lap[who] for lap in laps]).item() for who in sizes}
+    case = race.record(f"index: building {large.name}", seconds)
     case.within(fifth, 5 * 1.2)
     growth = large.bytes_each / sizes[fifth].bytes_each
     case.target(f"bytes a drawer over those at {count(ROWS)}", growth, at_most=1.2)
