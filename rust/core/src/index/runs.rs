@@ -10,6 +10,8 @@ use crate::threads;
 
 /// How many rows ahead a run's corner is asked for.
 const AHEAD: usize = 16;
+/// The run of a row that is left out.
+const NO_RUN: u32 = u32::MAX;
 
 /// The first place, the corner and the rows of each run of `len` rows, in order.
 #[inline]
@@ -18,24 +20,19 @@ pub(super) fn in_runs(
     rows: impl Iterator<Item = u32> + Clone,
     store: &Store,
 ) -> impl Iterator<Item = (Place, Corner, Vec<u32>)> {
-    let mut run_of = vec![0; store.len];
-    let (sorted, cells) = sort(rows.clone(), store, &mut run_of);
+    let mut run_of = vec![NO_RUN; store.len];
+    let (sorted, cells) = sort(rows, store, &mut run_of);
     for (entries, run) in sorted.chunks(len).zip(0..) {
         entries.iter().for_each(|&entry| run_of[entry as u32 as usize] = run);
     }
-    // Taking a row to its run misses the cache once. Fetching it would miss in every column.
-    let mut corners = vec![Corner::EMPTY; sorted.len().div_ceil(len)];
-    for row in rows {
-        if let Some(&soon) = run_of.get(row as usize + AHEAD) {
-            // Both ends, as a corner may lie across two cache lines.
-            let corner = corners.as_ptr().wrapping_add(soon as usize);
-            prefetch_at(corner);
-            prefetch_at(corner.wrapping_add(1).wrapping_byte_sub(1));
-        }
-        let corner = &mut corners[run_of[row as usize] as usize];
-        *corner = corner.join(store.corner(row));
-    }
-    corners.into_iter().zip((0..).step_by(len)).map(move |(corner, start)| {
+    let (runs, (early, late)) = (sorted.len().div_ceil(len), run_of.split_at(store.len / 2));
+    let (early, late) = threads::join(
+        store.len,
+        || corners(runs, 0, early, store),
+        || corners(runs, early.len() as u32, late, store),
+    );
+    let corners = early.into_iter().zip(late).map(|(early, late)| early.join(late));
+    corners.zip((0..).step_by(len)).map(move |(corner, start)| {
         let entries = &sorted[start..sorted.len().min(start + len)];
         let (cell, _) = cells[cells.partition_point(|&(_, end)| end <= start)];
         let first = Place { cell, tick: (entries[0] >> 32) as u32, row: entries[0] as u32 };
@@ -43,10 +40,29 @@ pub(super) fn in_runs(
     })
 }
 
+/// Each run's corner over the rows from `first` on, whose runs are `run_of`.
+///
+/// Taking a row to its run misses the cache once. Fetching it would miss in every column.
+fn corners(runs: usize, first: u32, run_of: &[u32], store: &Store) -> Vec<Corner> {
+    let mut corners = vec![Corner::EMPTY; runs];
+    for (at, &run) in run_of.iter().enumerate() {
+        if let Some(&soon) = run_of.get(at + AHEAD) {
+            // Both ends, as a corner may lie across two cache lines.
+            let corner = corners.as_ptr().wrapping_add(soon as usize);
+            prefetch_at(corner);
+            prefetch_at(corner.wrapping_add(1).wrapping_byte_sub(1));
+        }
+        if run != NO_RUN {
+            corners[run as usize] = corners[run as usize].join(store.corner(first + at as u32));
+        }
+    }
+    corners
+}
+
 /// Each row under its tick in a `u64`, in order of place, and each cell with where it ends.
 ///
 /// Rows are dealt into their cells first, so that each sort is small enough for the cache.
-/// `piles` is scratch space, with a slot for each row.
+/// `piles` is scratch space, with a slot for each row. Those of other rows are left alone.
 fn sort(
     rows: impl Iterator<Item = u32> + Clone,
     store: &Store,
