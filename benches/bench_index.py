@@ -192,6 +192,8 @@ def bench_index_writes(race, kind, stock, write):
 
     # This changes the shared indexes, so it comes after every section that checks their answers.
     field = {OURS: writer(stock(kind)), TENTH: writer(stock(kind, ROWS // 10))}
+    for call in field.values():
+        call()  # a field's first use fills its column, once
     race(f"index: {write}, {stock(kind).name}", field).within(TENTH, 1.5)
 
 
