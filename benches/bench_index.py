@@ -237,7 +237,7 @@ def bench_index_year(race, half_life):
     race.record(name, seconds).faster(NUMPY, 100, slowest)
 
 
-@pytest.mark.parametrize("trouble", ["near ties", "near ties, a sixth removed", "large k"])
+@pytest.mark.parametrize("trouble", ["near ties", "near ties, a ninth removed", "large k"])
 def bench_index_worst(race, trouble):
     """The index: worst cases
 
@@ -246,14 +246,14 @@ def bench_index_worst(race, trouble):
     removed rows that await compaction. "Large k" is nearly the most that a search will attempt.
     """
     table, rng = data.table(ROWS), np.random.default_rng(6)
-    k = ROWS // 300 if trouble == "large k" else 100
+    k = ROWS // 450 if trouble == "large k" else 100
     if "near ties" in trouble:
         rows, age = rng.choice(ROWS, ROWS // 50, replace=False), rng.random(ROWS // 50) * 1.9
         table["importance"][rows] = 0.985 * np.exp2(age / data.HALF_LIFE)
         table["created_at"][rows] = ((NOW - age * DAY) * 1e6).astype(np.int64)
         table["access_count"][rows] = 6
     drawers = Drawers(table)
-    gone = ROWS // 6 if "removed" in trouble else 0
+    gone = ROWS // 9 if "removed" in trouble else 0
     drawers.index.remove(np.arange(gone))
     left = {name: column[gone:] for name, column in table.items()}
 

@@ -146,7 +146,7 @@ class History:
         assert found.skipped == len(ids) - len(known)
 
 
-# A search may read 512 rows and one in 256 more before it gives way to a scan. So the tree always
+# A search may read 512 rows and one in 384 more before it gives way to a scan. So the tree always
 # answers the smallest of these, and each way answers some of the queries on the largest.
 @pytest.mark.parametrize(
     ("size", "seed"),

@@ -14,7 +14,7 @@ use crate::time::MICROS_PER_DAY;
 
 /// A scattered row costs some fifty times what a scanned one does. A search that has read one row
 /// in this many gives up and scans, so that no query costs much more than a scan.
-const SEARCH_BUDGET: usize = 256;
+const SEARCH_BUDGET: usize = 384;
 /// What any search may read, however small the index.
 const LEAST_BUDGET: usize = 512;
 

@@ -13,7 +13,7 @@ use crate::threads;
 /// Rebuilding the tree beats mending it row by row once one row in this many changes.
 const REBUILD_SHARE: usize = 16;
 /// Removed rows are compacted away when they are one in this many.
-const COMPACT_SHARE: usize = 5;
+const COMPACT_SHARE: usize = 8;
 /// Neither is worth doing for fewer rows than this.
 const FEW_ROWS: usize = 64;
 
