@@ -126,7 +126,8 @@ def read_by_python(text):
         if MAIL.fullmatch(text):
             moment = email.utils.parsedate_to_datetime(text)
             # Python leaves "-0000" naive, though it means UTC.
-            return micros(moment.replace(tzinfo=UTC) if "-0000" in text else moment), 0
+            in_utc = moment.tzinfo is None and "-0000" in text.partition("(")[0]
+            return micros(moment.replace(tzinfo=UTC) if in_utc else moment), 0
     return None
 
 
