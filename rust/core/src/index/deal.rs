@@ -25,8 +25,11 @@ pub(super) fn deal<T: Copy + Default>(
 /// Sorts entries that arrive in order of their low halves, by dealing them out digit by digit.
 pub(super) fn sort_by_high_half(entries: &mut [u64]) {
     const DIGIT: u32 = 11;
-    if entries.len() < 1 << DIGIT || entries.is_sorted() {
+    if entries.len() < 1 << DIGIT {
         return entries.sort_unstable();
+    }
+    if entries.is_sorted() {
+        return;
     }
     let least = entries.iter().min().map_or(0, |least| least >> 32);
     let most = entries.iter().max().map_or(0, |most| most >> 32);

@@ -2,8 +2,9 @@
 
 use std::borrow::Cow;
 
+use super::columns::NO_LABEL;
+use super::deal::deal;
 use super::keys::{Key, KeySet};
-use crate::simd::prefetch_at;
 
 #[derive(Default)]
 pub(super) struct Groups {
@@ -23,22 +24,12 @@ struct Members {
 impl Groups {
     /// Lists every row of a new store under its code in `column`.
     pub fn fill(&mut self, column: &[u32]) {
-        let mut sizes = vec![0u32; self.names.keys().len()];
-        column
-            .iter()
-            .for_each(|&code| sizes.get_mut(code as usize).into_iter().for_each(|n| *n += 1));
-        let sized =
-            |size| Members { rows: Vec::with_capacity(size as usize), ..Members::default() };
-        self.members = sizes.into_iter().map(sized).collect();
-        for (row, &code) in column.iter().enumerate() {
-            // Two misses lie ahead of each row: its group's list, and the end of that list.
-            let ahead = |rows| self.members.get(*column.get(row + rows)? as usize);
-            ahead(32).inspect(|&members| prefetch_at(members));
-            ahead(16).inspect(|members| prefetch_at(members.rows.as_ptr_range().end));
-            if let Some(members) = self.members.get_mut(code as usize) {
-                members.rows.push(row as u32);
-            }
-        }
+        let grouped = (0..).zip(column).filter(|&(_, &code)| code != NO_LABEL);
+        let (rows, ends) = deal(grouped.map(|(row, &code)| (code as usize, row)));
+        let starts = std::iter::once(&0).chain(&ends);
+        let members =
+            |(&start, &end)| Members { rows: rows[start..end].to_vec(), ..Members::default() };
+        self.members = starts.zip(&ends).map(members).collect();
     }
 
     /// A group's rows in order, given the store's `column` of group codes.
