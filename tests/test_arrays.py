@@ -285,10 +285,11 @@ def test_a_bad_value_is_refused_in_every_argument(rng, kernel, rows):
                 with refused(name):
                     kernel(**others | {name: value})
             for row in (0, 17, rows // 2, rows - 1):
-                column = columns[name].astype(np.float64)
-                column[row : row + 2] = value
-                with refused(name, row):
-                    kernel(**columns | {name: column})
+                for end in (row + 2, rows):
+                    column = columns[name].astype(np.float64)
+                    column[row:end] = value
+                    with refused(name, row):
+                        kernel(**columns | {name: column})
 
 
 @each(
