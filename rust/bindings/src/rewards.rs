@@ -42,7 +42,7 @@ struct Texts {
 pub struct RewardBook {
     ledger: Ledger,
     texts: Vec<Texts>,
-    /// Slots by the hashes of their ids. A dict would wait for memory twice as often in a large book.
+    /// Slots by the hashes of their ids. In a large book, a dict would wait longer for memory.
     slots: HashTable<u32>,
     /// Domain to the code that the ledger knows it by.
     codes: Py<PyDict>,

@@ -44,7 +44,7 @@ pub fn parse(text: &str) -> Result<Parsed, &'static str> {
 }
 
 /// `2026-04-03T09:30:00`, with an optional fraction and offset. This is how programs write times,
-/// and fixed places read several times as fast as jiff's general grammar.
+/// and fixed places read faster than jiff's general grammar.
 #[inline]
 fn usual(text: &[u8]) -> Option<Parsed> {
     let decimal = |digits: &[u8]| {
