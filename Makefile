@@ -3,8 +3,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 CORE_TESTS := cargo test --release --locked -p dwindle-core
 # The test left out starts a second interpreter, which would not be emulated.
-KERNEL_TESTS := $(foreach name,decay discount confidence top_k,tests/test_$(name).py) \
-	--deselect tests/test_top_k.py::test_memory_does_not_grow_with_the_rows
+KERNEL_TESTS := $(foreach name,decay discount confidence top_k,tests/kernels/test_$(name).py) \
+	--deselect tests/kernels/test_top_k.py::test_memory_does_not_grow_with_the_rows
 
 .PHONY: demo test test-exhaustive test-wheels test-cross test-arm test-arm-python test-old-x86 \
 	lint bench bench-quick build

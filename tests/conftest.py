@@ -7,8 +7,7 @@ import dwindle
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
-
-TESTS = Path(__file__).parent
+from support import OUTSIDE_DATA, TESTS
 
 # `--hypothesis-profile=thorough` searches longer, with new examples on each run.
 _relaxed = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
@@ -25,10 +24,9 @@ def rng():
 @pytest.fixture(scope="session")
 def outside_data():
     """The folder of real data that sits beside the repository."""
-    folder = TESTS.parent.parent / "shared" / "data"
-    if not folder.is_dir():
+    if not OUTSIDE_DATA.is_dir():
         pytest.skip("needs the outside data in ../shared/data, which is not part of the project")
-    return folder
+    return OUTSIDE_DATA
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 from dwindle import DrawerIndex, FormatError
-from index_format import SAMPLES, dtype_of, header_for, pack, sealed, unpack
-from index_model import (
+from support.index_format import SAMPLES, dtype_of, header_for, pack, sealed, unpack
+from support.index_model import (
     FIRST_INSTANT,
     LAST_INSTANT,
     NOW,

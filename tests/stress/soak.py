@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 from dwindle import ConfidenceStore, DrawerIndex
-from index_model import (
+from support.index_model import (
     ABSENT,
     DAY,
     NOW,

@@ -1,0 +1,88 @@
+"""Everything that the docs, the docstrings and the examples show must run."""
+
+import doctest
+import inspect
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import dwindle
+import pytest
+from support import each
+
+ROOT = Path(__file__).parents[2]
+PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+EXAMPLES = {script.name: script for script in sorted(ROOT.glob("examples/*.py"))}
+PUBLIC = {name: getattr(dwindle, name) for name in dwindle.__all__}
+BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+@pytest.fixture(autouse=True)
+def in_a_temporary_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@each("page", {name: page for name, page in PAGES.items() if BLOCK.search(page.read_text("utf-8"))})
+def test_the_code_on_a_page_runs(page):
+    text, namespace = page.read_text("utf-8"), {"__name__": "__main__"}
+    for block in BLOCK.finditer(text):
+        # Padded, so that a traceback gives the page's own line numbers.
+        code = "\n" * text.count("\n", 0, block.start(1)) + block[1]
+        exec(compile(code, page, "exec"), namespace)
+
+
+@each("page", PAGES)
+def test_a_page_links_only_to_files_that_exist(page):
+    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text("utf-8"), flags=re.DOTALL)
+    links = re.findall(r"\]\((?!\w+:|#)([^)#]+)", prose)
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def documented(name):
+    """A public object, and those of its methods that this library defines or inherits natively."""
+    public = PUBLIC[name]
+    yield name, public
+    for kind in getattr(public, "__mro__", ()):
+        if kind.__module__.startswith("dwindle") or kind.__name__.endswith("Kernels"):
+            for member in vars(kind):
+                if not member.startswith("_") and inspect.isroutine(getattr(kind, member)):
+                    yield f"{name}.{member}", getattr(kind, member)
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_a_public_name_has_docstrings_whose_examples_hold(name):
+    parser, runner = doctest.DocTestParser(), doctest.DocTestRunner(verbose=False)
+    for title, thing in documented(name):
+        assert thing.__doc__, f"{title} has no docstring"
+        assert not thing.__doc__.startswith(f"{name}("), f"{title} has only a generated docstring"
+        test = parser.get_doctest(thing.__doc__, {"dwindle": dwindle, **PUBLIC}, title, None, 0)
+        report = []
+        assert not runner.run(test, out=report.append).failed, "".join(report)
+
+
+def run_example(script, *arguments):
+    done = subprocess.run(
+        [sys.executable, script, *arguments], capture_output=True, text=True, timeout=300
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@each("script", EXAMPLES)
+def test_an_example_runs(script):
+    arguments = ["--rows", "20000"] if script.name == "rank_drawers.py" else []
+    assert run_example(script, *arguments).strip()
+
+
+def test_the_demo_ranks_a_csv_file():
+    rows = ["id,importance,created_at", "lesser,0.2,2100-01-01", "greater,0.9,2100-01-01"]
+    Path("drawers.csv").write_text("\n".join(rows))
+    printed = run_example(ROOT / "examples" / "rank_drawers.py", "drawers.csv")
+    assert printed.index("greater") < printed.index("lesser")
+
+
+def test_the_demo_ranks_real_histories(outside_data):
+    script = ROOT / "examples" / "rank_drawers.py"
+    printed = run_example(script, outside_data / "git_drawers.csv.gz")
+    assert len(set(re.findall(r"\b[a-z]\w+-\d+\b", printed))) >= 10

@@ -1,0 +1,109 @@
+"""Checks that run in processes of their own, once for each SIMD level."""
+
+import os
+
+import dwindle
+import numpy as np
+
+from support import FORWARD, KERNELS, RANKED, THREADED_ROWS, assert_same_bits, oracle
+from support.tables import EVERY_FIELD, NOW, assert_ranked_as, sample_rows
+
+# Every tail of a few 16-lane vectors, then both sides of each block and stretch edge.
+LENGTHS = [
+    *range(67),
+    *(edge + step for edge in (256, 1024, 2048, 16_384, 32_768) for step in (-1, 0, 1, 17)),
+]
+
+
+def check_top(kernel, columns, scores, k):
+    best = kernel.config.top_k(**columns, k=k)
+    assert_same_bits(best.scores, np.sort(scores)[::-1][:k].copy())
+    assert_same_bits(best.scores, scores[best.indices])
+    assert len(set(best.indices.tolist())) == len(best)
+    return best.indices
+
+
+def lengths_and_positions():
+    rng = np.random.default_rng(1)
+    for name, kernel in KERNELS.items():
+        columns = kernel.draw(rng, max(LENGTHS) + 20)
+        whole = kernel(**columns)
+        if name in FORWARD:
+            kernel.assert_accurate(whole, **columns)
+        for length in LENGTHS:
+            rows = slice(length % 19, length % 19 + length)
+            part = {argument: column[rows] for argument, column in columns.items()}
+            assert_same_bits(kernel(**part), whole[rows])
+            if name in RANKED:
+                check_top(kernel, part, whole[rows], 5)
+
+
+def threads(names=tuple(KERNELS)):
+    rng = np.random.default_rng(2)
+    for name in names:
+        kernel = KERNELS[name]
+        sample = kernel.draw(rng, 10_007)
+        columns = {key: np.resize(column, THREADED_ROWS) for key, column in sample.items()}
+        expected = np.resize(kernel(**sample), THREADED_ROWS)
+        winners = []
+        for count in (1, 2, 3):
+            dwindle.set_num_threads(count)
+            assert_same_bits(kernel(**columns), expected)
+            if name in RANKED:
+                winners.append(check_top(kernel, columns, expected, 100).tolist())
+        assert all(found == winners[0] for found in winners)
+
+
+def tables():
+    rows = sample_rows(600)
+    for blend in (dwindle.Tilt(0.5), dwindle.WeightedSum()):
+        settings = {"now": NOW, "decay": EVERY_FIELD, "relevance": "relevance", "blend": blend}
+        whole = dwindle.score(rows, **settings)
+        explained = oracle.explain(rows, NOW, EVERY_FIELD, blend)
+        assert_ranked_as(dwindle.rank(rows, 600, **settings), explained, 600)
+        for length in (length for length in LENGTHS if length < 580):
+            part = slice(length % 19, length % 19 + length)
+            np.testing.assert_array_equal(dwindle.score(rows[part], **settings), whole[part])
+            best = dwindle.rank(rows[part], 5, **settings).scores
+            assert best.tolist() == sorted(whole[part][~np.isnan(whole[part])], reverse=True)[:5]
+
+
+def whole_half_lives():
+    rng = np.random.default_rng(3)
+    config = dwindle.DecayConfig(floor=0)
+    half_lives = np.float32([*range(1, 1001), *10 ** rng.uniform(-6, 6, 1000)])
+    for halvings in (0, 1, 2, 4, 64):
+        found = config.effective_importance(0.6, half_lives * halvings, half_life_days=half_lives)
+        assert (found == np.float32(0.6 / 2**halvings)).all()
+    halvings = np.arange(120, dtype=np.float32)
+    for half_life in range(1, 400):
+        found = dwindle.DecayConfig(half_life).factor(halvings * half_life)
+        assert_same_bits(found, np.ldexp(np.float32(1), -np.arange(120)))
+
+
+def gate_boundary():
+    config = dwindle.ConfidenceConfig()
+    scores = config.confidence("claude_enrich", [6] * 33, 1, 0)
+    assert (scores == np.float32(0.6)).all()
+    assert (config.gate(scores, True) == dwindle.HookAction.DENY).all()
+
+
+def everything():
+    lengths_and_positions()
+    threads()
+    tables()
+    whole_half_lives()
+    gate_boundary()
+
+
+def in_forked_child():
+    names = ("importance", "subjective_value", "confidence")
+    threads(names)
+    if (child := os.fork()) == 0:
+        status = 1
+        try:
+            threads(names)
+            status = 0
+        finally:
+            os._exit(status)
+    assert os.waitpid(child, 0)[1] == 0
