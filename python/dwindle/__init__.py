@@ -6,23 +6,23 @@ import typing as _typing
 from . import _native, _startup
 
 if _typing.TYPE_CHECKING:
-    from ._blends import Tilt, WeightedSum
-    from ._confidence import ConfidenceConfig, HookAction
-    from ._decay import DecayConfig
-    from ._discount import DiscountConfig
+    from ._confidence.records import ConfidenceScore, Record
+    from ._confidence.store import ConfidenceStore
     from ._drawers import Drawer, Triple, sort_triples
     from ._errors import FormatError, InputError, NaiveTimeWarning
-    from ._index import DrawerIndex
-    from ._labels import ImpulsivityLabel, ValueLabel
+    from ._index.index import DrawerIndex
+    from ._inputs.sources import RecordSource
+    from ._kernels.blends import Tilt, WeightedSum
+    from ._kernels.confidence import ConfidenceConfig, HookAction
+    from ._kernels.decay import DecayConfig
+    from ._kernels.discount import DiscountConfig
     from ._native import get_num_threads, set_num_threads, simd_level
     from ._rank import rank, score
     from ._ranking import Hit, Ranking
-    from ._rates import DomainRates
-    from ._records import ConfidenceScore, Record
-    from ._schema import Schema
-    from ._sources import RecordSource
-    from ._store import ConfidenceStore
+    from ._table.schema import Schema
     from .rewards import Reward, RewardTracker
+    from .rewards._labels import ImpulsivityLabel, ValueLabel
+    from .rewards._rates import DomainRates
 
 __version__: str = _native.VERSION
 
@@ -61,22 +61,22 @@ __all__ = [
 
 # Each module loads on first use: making all their dataclasses would slow every import.
 _EXPORTS = {
-    "_blends": ("Tilt", "WeightedSum"),
-    "_confidence": ("ConfidenceConfig", "HookAction"),
-    "_decay": ("DecayConfig",),
-    "_discount": ("DiscountConfig",),
+    "_kernels.blends": ("Tilt", "WeightedSum"),
+    "_kernels.confidence": ("ConfidenceConfig", "HookAction"),
+    "_kernels.decay": ("DecayConfig",),
+    "_kernels.discount": ("DiscountConfig",),
     "_drawers": ("Drawer", "Triple", "sort_triples"),
     "_errors": ("FormatError", "InputError", "NaiveTimeWarning"),
-    "_index": ("DrawerIndex",),
-    "_labels": ("ImpulsivityLabel", "ValueLabel"),
+    "_index.index": ("DrawerIndex",),
+    "rewards._labels": ("ImpulsivityLabel", "ValueLabel"),
     "_native": ("get_num_threads", "set_num_threads", "simd_level"),
     "_rank": ("rank", "score"),
     "_ranking": ("Hit", "Ranking"),
-    "_rates": ("DomainRates",),
-    "_records": ("ConfidenceScore", "Record"),
-    "_schema": ("Schema",),
-    "_sources": ("RecordSource",),
-    "_store": ("ConfidenceStore",),
+    "rewards._rates": ("DomainRates",),
+    "_confidence.records": ("ConfidenceScore", "Record"),
+    "_table.schema": ("Schema",),
+    "_inputs.sources": ("RecordSource",),
+    "_confidence.store": ("ConfidenceStore",),
     "rewards": ("Reward", "RewardTracker"),
 }
 

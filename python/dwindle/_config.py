@@ -6,8 +6,8 @@ import math
 from collections.abc import Sequence
 from typing import Any, NoReturn, TypeVar
 
-from ._cells import plain, to_float
 from ._errors import refuse
+from ._inputs.cells import plain, to_float
 
 FLOAT32_MAX = 3.4028235e38
 FLOAT32_TINY = 1.4e-45

@@ -5,13 +5,13 @@ from dataclasses import KW_ONLY, dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from ._cells import is_null
 from ._config import flag, instance, number
-from ._decay import DecayConfig
 from ._errors import refuse
+from ._inputs.cells import is_null
+from ._inputs.checks import count, one_more
+from ._inputs.times import Clock, Timestamp, read_now, to_datetime
+from ._kernels.decay import DecayConfig
 from ._public import public
-from ._times import Clock, Timestamp, read_now, to_datetime
-from ._values import count, one_more
 
 
 class _Fresh:

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
-from ._arrays import Numbers
-from ._confidence import HookAction
-from ._decay import DecayConfig
+from ._inputs.arguments import Numbers
+from ._kernels.confidence import HookAction
+from ._kernels.decay import DecayConfig
 from ._ranking import Ranking
 
 _Number: TypeAlias = float | np.floating[Any] | np.integer[Any] | np.bool_

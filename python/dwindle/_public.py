@@ -9,3 +9,9 @@ def public(cls: Class) -> Class:
     """Name a class `dwindle.X`, so that pickles outlive any moving of private modules."""
     cls.__module__ = "dwindle"
     return cls
+
+
+def public_reward(cls: Class) -> Class:
+    """The same, for `dwindle.rewards.X`."""
+    cls.__module__ = "dwindle.rewards"
+    return cls

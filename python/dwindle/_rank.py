@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._blends import Blend, Tilt, weights_of
 from ._config import FLOAT32_MAX, flag, instance, number
-from ._decay import DecayConfig
 from ._errors import InputError
-from ._fields import Fields, pick_relevance
+from ._inputs.times import Timestamp
+from ._kernels.blends import Blend, Tilt, weights_of
+from ._kernels.decay import DecayConfig
 from ._ranking import Ranking, with_details
-from ._schema import Schema
-from ._times import Timestamp
+from ._table.fields import Fields, pick_relevance
+from ._table.schema import Schema
 
 _SCORED = ("importance", "created_at", "access_count", "pinned", "expires_at")
 

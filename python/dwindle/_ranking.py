@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from ._cells import plain
-from ._containers import objects
 from ._errors import describe
+from ._inputs.cells import plain
+from ._inputs.columns import objects
 from ._public import public
 
 _ROWS_SHOWN = 10

@@ -5,9 +5,11 @@ from datetime import datetime
 
 import numpy as np
 
-from . import _arrays, _cells, _native
-from ._confidence import HookAction
+from . import _native
 from ._errors import InputError, describe
+from ._inputs import arguments as _arrays
+from ._inputs import cells as _cells
+from ._kernels.confidence import HookAction
 from ._ranking import Ranking
 
 

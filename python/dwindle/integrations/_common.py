@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TypeAlias
 
-from .._times import Timestamp
+from .._inputs.times import Timestamp
 
 Now: TypeAlias = Timestamp | Callable[[], Timestamp] | None
 

@@ -7,15 +7,15 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation
 
 from .. import _native
-from .._blends import Blend, Tilt, weights_of
-from .._cells import is_null
 from .._config import choice, instance
-from .._decay import DecayConfig
 from .._errors import InputError, refuse
+from .._inputs.cells import is_null
+from .._inputs.times import Clock
+from .._kernels.blends import Blend, Tilt, weights_of
+from .._kernels.decay import DecayConfig
 from .._rank import rank
 from .._ranking import Ranking
-from .._schema import Schema
-from .._times import Clock
+from .._table.schema import Schema
 from ._common import Now, moment
 
 

@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _rank
-from .._blends import Blend, Tilt
 from .._config import instance
-from .._decay import DecayConfig
 from .._errors import InputError
-from .._fields import TIMES, Fields
+from .._inputs.times import Clock, to_datetime
+from .._kernels.blends import Blend, Tilt
+from .._kernels.decay import DecayConfig
 from .._ranking import Ranking
-from .._schema import Schema
-from .._times import Clock, to_datetime
+from .._table.fields import TIMES, Fields
+from .._table.schema import Schema
 from ._common import SCORE, Now, missing_extra, moment
 
 try:

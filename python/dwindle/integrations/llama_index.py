@@ -2,9 +2,9 @@
 
 from typing import Any, Self
 
-from .._blends import Tilt, WeightedSum
-from .._decay import DecayConfig
-from .._schema import Schema
+from .._kernels.blends import Tilt, WeightedSum
+from .._kernels.decay import DecayConfig
+from .._table.schema import Schema
 from ._common import missing_extra
 
 try:

@@ -8,11 +8,12 @@ from typing import Any, Literal, Self, TypeAlias, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _native, _times
-from ._config import FLOAT32_TINY, Config, FrozenDict, choice, half_life, instance, number
-from ._errors import InputError, refuse
-from ._public import public
-from ._times import Timestamp, Unit, Zone
+from .. import _native
+from .._config import FLOAT32_TINY, Config, FrozenDict, choice, half_life, instance, number
+from .._errors import InputError, refuse
+from .._inputs import times as _times
+from .._inputs.times import Timestamp, Unit, Zone
+from .._public import public
 
 Curve: TypeAlias = Literal["exponential", "hyperbolic", "gaussian", "linear", "power"]
 Days: TypeAlias = float | timedelta | np.timedelta64

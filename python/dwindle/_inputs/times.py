@@ -10,12 +10,12 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _native
-from ._arrays import borrowable
-from ._cells import EPOCH, MICROSECOND, NO_TIME, WALL_EPOCH, to_ticks
-from ._config import choice, instance
-from ._containers import Unwrapped, is_masked, objects, unwrap
-from ._errors import InputError, NaiveTimeWarning, refuse
+from .. import _native
+from .._config import choice, instance
+from .._errors import InputError, NaiveTimeWarning, refuse
+from .arguments import borrowable
+from .cells import EPOCH, MICROSECOND, NO_TIME, WALL_EPOCH, to_ticks
+from .columns import Unwrapped, is_masked, objects, unwrap
 
 Timestamp: TypeAlias = datetime | date | np.datetime64 | str | float
 Unit: TypeAlias = Literal["s", "ms", "us", "ns"]
@@ -67,13 +67,10 @@ class Clock:
         if self.reader.naive is None:
             return
         level, frame = 1, sys._getframe()
-        while frame.f_back and frame.f_globals.get("__package__", "") in _OUR_PACKAGES:
+        while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "dwindle":
             level, frame = level + 1, frame.f_back
         problem = f"{self.reader.naive} has a time of day with no zone, which was read as UTC"
         warnings.warn(f"{problem}; give it a zone, or pass tz=", NaiveTimeWarning, level)
-
-
-_OUR_PACKAGES = ("dwindle", "dwindle.integrations")
 
 
 def read_now(now: Timestamp | None) -> int:

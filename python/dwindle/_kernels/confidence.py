@@ -4,10 +4,10 @@ from dataclasses import KW_ONLY, dataclass
 from enum import IntEnum
 from typing import Literal
 
-from . import _native
-from ._config import Config, choice, half_life, number
-from ._errors import refuse
-from ._public import public
+from .. import _native
+from .._config import Config, choice, half_life, number
+from .._errors import refuse
+from .._public import public
 
 
 @public

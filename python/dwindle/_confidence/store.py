@@ -6,16 +6,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple, Self
 
-from . import _native
-from ._confidence import ConfidenceConfig
-from ._config import instance
-from ._database import Connection, Database
-from ._errors import FormatError, InputError, describe, refuse
-from ._public import public
-from ._records import ConfidenceScore, Record, read_source
-from ._sources import RecordSource
-from ._times import Timestamp, read_now, to_datetime
-from ._values import one_more, reading_saved, text
+from .. import _native
+from .._config import instance
+from .._errors import FormatError, InputError, describe, refuse
+from .._inputs.checks import one_more, reading_saved, text
+from .._inputs.sources import RecordSource
+from .._inputs.times import Timestamp, read_now, to_datetime
+from .._kernels.confidence import ConfidenceConfig
+from .._public import public
+from .._sqlite import Connection, Database
+from .records import ConfidenceScore, Record, read_source
 
 _WRITE_BACK_SECONDS = 0.5
 

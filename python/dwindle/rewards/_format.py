@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
-from ._config import instance
-from ._discount import DiscountConfig
-from ._errors import InputError, refuse
+from .._config import instance
+from .._errors import InputError, refuse
+from .._inputs.checks import quantity, reading_saved, require_version, saved_values, text
+from .._kernels.discount import DiscountConfig
 from ._rates import DomainRates
-from ._values import quantity, reading_saved, require_version, saved_values, text
 
 Row: TypeAlias = tuple[str, str, float, float, str, float]
 """What is kept of a reward, in the order of `_REWARD_KEYS`."""

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _native
-from ._arrays import Numbers, borrowable, require_booleans
-from ._config import instance
-from ._containers import Unwrapped, encode_text, find_nulls, take, unwrap_column
-from ._decay import DecayConfig
-from ._errors import InputError
-from ._schema import Schema, candidates
-from ._tables import Rows, list_names, open_table
-from ._times import Clock
+from .. import _native
+from .._config import instance
+from .._errors import InputError
+from .._inputs.arguments import Numbers, borrowable, require_booleans
+from .._inputs.columns import Unwrapped, encode_text, find_nulls, take, unwrap_column
+from .._inputs.times import Clock
+from .._kernels.decay import DecayConfig
+from .schema import Schema, candidates
+from .tables import Rows, list_names, open_table
 
 TIMES = frozenset({"created_at", "last_accessed_at", "expires_at"})
 REQUIRED = ("importance", "created_at", "relevance", "distance", "where")

@@ -4,9 +4,9 @@ import functools
 from dataclasses import dataclass
 from typing import Literal
 
-from ._config import Config, choice, instance
-from ._public import public
-from ._times import UNITS, Unit, Zone, read_zone
+from .._config import Config, choice, instance
+from .._inputs.times import UNITS, Unit, Zone, read_zone
+from .._public import public
 
 FIELDS = (
     "id",

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _native
-from ._cells import is_from
-from ._containers import find_nulls, take
-from ._errors import InputError, refuse
-from ._schema import FIELDS, unmarked
+from .. import _native
+from .._errors import InputError, refuse
+from .._inputs.cells import is_from
+from .._inputs.columns import find_nulls, take
+from .schema import FIELDS, unmarked
 
 _NOT_ROWS = (str, bytes, int, float, bool, list, tuple, set, type(None))
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ._errors import FormatError, InputError
-from ._values import file_name, require_version
+from ._inputs.checks import file_name, require_version
 
 _APPLICATION_ID = int.from_bytes(b"dwin")
 _VERSION = 1

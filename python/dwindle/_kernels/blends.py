@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from ._config import Config, instance, number
-from ._public import public
+from .._config import Config, instance, number
+from .._public import public
 
 
 @public

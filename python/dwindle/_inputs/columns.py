@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _native
-from ._cells import from_arrow, is_from
-from ._errors import InputError, refuse
+from .. import _native
+from .._errors import InputError, refuse
+from .cells import from_arrow, is_from
 
 # Smaller chunks cost more to walk than to join.
 _ROWS_WORTH_A_CHUNK = 4096

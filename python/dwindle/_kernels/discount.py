@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from . import _native
-from ._config import FLOAT32_TINY, Config, number
-from ._public import public
+from .. import _native
+from .._config import FLOAT32_TINY, Config, number
+from .._public import public
 
 
 @public

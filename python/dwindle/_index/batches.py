@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _native
-from ._cells import NO_TIME, plain
-from ._containers import find_nulls, is_masked, objects, unwrap_column
-from ._drawers import Drawer
-from ._errors import InputError, describe
-from ._fields import TIMES, Fields, count_rows
-from ._schema import FIELDS, Schema
-from ._tables import Rows, list_names, names_of
-from ._times import to_datetime
+from .. import _native
+from .._drawers import Drawer
+from .._errors import InputError, describe
+from .._inputs.cells import NO_TIME, plain
+from .._inputs.columns import find_nulls, is_masked, objects, unwrap_column
+from .._inputs.times import to_datetime
+from .._table.fields import TIMES, Fields, count_rows
+from .._table.schema import FIELDS, Schema
+from .._table.tables import Rows, list_names, names_of
 
 _KEYS = ("id", "domain", "group")
 _ABSENT = {"importance": np.float32(1), "access_count": np.uint32(0), "pinned": np.uint8(0)}

@@ -5,14 +5,14 @@ from dataclasses import asdict, dataclass, fields
 from datetime import datetime
 from typing import Any, Self
 
-from . import _native
-from ._cells import plain
-from ._confidence import HookAction
-from ._config import number
-from ._errors import refuse
-from ._public import public
-from ._sources import RecordSource, source_code
-from ._values import count, reading_saved, saved_values
+from .. import _native
+from .._config import number
+from .._errors import refuse
+from .._inputs.cells import plain
+from .._inputs.checks import count, reading_saved, saved_values
+from .._inputs.sources import RecordSource, source_code
+from .._kernels.confidence import HookAction
+from .._public import public
 
 # The years 1 to 9999, in Unix seconds.
 _FIRST_SECOND, _LAST_SECOND = -62_135_596_800, 253_402_300_799

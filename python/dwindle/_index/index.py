@@ -7,20 +7,22 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from numpy.typing import NDArray
 
-from . import _batches, _index_file, _native
-from ._blends import Blend, Tilt, weights_of
-from ._config import FLOAT32_MAX, choice, flag, instance, number
-from ._decay import Days, DecayConfig
-from ._drawers import Drawer
-from ._errors import InputError
-from ._fields import as_cells_or_arrays, count_rows, find_nans, pick_relevance, read_numbers
-from ._public import public
-from ._ranking import Ranking, with_details
-from ._schema import Schema
-from ._times import Timestamp, read_now
+from .. import _native
+from .._config import FLOAT32_MAX, choice, flag, instance, number
+from .._drawers import Drawer
+from .._errors import InputError
+from .._inputs.times import Timestamp, read_now
+from .._kernels.blends import Blend, Tilt, weights_of
+from .._kernels.decay import Days, DecayConfig
+from .._public import public
+from .._ranking import Ranking, with_details
+from .._table.fields import as_cells_or_arrays, count_rows, find_nans, pick_relevance, read_numbers
+from .._table.schema import Schema
+from . import batches as _batches
+from . import file as _index_file
 
 if TYPE_CHECKING:
-    from ._native import _Winners
+    from .._native import _Winners
 
 
 class _Everyone(Enum):

@@ -5,10 +5,10 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ._cells import plain, to_days, to_float
-from ._containers import Unwrapped, is_masked, unwrap
-from ._errors import InputError, refuse
-from ._sources import source_code
+from .._errors import InputError, refuse
+from .cells import plain, to_days, to_float
+from .columns import Unwrapped, is_masked, unwrap
+from .sources import source_code
 
 Numbers: TypeAlias = float | NDArray[Any] | tuple[NDArray[Any], ...]
 """A constant, an array, or the chunks of a column. Nulls are NaN."""

@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from enum import StrEnum
 
-from ._public import public
+from .._public import public
 
 
 @public

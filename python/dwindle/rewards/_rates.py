@@ -7,12 +7,12 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from ._cells import plain
-from ._config import instance
-from ._containers import unwrap
-from ._errors import refuse
-from ._public import public
-from ._values import quantity, text
+from .._config import instance
+from .._errors import refuse
+from .._inputs.cells import plain
+from .._inputs.checks import quantity, text
+from .._inputs.columns import unwrap
+from .._public import public
 
 
 @public

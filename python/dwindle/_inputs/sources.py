@@ -2,8 +2,8 @@
 
 from enum import IntEnum
 
-from ._errors import refuse
-from ._public import public
+from .._errors import refuse
+from .._public import public
 
 
 @public

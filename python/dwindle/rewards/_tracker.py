@@ -1,98 +1,24 @@
-"""A tracker of delayed rewards, and the results that it gives."""
+"""A tracker of delayed rewards."""
 
 import os
 import threading
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, Literal, Self
+from typing import Any, Self
 
-from . import _labels, _native, _tracker_format
-from ._config import instance, number
-from ._discount import DiscountConfig
-from ._labels import ImpulsivityLabel, ValueLabel
+from .. import _native
+from .._config import instance, number
+from .._inputs.checks import quantity, text
+from .._kernels.discount import DiscountConfig
+from .._public import public_reward
+from . import _format as _tracker_format
+from . import _labels
+from ._labels import ImpulsivityLabel
 from ._rates import DomainRates
-from ._values import quantity, text
-
-__all__ = [
-    "Choice",
-    "Comparison",
-    "PatienceReport",
-    "Reward",
-    "RewardTracker",
-    "Upkeep",
-    "WaitingCheck",
-]
+from ._results import Choice, Comparison, PatienceReport, Reward, Upkeep, WaitingCheck
 
 
-@dataclass(frozen=True, slots=True)
-class Reward:
-    """A reward as it was when the tracker was asked. It does not follow later changes."""
-
-    id: str
-    label: str
-    amount: float
-    delay: float
-    domain: str
-    discount_rate: float
-    subjective_value: float
-    value_ratio: float
-    value_label: ValueLabel
-    impulsivity_label: ImpulsivityLabel
-    worth_waiting: bool
-
-
-@dataclass(frozen=True)
-class Comparison:
-    """Two rewards' subjective values. `preferred` is None if they agree within 1e-9 relative."""
-
-    preferred: Reward | None
-    delta: float
-    value_a: float
-    value_b: float
-
-
-@dataclass(frozen=True)
-class WaitingCheck:
-    """Whether a reward's value ratio reaches a threshold. It is truthy if so."""
-
-    worth_waiting: bool
-    value_ratio: float
-    threshold: float
-
-    def __bool__(self) -> bool:
-        return self.worth_waiting
-
-
-@dataclass(frozen=True)
-class Choice:
-    """The subjective values of an amount now and one later. A tie goes to "immediate"."""
-
-    immediate_sv: float
-    delayed_sv: float
-    discount_rate: float
-    preferred: Literal["immediate", "delayed"]
-
-
-@dataclass(frozen=True)
-class PatienceReport:
-    """Averages over all rewards (0 if there are none), and a count for each label that occurs."""
-
-    total_rewards: int
-    avg_discount_rate: float
-    avg_subjective_value: float
-    distribution: dict[ImpulsivityLabel, int]
-
-
-@dataclass(frozen=True)
-class Upkeep:
-    """The rewards that left in one `update`, in order of creation, and how many remain."""
-
-    matured: list[Reward]
-    pruned: list[Reward]
-    remaining: int
-
-
+@public_reward
 class RewardTracker:
     """Keeps any number of delayed rewards, and says what they are worth now, in float64.
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from ._cells import plain
-from ._config import FLOAT32_MAX, instance, number
-from ._errors import FormatError, InputError, describe, refuse
+from .._config import FLOAT32_MAX, instance, number
+from .._errors import FormatError, InputError, describe, refuse
+from .cells import plain
 
 MAX_COUNT = 2**32 - 1
 

@@ -14,13 +14,13 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _native
-from ._arrays import borrowable
-from ._containers import Unwrapped
-from ._decay import DecayConfig
-from ._errors import FormatError, refuse
-from ._fields import TIMES
-from ._values import file_name, require_version
+from .. import _native
+from .._errors import FormatError, refuse
+from .._inputs.arguments import borrowable
+from .._inputs.checks import file_name, require_version
+from .._inputs.columns import Unwrapped
+from .._kernels.decay import DecayConfig
+from .._table.fields import TIMES
 
 MAGIC = b"\x89dwindle"
 VERSION = 1

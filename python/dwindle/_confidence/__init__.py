@@ -1,0 +1,1 @@
+"""Records of confidence, and the store that keeps them."""

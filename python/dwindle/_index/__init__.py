@@ -1,0 +1,1 @@
+"""The live index, its file, and the store that keeps it in SQLite."""

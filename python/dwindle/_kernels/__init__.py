@@ -1,0 +1,1 @@
+"""The configs, whose methods are the kernels, and the blends."""

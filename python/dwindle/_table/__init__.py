@@ -1,0 +1,1 @@
+"""Tables, rows and streams: which column holds which field, and what is missing."""

@@ -1,0 +1,14 @@
+"""A tracker of delayed rewards, and the results that it gives."""
+
+from ._results import Choice, Comparison, PatienceReport, Reward, Upkeep, WaitingCheck
+from ._tracker import RewardTracker
+
+__all__ = [
+    "Choice",
+    "Comparison",
+    "PatienceReport",
+    "Reward",
+    "RewardTracker",
+    "Upkeep",
+    "WaitingCheck",
+]
