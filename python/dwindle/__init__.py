@@ -1,6 +1,7 @@
 """Score and rank things whose worth fades with time."""
 
 import importlib as _importlib
+import sys as _sys
 import typing as _typing
 
 from . import _native, _startup
@@ -94,5 +95,9 @@ if not _typing.TYPE_CHECKING:
     def __dir__() -> list[str]:
         return sorted({*globals(), *__all__})
 
+
+# Released pickles of methods, such as `DecayConfig.age_days`, name these modules.
+for _moved in ("_decay", "_rates", "_records", "_store"):
+    _sys.modules[f"{__name__}.{_moved}"] = _sys.modules[__name__]
 
 _startup.start()
