@@ -6,7 +6,7 @@ CORE_TESTS := cargo test --release --locked -p dwindle-core
 KERNEL_TESTS := $(foreach name,decay discount confidence top_k,tests/kernels/test_$(name).py) \
 	--deselect tests/kernels/test_top_k.py::test_memory_does_not_grow_with_the_rows
 
-.PHONY: demo test test-exhaustive test-wheels test-cross test-arm test-arm-python test-old-x86 \
+.PHONY: demo quick test test-exhaustive test-wheels test-cross test-arm test-arm-python test-old-x86 \
 	lint bench bench-quick build
 
 demo: build
@@ -16,6 +16,11 @@ test: build .venv/with-test
 	$(CORE_TESTS)
 	DWINDLE_SIMD=baseline $(CORE_TESTS)
 	$(BIN)/pytest
+
+# For work on the code: a build that takes seconds, then the tests that ARGS names.
+quick: .venv/with-test
+	VIRTUAL_ENV="$(CURDIR)/.venv" $(BIN)/maturin develop --profile quick --locked --quiet >/dev/null
+	$(BIN)/pytest $(ARGS)
 
 # Checks exp2 and log2 on every float32 in range.
 test-exhaustive:
@@ -74,7 +79,7 @@ bench-quick: build .venv/with-bench
 	$(BIN)/python benches/run.py --quick $(ARGS)
 
 build: .venv/ready
-	VIRTUAL_ENV="$(CURDIR)/.venv" $(BIN)/maturin develop --release --locked --quiet
+	VIRTUAL_ENV="$(CURDIR)/.venv" $(BIN)/maturin develop --release --locked --quiet >/dev/null
 
 .venv/ready:
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "dwindle needs Python 3.11 or later; name one with PYTHON=")'

@@ -4,14 +4,16 @@ import importlib as _importlib
 import sys as _sys
 import typing as _typing
 
-from . import _native, _startup
+from . import _native
 
 if _typing.TYPE_CHECKING:
+    from . import rewards as rewards
     from ._confidence.records import ConfidenceScore, Record
     from ._confidence.store import ConfidenceStore
     from ._drawers import Drawer, Triple, sort_triples
-    from ._errors import FormatError, InputError, NaiveTimeWarning
+    from ._errors import FormatError, InputError, NaiveTimeWarning, SchemaWarning
     from ._index.index import DrawerIndex
+    from ._index.store import DrawerStore
     from ._inputs.sources import RecordSource
     from ._kernels.blends import Tilt, WeightedSum
     from ._kernels.confidence import ConfidenceConfig, HookAction
@@ -20,6 +22,9 @@ if _typing.TYPE_CHECKING:
     from ._native import get_num_threads, set_num_threads, simd_level
     from ._rank import rank, score
     from ._ranking import Hit, Ranking
+    from ._recall.evaluate import Evaluation, evaluate
+    from ._recall.search import SearchResult, asearch, search
+    from ._recall.tune import Tuning, tune
     from ._table.schema import Schema
     from .rewards import Reward, RewardTracker
     from .rewards._labels import ImpulsivityLabel, ValueLabel
@@ -36,6 +41,8 @@ __all__ = [
     "DomainRates",
     "Drawer",
     "DrawerIndex",
+    "DrawerStore",
+    "Evaluation",
     "FormatError",
     "Hit",
     "HookAction",
@@ -48,16 +55,23 @@ __all__ = [
     "Reward",
     "RewardTracker",
     "Schema",
+    "SchemaWarning",
+    "SearchResult",
     "Tilt",
     "Triple",
+    "Tuning",
     "ValueLabel",
     "WeightedSum",
+    "asearch",
+    "evaluate",
     "get_num_threads",
     "rank",
     "score",
+    "search",
     "set_num_threads",
     "simd_level",
     "sort_triples",
+    "tune",
 ]
 
 # Each module loads on first use: making all their dataclasses would slow every import.
@@ -67,10 +81,14 @@ _EXPORTS = {
     "_kernels.decay": ("DecayConfig",),
     "_kernels.discount": ("DiscountConfig",),
     "_drawers": ("Drawer", "Triple", "sort_triples"),
-    "_errors": ("FormatError", "InputError", "NaiveTimeWarning"),
+    "_errors": ("FormatError", "InputError", "NaiveTimeWarning", "SchemaWarning"),
     "_index.index": ("DrawerIndex",),
+    "_index.store": ("DrawerStore",),
     "rewards._labels": ("ImpulsivityLabel", "ValueLabel"),
     "_native": ("get_num_threads", "set_num_threads", "simd_level"),
+    "_recall.search": ("SearchResult", "asearch", "search"),
+    "_recall.evaluate": ("Evaluation", "evaluate"),
+    "_recall.tune": ("Tuning", "tune"),
     "_rank": ("rank", "score"),
     "_ranking": ("Hit", "Ranking"),
     "rewards._rates": ("DomainRates",),
@@ -99,5 +117,3 @@ if not _typing.TYPE_CHECKING:
 # Released pickles of methods, such as `DecayConfig.age_days`, name these modules.
 for _moved in ("_decay", "_rates", "_records", "_store"):
     _sys.modules[f"{__name__}.{_moved}"] = _sys.modules[__name__]
-
-_startup.start()

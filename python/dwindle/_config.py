@@ -1,74 +1,72 @@
-"""Checks for single settings, and what the frozen configs have in common."""
+"""What the frozen configs have in common, and checks on any saved dict."""
 
 import dataclasses
 import functools
 import math
-from collections.abc import Sequence
-from typing import Any, NoReturn, TypeVar
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, ClassVar, NoReturn, Self
 
-from ._errors import refuse
-from ._inputs.cells import plain, to_float
+from ._errors import FormatError, InputError, describe, invalid_value
 
-FLOAT32_MAX = 3.4028235e38
-FLOAT32_TINY = 1.4e-45
-
-T = TypeVar("T")
-
-
-def number(
-    name: str, value: object, low: float = 0.0, high: float = FLOAT32_MAX, *, in_days: bool = False
-) -> float:
-    """`value` as a float within [low, high]."""
-    found = to_float(value, name, in_days=in_days)
-    if low <= found <= high:
-        return found
-    least = {FLOAT32_TINY: " > 0", -FLOAT32_MAX: ""}.get(low, f" >= {low:g}")
-    wanted = f"a finite number{least} that float32 can hold"
-    if high < FLOAT32_MAX:
-        wanted = f"a number in [{low:g}, {high:g}]"
-    raise refuse(name, value, f"is not allowed; give {wanted}")
-
-
-def half_life(name: str, value: object) -> float:
-    days = to_float(value, name, in_days=True)
-    if FLOAT32_TINY <= days <= FLOAT32_MAX or days == math.inf:
-        return days
-    raise refuse(name, value, "is not allowed; give days > 0, or inf to never fade")
-
-
-def choice(name: str, value: T, options: Sequence[str | None]) -> T:
-    if isinstance(value, str | None) and value in options:
-        return value
-    raise refuse(name, value, f"is unknown; give one of {', '.join(map(repr, options))}")
-
-
-def flag(name: str, value: object) -> bool:
-    found = value if type(value) is bool else plain(value)
-    if isinstance(found, int | float) and found in (0, 1):
-        return bool(found)
-    raise refuse(name, value, "is not a boolean; give True or False")
-
-
-def instance(name: str, value: T, *kinds: type) -> T:
-    if isinstance(value, kinds):
-        return value
-    wanted = " or ".join(kind.__name__ for kind in kinds)
-    raise refuse(name, value, f"has the wrong type; give a {wanted}")
+_VERSION = 1
 
 
 class Config:
     """A base for frozen dataclasses that check their fields."""
+
+    _kind: ClassVar[str] = ""
+    """Tells a saved dict from those of the classes that it may stand in for."""
 
     def _settle(self, **checked: object) -> None:
         """Replace fields by their checked forms, so that equal settings compare equal."""
         for name, value in checked.items():
             object.__setattr__(self, name, value)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def _fields(self) -> dict[str, Any]:
         fields = dataclasses.fields(self)  # type: ignore[arg-type]
         given = {field.name: getattr(self, field.name) for field in fields}
-        plain = {name: dict(v) if isinstance(v, FrozenDict) else v for name, v in given.items()}
-        return functools.partial(type(self), **plain), ()
+        return {name: dict(v) if isinstance(v, FrozenDict) else v for name, v in given.items()}
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fields as strict JSON values, with a `format_version`. Infinity is `"inf"`."""
+        kind = {"kind": self._kind} if self._kind else {}
+        return {"format_version": _VERSION, **kind, **_replaced(self._fields(), math.inf, "inf")}
+
+    @classmethod
+    def from_dict(cls, d: Mapping[str, Any]) -> Self:
+        """What `to_dict` described. Absent keys take their defaults; others are a `FormatError`."""
+        what = f"the saved {cls.__name__}"
+        with reading_saved(what):
+            if not isinstance(d, Mapping):
+                raise invalid_value("it", d, "is not a dict")
+            fields = dict(d)
+            require_version(what, fields.pop("format_version", _VERSION), _VERSION)
+            if cls._kind and (kind := fields.pop("kind", cls._kind)) != cls._kind:
+                raise invalid_value(
+                    "kind", kind, f"is not {cls._kind!r}; use the other blend's from_dict"
+                )
+            known = [field.name for field in dataclasses.fields(cls)]  # type: ignore[arg-type]
+            for key in fields.keys() - set(known):
+                raise invalid_value("key", key, f"is unknown; the keys are {', '.join(known)}")
+            return cls(**cls._decoded(fields))
+
+    @classmethod
+    def _decoded(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        _refuse_booleans(fields)
+        return _replaced(fields, "inf", math.inf)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return functools.partial(type(self), **self._fields()), ()
+
+
+def _replaced(fields: Mapping[str, Any], old: object, new: object) -> dict[str, Any]:
+    def replace(value: object) -> object:
+        if isinstance(value, Mapping):
+            return _replaced(value, old, new)
+        return new if type(value) is type(old) and value == old else value
+
+    return {name: replace(value) for name, value in fields.items()}
 
 
 class FrozenDict(dict[str, float]):
@@ -85,3 +83,32 @@ class FrozenDict(dict[str, float]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (dict(self),)
+
+
+def saved_values(name: str, saved: object, keys: Sequence[str]) -> list[Any]:
+    """The values of a saved dict that must have exactly these keys, in their order."""
+    if not isinstance(saved, Mapping) or saved.keys() != set(keys):
+        raise invalid_value(name, saved, f"must be a dict with exactly the keys {', '.join(keys)}")
+    _refuse_booleans(saved)
+    return [saved[key] for key in keys]
+
+
+def _refuse_booleans(saved: Mapping[str, object]) -> None:
+    for key, value in saved.items():
+        if isinstance(value, bool):  # it would pass for a number
+            raise invalid_value(key, value, "is boolean")
+
+
+@contextmanager
+def reading_saved(what: str) -> Iterator[None]:
+    """Report a bad field as damage: it was not the caller's argument."""
+    try:
+        yield
+    except InputError as error:
+        raise FormatError(f"{what} is damaged or is something else: {error}") from error
+
+
+def require_version(what: str, found: object, known: int) -> None:
+    if type(found) is not int or found != known:
+        problem = f"has format version {describe(found)}, and this release reads version {known}"
+        raise FormatError(f"{what} {problem}; if a newer release wrote it, upgrade dwindle")

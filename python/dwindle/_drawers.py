@@ -5,12 +5,11 @@ from dataclasses import KW_ONLY, dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from ._config import flag, instance, number
-from ._errors import refuse
-from ._inputs.cells import is_null
-from ._inputs.checks import count, one_more
-from ._inputs.times import Clock, Timestamp, read_now, to_datetime
+from ._errors import invalid_value
+from ._inputs.checks import count, flag, instance, number, one_more
+from ._inputs.times import Timestamp, parse_now, read_now, to_datetime, warn_if_naive
 from ._kernels.decay import DecayConfig
+from ._native import Stored, TimeParser, accessed, is_null
 from ._public import public
 
 
@@ -87,15 +86,16 @@ class Drawer:
         self._assign(**{name: value})
 
     def _assign(self, /, **given: object) -> None:
-        clock = Clock()
-        checked = {name: _checked(name, value, clock) for name, value in given.items()}
-        clock.warn()
+        times = TimeParser()
+        checked = {name: _checked(name, value, times) for name, value in given.items()}
+        warn_if_naive(times)
         for name, value in checked.items():
             object.__setattr__(self, name, value)
 
     def record_access(self, *, now: Timestamp | None = None) -> None:
-        """Count a recall hit, and set `last_accessed_at`."""
-        at = to_datetime(read_now(now))
+        """Count a recall hit, and move `last_accessed_at` on to `now`. It never moves back."""
+        before = TimeParser().optional(self.last_accessed_at, "last_accessed_at")
+        at = _datetime(accessed(before, read_now(now)))
         self._assign(access_count=one_more(self.access_count), last_accessed_at=at)
 
     def accumulated_boost(self, config: DecayConfig = DecayConfig()) -> float:
@@ -106,16 +106,16 @@ class Drawer:
         self, config: DecayConfig = DecayConfig(), *, now: Timestamp | None = None
     ) -> float:
         """The importance that is left at `now`, with the boost. Expiry plays no part."""
-        boost = self.accumulated_boost(config)
-        last_use = self.last_accessed_at if config.age_from == "last_accessed_at" else None
-        age = config.age_days(last_use or self.created_at, now=now)
-        half_lives, domain = config.domain_half_lives or {}, self.domain or ""
-        return config.effective_importance(
-            self.importance,
-            0.0 if self.pinned else age,
-            boost,
-            half_life_days=half_lives.get(domain, half_lives.get(domain.strip())),
+        boost, times = self.accumulated_boost(config), TimeParser()
+        age, half_life = config._age_and_half_life(
+            times.instant(self.created_at, "created_at"),
+            times.optional(self.last_accessed_at, "last_accessed_at"),
+            self.domain,
+            self.pinned,
+            parse_now(times, now),
         )
+        warn_if_naive(times)
+        return config.effective_importance(self.importance, age, boost, half_life_days=half_life)
 
 
 @public
@@ -144,15 +144,15 @@ class Triple:
         *,
         created_at: Timestamp = _NOW,
     ) -> None:
-        clock = Clock()
+        times = TimeParser()
         vars(self).update(
             subject=subject,
             predicate=predicate,
             object=object,
             confidence=number("confidence", confidence, 0, 1),
-            created_at=_checked("created_at", created_at, clock),
+            created_at=_checked("created_at", created_at, times),
         )
-        clock.warn()
+        warn_if_naive(times)
 
     def effective_confidence(
         self, config: DecayConfig = DecayConfig(), *, now: Timestamp | None = None
@@ -178,11 +178,11 @@ def sort_triples(
     try:
         items = iter(triples)
     except TypeError:
-        raise refuse("triples", triples, "is not iterable; give a list of Triples") from None
+        raise invalid_value("triples", triples, "is not iterable; give a list of Triples") from None
     facts = list(items)
     for row, fact in enumerate(facts):
         if not isinstance(fact, Triple):
-            raise refuse("triples", fact, "has the wrong type; give a Triple", row)
+            raise invalid_value("triples", fact, "has the wrong type; give a Triple", row)
     # Newest first, since float32 ages can tie where the instants do not.
     facts.sort(key=lambda fact: fact.created_at, reverse=True)
     ages = config.age_days([fact.created_at for fact in facts], now=now)
@@ -191,7 +191,7 @@ def sort_triples(
     return [facts[position] for position in best.indices.tolist()]
 
 
-def _checked(name: str, value: object, clock: Clock) -> object:
+def _checked(name: str, value: object, times: TimeParser) -> object:
     """A field's value in the form that is kept."""
     match name:
         case "content":
@@ -199,9 +199,9 @@ def _checked(name: str, value: object, clock: Clock) -> object:
         case "importance":
             return number(name, value, 0, 1)
         case "created_at":
-            return datetime.now(UTC) if value is _NOW else to_datetime(clock.instant(value, name))
+            return datetime.now(UTC) if value is _NOW else to_datetime(times.instant(value, name))
         case "last_accessed_at" | "expires_at":
-            return None if is_null(value) else to_datetime(clock.instant(value, name))
+            return _datetime(times.optional(value, name))
         case "access_count":
             return count(name, value)
         case "domain":
@@ -209,6 +209,28 @@ def _checked(name: str, value: object, clock: Clock) -> object:
         case "pinned":
             return flag(name, value)
     return value
+
+
+def _datetime(micros: int | None) -> datetime | None:
+    return None if micros is None else to_datetime(micros)
+
+
+def from_stored(stored: Stored) -> Drawer:
+    """A drawer of an index, whose fields need no checking."""
+    drawer = Drawer.__new__(Drawer)
+    vars(drawer).update(
+        content="",
+        importance=stored.importance,
+        id=stored.id,
+        created_at=to_datetime(stored.created_at),
+        last_accessed_at=_datetime(stored.last_accessed_at),
+        access_count=stored.access_count,
+        domain=stored.domain,
+        group=stored.group,
+        pinned=stored.pinned,
+        expires_at=_datetime(stored.expires_at),
+    )
+    return drawer
 
 
 def _new_id() -> str:

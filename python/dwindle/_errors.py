@@ -1,5 +1,7 @@
-"""The exceptions and the warning."""
+"""The exceptions and the warnings."""
 
+import sys
+import warnings
 from typing import Any
 
 import numpy as np
@@ -36,6 +38,22 @@ class NaiveTimeWarning(UserWarning):
     """A time of day with no zone was read as UTC. Pass `tz=` to say which zone it is in."""
 
 
+@public
+class SchemaWarning(UserWarning):
+    """Something that a call did not read looks like a field that it would read.
+
+    It never changes a result. The message gives the `Schema` that reads the column or ignores it.
+    """
+
+
+def warn(message: str, category: type[Warning]) -> None:
+    """Warn at the caller's own line."""
+    level, frame = 1, sys._getframe()
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "dwindle":
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, category, level)
+
+
 def describe(value: object) -> str:
     """A short account of any value, for an error message."""
     if isinstance(value, np.ndarray) and value.ndim:
@@ -48,6 +66,19 @@ def describe(value: object) -> str:
     return text if len(text) <= 60 else f"{text[:57]}..."
 
 
-def refuse(argument: str, value: object, problem: str, row: int | None = None) -> InputError:
+def invalid_value(argument: str, value: object, problem: str, row: int | None = None) -> InputError:
     """An InputError that quotes the value before `problem`."""
     return InputError(argument, f"({describe(value)}) {problem}", row)
+
+
+def moved(error: InputError, rows: int) -> InputError:
+    """A copy of `error` for a table that had `rows` more before it. It has no traceback, which
+    would keep the table alive."""
+    return InputError(
+        error.argument, error._problem, None if error.row is None else error.row + rows
+    )
+
+
+def missing_extra(extra: str, error: ImportError) -> ImportError:
+    advice = f'install dwindle with its "{extra}" extra, dwindle[{extra}]'
+    return ImportError(f"{error}; {advice}", name=error.name)

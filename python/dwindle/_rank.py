@@ -6,17 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _native
-from ._config import FLOAT32_MAX, flag, instance, number
-from ._errors import InputError
+from ._inputs.checks import FLOAT32_MAX, flag, number
 from ._inputs.times import Timestamp
-from ._kernels.blends import Blend, Tilt, weights_of
+from ._kernels.blends import Blend, Metric, Tilt
 from ._kernels.decay import DecayConfig
-from ._ranking import Ranking, with_details
-from ._table.fields import Fields, pick_relevance
+from ._ranking import Ranking
+from ._table.fields import key_names, pick_relevance
+from ._table.query import Query
 from ._table.schema import Schema
-
-_SCORED = ("importance", "created_at", "access_count", "pinned", "expires_at")
 
 
 def rank(
@@ -32,13 +29,19 @@ def rank(
     blend: Blend = Tilt(),
     schema: Schema = Schema(),
     explain: bool = False,
+    metric: Metric | None = None,
+    per: str | tuple[str, ...] | None = None,
+    latest_per: str | tuple[str, ...] | None = None,
 ) -> Ranking:
-    """The `k` best drawers of a table or an iterable of rows, best first.
+    """The `k` best drawers of a table, an iterable of rows or a stream of tables, best first.
 
     The score is effective importance, blended with `relevance` (higher is better) or `distance`
     (lower is better) if one is given. Those two and the boolean `where` are columns, or names of
     columns. Expired drawers and scores under `min_score` are left out. `explain=True` fills in
-    the result's `details`.
+    the result's `details`. `metric` says what kind of distance a store gives.
+
+    With `per`, a column's name or a tuple of names, it gives the best `k` for each distinct value.
+    With `latest_per`, only the latest of the rows that share a value can win.
 
     >>> notes = [
     ...     {"id": "old", "importance": 0.9, "created_at": "2025-01-01"},
@@ -47,19 +50,18 @@ def rank(
     >>> rank(notes, now="2026-01-02").ids
     ['new', 'old']
     """
-    least = -math.inf if min_score is None else number("min_score", min_score, -FLOAT32_MAX)
-    fields = Fields(drawers, schema)
-    try:
-        rows, at = _read(fields, decay, now, relevance, distance)
-        if where is not None:
-            fields.read_extra("where", where)
-        positions, scores, skipped, steps = _native.rank_table(
-            fields.native, rows, decay, at, weights_of(blend), k, least, flag("explain", explain)
-        )
-    except InputError as error:
-        raise fields.earliest(error) from None
-    _finish(fields, skipped)
-    return with_details(Ranking(positions, scores, fields.ids_at(positions, rows), skipped), steps)
+    extras = pick_relevance(relevance, distance, metric)
+    if where is not None:
+        extras["where"] = where
+    if per is not None:
+        extras["per"] = key_names("per", per)
+    if latest_per is not None:
+        extras["latest_per"] = key_names("latest_per", latest_per)
+    query = Query(extras, now, metric, decay, blend, schema)
+    explain = explain is not False and flag("explain", explain)
+    best = query.rank(drawers, k, least_score(min_score), explain, per)
+    query.warn()
+    return best
 
 
 def score(
@@ -71,37 +73,22 @@ def score(
     decay: DecayConfig = DecayConfig(),
     blend: Blend = Tilt(),
     schema: Schema = Schema(),
+    metric: Metric | None = None,
+    latest_per: str | tuple[str, ...] | None = None,
 ) -> NDArray[np.float32]:
     """The score that `rank` gives each drawer, in input order; NaN for those it leaves out.
 
     >>> score({"created_at": ["2026-01-01", "2026-04-01"]}, now="2026-04-01")
     array([0.5, 1. ], dtype=float32)
     """
-    fields = Fields(drawers, schema)
-    try:
-        rows, at = _read(fields, decay, now, relevance, distance)
-        scores, skipped = _native.score_table(fields.native, rows, decay, at, weights_of(blend))
-    except InputError as error:
-        raise fields.earliest(error) from None
-    _finish(fields, skipped)
+    extras = pick_relevance(relevance, distance, metric)
+    if latest_per is not None:
+        extras["latest_per"] = key_names("latest_per", latest_per)
+    query = Query(extras, now, metric, decay, blend, schema, ids=False)
+    scores = query.score(drawers)
+    query.warn()
     return scores
 
 
-def _read(
-    fields: Fields, decay: DecayConfig, now: Timestamp | None, relevance: Any, distance: Any
-) -> tuple[int, int]:
-    """Read every column that the score needs. Returns the number of rows, and `now`."""
-    instance("decay", decay, DecayConfig)
-    rows = fields.require("created_at")
-    fields.read(_SCORED if decay.age_from == "created_at" else (*_SCORED, "last_accessed_at"))
-    fields.read_half_lives(decay)
-    for name, column in pick_relevance(relevance, distance):
-        fields.read_extra(name, column)
-    return rows, fields.clock.now(now)
-
-
-def _finish(fields: Fields, skipped: int) -> None:
-    # The scan always skips, so that only a table with nulls pays for the search for blank rows.
-    if skipped and fields.schema.missing == "raise":
-        fields.lacking()
-    fields.clock.warn()
+def least_score(min_score: float | None) -> float:
+    return -math.inf if min_score is None else number("min_score", min_score, -FLOAT32_MAX)

@@ -1,5 +1,6 @@
 """The result of every top-k."""
 
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple, overload
 
@@ -7,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._errors import describe
-from ._inputs.cells import plain
-from ._inputs.columns import objects
+from ._inputs.cells import to_builtin
+from ._inputs.from_numpy import objects
 from ._public import public
 
 _ROWS_SHOWN = 10
@@ -18,7 +19,7 @@ _ROWS_SHOWN = 10
 class Hit(NamedTuple):
     """One row of a `Ranking`. `position` and `id` are None where the ranking has none."""
 
-    position: int | None
+    position: int | Any
     id: Any
     score: float
 
@@ -33,9 +34,10 @@ class Ranking:
     - `ids`: a list, or None if the input has no ids.
     - `skipped`: how many rows were left out for missing values or unknown ids.
     - `details`: with `explain=True`, a dict of arrays that shows how each score came about.
+    - `per`: with `per=`, each hit's value of it; else None.
     """
 
-    __slots__ = ("details", "ids", "indices", "scores", "skipped")
+    __slots__ = ("details", "ids", "indices", "per", "scores", "skipped")
 
     def __init__(
         self,
@@ -44,13 +46,32 @@ class Ranking:
         ids: list[Any] | None = None,
         skipped: int = 0,
         details: dict[str, NDArray[Any]] | None = None,
+        *,
+        per: list[Any] | None = None,
     ) -> None:
-        # Typed loosely, so that `df.iloc[best.indices]` needs no check for None.
+        # Typed loosely, so that `df.iloc[best.indices]` or `best.ids[0]` needs no check for None.
         self.indices: NDArray[np.int64] | Any = indices
         self.scores = scores
-        self.ids = ids
+        self.ids: list[Any] | Any = ids
         self.skipped = skipped
-        self.details = details
+        self.details: dict[str, NDArray[Any]] | Any = details
+        self.per: list[Any] | Any = per
+
+    def to_dict(self) -> dict[str, list[Any]]:
+        """The columns as plain lists, which `json.dumps` and any DataFrame take.
+
+        A pinned drawer's half-life is None, and an id that JSON lacks, such as a UUID, is its text.
+        """
+        columns = {"position": self.indices, "id": self.ids, "score": self.scores, "per": self.per}
+        columns |= {
+            name: steps for name, steps in (self.details or {}).items() if name not in columns
+        }
+        lists = {
+            name: c.tolist() if isinstance(c, np.ndarray) else c for name, c in columns.items()
+        }
+        return {
+            name: list(map(_to_json, cells)) for name, cells in lists.items() if cells is not None
+        }
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -77,20 +98,38 @@ class Ranking:
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Ranking, (self.indices, self.scores, self.ids, self.skipped, self.details)
+        columns = (self.indices, self.scores, self.ids, self.skipped, self.details)
+        return Ranking, columns, (None, {"per": self.per})
 
     def __repr__(self) -> str:
-        title = f"Ranking of {len(self)}" + (f" ({self.skipped} skipped)" if self.skipped else "")
+        title, rows, more = self._shown()
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = ["  ".join(map(str.rjust, row, widths)) for row in rows]
+        return "\n".join([title, *lines, *more])
+
+    def _repr_html_(self) -> str:
+        from html import escape
+
+        title, rows, more = self._shown()
+        tags = ["th", *["td"] * len(rows)]
+        body = "".join(
+            f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in row)}</tr>"
+            for tag, row in zip(tags, rows, strict=False)
+        )
+        return f"<table><caption>{escape(title)}</caption>{body}</table>{''.join(more)}"
+
+    def _title(self) -> str:
+        return f"Ranking of {len(self)}" + (f" ({self.skipped} skipped)" if self.skipped else "")
+
+    def _shown(self) -> tuple[str, list[tuple[str, ...]], list[str]]:
+        """A title, the first rows under their header, and a line about any more."""
         hits = self[:_ROWS_SHOWN]
         columns = [["score", *(f"{hit.score:.6g}" for hit in hits)]]
-        if self.ids is not None:
-            columns.insert(0, ["id", *(_shortened(hit.id) for hit in hits)])
-        if self.indices is not None:
-            columns.insert(0, ["position", *(str(hit.position) for hit in hits)])
-        padded = [[cell.rjust(max(map(len, column))) for cell in column] for column in columns]
-        lines = ["  ".join(row) for row in zip(*padded, strict=True)] if hits else []
+        for name, cells in (("id", self.ids), ("position", self.indices), ("per", self.per)):
+            if cells is not None:
+                columns.insert(0, [name, *map(_shortened, cells[:_ROWS_SHOWN])])
         more = [f"... and {len(self) - len(hits)} more"] if len(self) > len(hits) else []
-        return "\n".join([title, *lines, *more])
+        return self._title(), list(zip(*columns, strict=True)) if hits else [], more
 
 
 def with_details(ranking: Ranking, steps: dict[str, NDArray[Any]] | None) -> Ranking:
@@ -102,5 +141,14 @@ def with_details(ranking: Ranking, steps: dict[str, NDArray[Any]] | None) -> Ran
 
 
 def _shortened(id: object) -> str:
-    text = " ".join((id if isinstance(id, str) else describe(plain(id))).split())
+    text = " ".join((id if isinstance(id, str) else describe(to_builtin(id))).split())
     return text if len(text) <= 40 else f"{text[:37]}..."
+
+
+def _to_json(cell: object) -> object:
+    value = to_builtin(cell)
+    if isinstance(value, tuple | list):
+        return list(map(_to_json, value))
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if isinstance(value, int | str | None) else str(value)

@@ -314,7 +314,7 @@ def test_a_process_killed_at_any_step_of_a_save_leaves_the_old_file_or_the_new(p
 def die_after(calls):
     def count(frame, event, argument):
         nonlocal calls
-        if event == "c_return" and os.path.basename(frame.f_code.co_filename).startswith("_index"):
+        if event == "c_return" and "_index" in frame.f_code.co_filename:
             calls -= 1
             if not calls:
                 os.kill(os.getpid(), signal.SIGKILL)

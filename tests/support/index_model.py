@@ -167,7 +167,9 @@ class Model:
 
     def record_access(self, ids, now):
         for row in filter(None, map(self.rows.get, ids)):
-            row.update(access_count=min(row["access_count"] + 1, MAX_COUNT), last_accessed_at=now)
+            last = now if row["last_accessed_at"] is None else max(row["last_accessed_at"], now)
+            last = None if last == FIRST_INSTANT else last  # The zero time means "never".
+            row.update(access_count=min(row["access_count"] + 1, MAX_COUNT), last_accessed_at=last)
 
     def lists(self, group=None):
         rows = [row for row in self.rows.values() if group is None or row["group"] == group]

@@ -102,6 +102,14 @@ def tilt(weight, relevance, effective):
     return relevance * np.where(relevance < 0, 1 + lost, 1 - lost)
 
 
+def half_life_of(config, domain):
+    listed = config.domain_half_lives or {}
+    if domain in listed:
+        return listed[domain]
+    alike = [name for name in listed if domain and name.casefold() == domain.strip().casefold()]
+    return listed[alike[0]] if len(alike) == 1 else config.half_life_days
+
+
 def explain(rows, now, config, blend=None):
     """The columns of `explain=True` for every row, with `unclamped` and `since` for ordering.
 
@@ -114,8 +122,7 @@ def explain(rows, now, config, blend=None):
 
     since = [row.get(config.age_from) or row["created_at"] for row in rows]
     ages = np.array([max(0, (now - instant) / timedelta(days=1)) for instant in since])
-    domains = config.domain_half_lives or {}
-    half_lives = np.array([domains.get(row.get("domain"), config.half_life_days) for row in rows])
+    half_lives = np.array([half_life_of(config, row.get("domain")) for row in rows])
     base = f32(column("importance", 1.0))
     kept = np.where(column("pinned", False), 1, factor(config, ages, half_lives))
     boost = accumulated_boost(config, column("access_count", 0))

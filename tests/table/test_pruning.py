@@ -81,7 +81,7 @@ def test_every_optional_column(rng):
         ("created_at", np.array("NaT", "M8[us]")),
         ("created_at", np.array(-(2**62), "M8[us]")),
         ("created_at", np.array(2**62, "M8[us]")),
-        ("expires_at", np.array(2**62, "M8[us]")),
+        ("expires_at", np.array(-(2**62), "M8[us]")),
         ("pinned", np.array(2)),
     ],
 )

@@ -6,10 +6,10 @@ from datetime import datetime
 from typing import Any, Self
 
 from .. import _native
-from .._config import number
-from .._errors import refuse
-from .._inputs.cells import plain
-from .._inputs.checks import count, reading_saved, saved_values
+from .._config import reading_saved, saved_values
+from .._errors import invalid_value
+from .._inputs.cells import to_builtin
+from .._inputs.checks import count, number
 from .._inputs.sources import RecordSource, source_code
 from .._kernels.confidence import HookAction
 from .._public import public
@@ -87,18 +87,20 @@ class Record:
 
 def read_source(source: object) -> RecordSource:
     """One source, given as a member, a code or a name."""
-    found = plain(source)
+    found = to_builtin(source)
     if isinstance(found, str):
         return source_code(found)
     if isinstance(found, int | float) and found in range(len(RecordSource)):
         return RecordSource(int(found))
-    raise refuse("source", source, "is unknown; give a RecordSource, its name, or its code (0-4)")
+    raise invalid_value(
+        "source", source, "is unknown; give a RecordSource, its name, or its code (0-4)"
+    )
 
 
 def _unix_seconds(name: str, value: object) -> int | None:
     if value is None:
         return None
-    found = plain(value)
+    found = to_builtin(value)
     if isinstance(found, int | float) and _FIRST_SECOND <= found <= _LAST_SECOND and found % 1 == 0:
         return int(found)
-    raise refuse(name, value, "is not allowed; give whole Unix seconds, or None")
+    raise invalid_value(name, value, "is not allowed; give whole Unix seconds, or None")

@@ -6,64 +6,72 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _native
-from .._drawers import Drawer
-from .._errors import InputError, describe
-from .._inputs.cells import NO_TIME, plain
-from .._inputs.columns import find_nulls, is_masked, objects, unwrap_column
-from .._inputs.times import to_datetime
-from .._table.fields import TIMES, Fields, count_rows
+from .._errors import InputError, describe, moved
+from .._inputs.cells import NO_TIME, to_builtin
+from .._inputs.columns import to_flat_column
+from .._inputs.from_numpy import objects
+from .._native import Batch
+from .._table.fields import Reader
+from .._table.names import list_names
+from .._table.rows import Rows, names_of
 from .._table.schema import FIELDS, Schema
-from .._table.tables import Rows, list_names, names_of
+from .._table.tables import Columns, Table, open_drawers, open_table
 
 _KEYS = ("id", "domain", "group")
+_TIMES = ("created_at", "last_accessed_at", "expires_at")
 _ABSENT = {"importance": np.float32(1), "access_count": np.uint32(0), "pinned": np.uint8(0)}
 
 
-def read_batch(
-    drawers: object, schema: Schema, *, partial: bool
-) -> tuple[dict[str, Any], int, list[int]]:
-    """The columns of `drawers`, their length, and the rows to skip.
+def read_new(drawers: object, schema: Schema) -> Batch:
+    """Whole drawers, from a table, rows or a stream."""
+    reader, batch, start = Reader(schema, FIELDS, ("id", "created_at"), {}), Batch(), 0
+    source = open_drawers(drawers, reader.may_skip)
+    for table in [source] if isinstance(source, (Rows, Columns)) else source:
+        try:
+            if not table.is_empty:
+                reader.find_in_batch(table)
+                start += _extend(batch, reader, table)
+        except InputError as error:
+            raise moved(error, start) from None
+    reader.warn()
+    return batch
 
-    A `partial` batch is an update, and needs no more than ids.
-    """
-    fields = Fields(drawers, schema)
-    rows = fields.require("id")
-    if partial:
-        _drop_fields_not_given(fields)
-    else:
-        fields.require("created_at")
+
+def read_changes(drawers: object, schema: Schema) -> Batch:
+    """Ids, and the fields that are to change."""
+    reader, batch = Reader(schema, FIELDS, ("id",), {}), Batch()
+    table = open_table(drawers, reader.may_skip, "drawers")
+    if not table.is_empty:
+        reader.find(table)
+        if isinstance(table, Rows) and not (table.is_uniform and schema._naming.is_plain):
+            reader.names = _fields_given(table, reader.names)
+        if _extend(batch, reader, table) and len(reader.names) == 1:
+            raise InputError("drawers", f"has no field to change; {list_names(table.names)}")
+    reader.warn()
+    return batch
+
+
+def _extend(batch: Batch, reader: Reader, table: Table) -> int:
+    fields = reader.read(table, reader.names.items())
     try:
-        fields.read(field for field in FIELDS if field not in _KEYS)
-        for field in _KEYS:
-            if (column := fields.find(field)) is not None:
-                count_rows(column, field)
-                fields.native[field] = read_keys(column, field)
-        skip = _rows_to_skip(fields, rows)
+        if not batch.extend(fields):
+            skip = reader.rows_to_skip(table, fields, len(fields))
+            if "created_at" not in reader.names:  # or it would have shown the blank lines
+                nameless = fields.missing_rows("id", len(fields))
+                skip = np.union1d(skip, nameless[table.blank(nameless)])
+            batch.extend(fields, skip)
     except InputError as error:
-        raise fields.earliest(error) from None
-    if partial and rows and len(fields.native) == 1:
-        raise InputError("drawers", f"has no field to change; {list_names(fields.table.names)}")
-    fields.clock.warn()
-    return fields.native, rows, skip
+        raise reader.first_error(error, table, fields) from None
+    return len(fields)
 
 
-def read_keys(keys: Any, name: str) -> Any:
-    """Ids, groups or domains as a list or an int64 array. A bare one is left as it is."""
-    if type(keys) is list or isinstance(keys, int | str | bytes | bytearray | memoryview):
-        return keys
-    if not isinstance(keys, Iterable) or getattr(keys, "ndim", 1) == 0:
-        return plain(keys)
-    if not hasattr(keys, "__array__"):
-        return list(keys)
-    column = unwrap_column(keys, name)
-    array = column.joined()
-    if column.kind == "f" and array.itemsize < 8 and not find_nulls(array, name).all():
-        raise InputError(name, f"is {array.dtype}, which rounds large keys; give integers or text")
-    whole = column.kind == "i" or (column.kind == "u" and array.max(initial=0) < 2**63)
-    if whole and len(array) and name != "domain" and not is_masked(array):
-        return np.require(array, np.int64, ["C", "A"])
-    return column.cells()
+def read_ids(ids: Any) -> Any:
+    """A list or a column. A bare id is left as it is."""
+    if type(ids) is list or isinstance(ids, (int, str, bytes, bytearray, memoryview)):
+        return ids
+    if not isinstance(ids, Iterable) or getattr(ids, "ndim", 1) == 0:
+        return to_builtin(ids)
+    return to_flat_column(ids, "ids") if hasattr(ids, "__array__") else list(ids)
 
 
 def to_columns(found: dict[str, Any]) -> dict[str, NDArray[Any]]:
@@ -76,23 +84,12 @@ def to_columns(found: dict[str, Any]) -> dict[str, NDArray[Any]]:
             columns[field] = objects(column) if isinstance(column, list) else found[field]
         elif field in _KEYS:
             columns[field] = _decoded(column, found[f"{field}s"], rows)
-        elif field in TIMES:
+        elif field in _TIMES:
             columns[field] = (np.full(rows, NO_TIME) if column is None else column).view("M8[us]")
         else:
             columns[field] = np.full(rows, _ABSENT[field]) if column is None else column
     columns["pinned"] = columns["pinned"].view(bool)
     return columns
-
-
-def to_drawer(found: dict[str, Any]) -> Drawer:
-    """The one drawer of a snapshot."""
-    columns = to_columns(found)
-    values = {field: column.tolist()[0] for field, column in columns.items()}
-    for field in TIMES:
-        values[field] = values[field] and to_datetime(int(columns[field].view(np.int64)[0]))
-    # The shortest decimal that names this float32: 0.8, not 0.800000011920929.
-    values["importance"] = float(str(columns["importance"][0]))
-    return Drawer(**values)
 
 
 def _decoded(codes: NDArray[np.uint32] | None, names: Any, rows: int) -> NDArray[Any]:
@@ -105,32 +102,22 @@ def _decoded(codes: NDArray[np.uint32] | None, names: Any, rows: int) -> NDArray
     return decoded
 
 
-def _rows_to_skip(fields: Fields, rows: int) -> list[int]:
-    try:
-        skip: list[int] = fields.lacking().tolist()
-    except InputError:
-        _native.check_fields(fields.native, rows)  # a malformed value may come before the null
-        raise
-    if "created_at" not in fields.given:
-        skip = sorted({*skip, *fields.blank_rows("id").tolist()})
-    return skip
-
-
-def _drop_fields_not_given(fields: Fields) -> None:
+def _fields_given(table: Rows, names: dict[str, str]) -> dict[str, str]:
     """A key that a row lacks reads as a null, which in an update would clear that field."""
-    if not isinstance(fields.table, Rows):
-        return
-    rows, advice = fields.table.rows, "give every row the same keys, or update in several calls"
-    first = set(names_of(rows[0])) if rows else set()
-    for place, row in enumerate(rows):
-        if different := first.symmetric_difference(names_of(row)):
+    advice = "give every row the same keys, or update in several calls"
+    places = [place for place, row in enumerate(table.rows) if row is not None]
+    first = set(names_of(table.rows[places[0]])) if places else set()
+    for place in places:
+        if different := first.symmetric_difference(names_of(table.rows[place])):
             keys = ", ".join(sorted(map(describe, different)))
-            raise InputError("drawers", f"differs from row 0 in {keys}; {advice}", place)
-    for field in FIELDS[1:]:
-        if (name := getattr(fields.schema, field)) is not None:
-            lacks = [cell is ... for cell in _native.pluck(rows, fields.table.spelled(name), ...)]
-            if all(lacks):
-                fields.ignored.add(field)
-            elif any(lacks):
-                problem = f"differs from row 0 in {name!r}; {advice}"
-                raise InputError("drawers", problem, lacks.index(not lacks[0]))
+            raise InputError("drawers", f"differs from row {places[0]} in {keys}; {advice}", place)
+    given = {}
+    for field, name in names.items():
+        have = table.have(name)
+        if odd := [place for place in places if have[place] != have[places[0]] and field != "id"]:
+            raise InputError(
+                "drawers", f"differs from row {places[0]} in {name!r}; {advice}", odd[0]
+            )
+        if field == "id" or any(have):
+            given[field] = name
+    return given

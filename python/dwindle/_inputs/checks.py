@@ -1,23 +1,75 @@
-"""Checks for the counts, amounts, text and paths that objects keep, and for their saved dicts."""
+"""Checks for single values: settings, counts, text and paths."""
 
+import math
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from typing import Any
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, TypeVar
 
-from .._config import FLOAT32_MAX, instance, number
-from .._errors import FormatError, InputError, describe, refuse
-from .cells import plain
+from .._errors import invalid_value
+from .cells import to_builtin, to_float
 
 MAX_COUNT = 2**32 - 1
+FLOAT32_MAX = 3.4028235e38
+FLOAT32_TINY = 1.4e-45
+
+T = TypeVar("T")
+
+
+def number(
+    name: str, value: object, low: float = 0.0, high: float = FLOAT32_MAX, *, in_days: bool = False
+) -> float:
+    """`value` as a float within [low, high]."""
+    found = to_float(value, name, in_days=in_days)
+    if low <= found <= high:
+        return found
+    least = {FLOAT32_TINY: " > 0", -FLOAT32_MAX: ""}.get(low, f" >= {low:g}")
+    wanted = f"a finite number{least} that float32 can hold"
+    if high < FLOAT32_MAX:
+        wanted = f"a number in [{low:g}, {high:g}]"
+    raise invalid_value(name, value, f"is not allowed; give {wanted}")
+
+
+def half_life(name: str, value: object) -> float:
+    days = to_float(value, name, in_days=True)
+    if FLOAT32_TINY <= days <= FLOAT32_MAX or days == math.inf:
+        return days
+    raise invalid_value(name, value, "is not allowed; give days > 0, or inf to never fade")
+
+
+def choice(name: str, value: T, options: Sequence[str | None]) -> T:
+    if isinstance(value, str | None) and value in options:
+        return value
+    raise invalid_value(name, value, f"is unknown; give one of {', '.join(map(repr, options))}")
+
+
+def flag(name: str, value: object) -> bool:
+    found = value if type(value) is bool else to_builtin(value)
+    if isinstance(found, int | float) and found in (0, 1):
+        return bool(found)
+    raise invalid_value(name, value, "is not a boolean; give True or False")
+
+
+def instance(name: str, value: T, *kinds: type) -> T:
+    if isinstance(value, kinds):
+        return value
+    wanted = " or ".join(kind.__name__ for kind in kinds)
+    raise invalid_value(name, value, f"has the wrong type; give a {wanted}")
+
+
+def whole_number(name: str, value: Any) -> int:
+    """An integer >= 0 of any size, such as a `k`."""
+    if isinstance(value, bool) or not hasattr(value, "__index__") or value < 0:
+        raise invalid_value(name, value, "is not allowed; give an integer >= 0")
+    return int(value)
 
 
 def count(name: str, value: object) -> int:
     """A whole number >= 0, which stops at `MAX_COUNT`."""
-    found = plain(value)
+    found = to_builtin(value)
     if isinstance(found, int | float) and found >= 0 and found % 1 == 0:
         return min(int(found), MAX_COUNT)
-    raise refuse(name, value, "is not allowed; give a whole number >= 0")
+    raise invalid_value(name, value, "is not allowed; give a whole number >= 0")
 
 
 def one_more(counted: int) -> int:
@@ -41,30 +93,4 @@ def file_name(path: Any) -> str:
         name = os.fsdecode(path)
         if name and b"\0" not in os.fsencode(name):
             return name
-    raise refuse("path", path, "is not a path; give the name of a file")
-
-
-def saved_values(name: str, saved: object, keys: Sequence[str]) -> list[Any]:
-    """The values of a saved dict that must have exactly these keys, in their order."""
-    if not isinstance(saved, Mapping) or saved.keys() != set(keys):
-        raise refuse(name, saved, f"must be a dict with exactly the keys {', '.join(keys)}")
-    values = [saved[key] for key in keys]
-    for key, value in zip(keys, values, strict=True):
-        if isinstance(value, bool):  # it would pass for a number, and no saved field is a flag
-            raise refuse(key, value, "is boolean")
-    return values
-
-
-@contextmanager
-def reading_saved(what: str) -> Iterator[None]:
-    """Report a bad field as damage: it was not the caller's argument."""
-    try:
-        yield
-    except InputError as error:
-        raise FormatError(f"{what} is damaged or is something else: {error}") from error
-
-
-def require_version(what: str, found: object, known: int) -> None:
-    if type(found) is not int or found != known:
-        problem = f"has format version {describe(found)}, and this release reads version {known}"
-        raise FormatError(f"{what} {problem}; if a newer release wrote it, upgrade dwindle")
+    raise invalid_value("path", path, "is not a path; give the name of a file")

@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 
-from .._errors import refuse
+from .._errors import invalid_value
 from .._public import public
 
 
@@ -25,5 +25,5 @@ def source_code(name: str, row: int | None = None) -> RecordSource:
     found = _BY_NAME.get(name.strip().replace("_", "").replace("-", "").lower())
     if found is None:
         known = ", ".join(source.name.lower() for source in RecordSource)
-        raise refuse("source", name, f"is unknown; give one of {known}", row)
+        raise invalid_value("source", name, f"is unknown; give one of {known}", row)
     return found

@@ -1,9 +1,11 @@
 """How relevance and decay combine into one score."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, Literal, TypeAlias
 
-from .._config import Config, instance, number
+from .._config import Config
+from .._inputs.checks import instance, number
 from .._public import public
 
 
@@ -15,6 +17,8 @@ class Tilt(Config):
     The default lets decay settle near ties and no more; `Tilt(1)` is the plain product.
     """
 
+    _kind = "tilt"
+
     weight: float = 0.05
 
     def __post_init__(self) -> None:
@@ -25,6 +29,8 @@ class Tilt(Config):
 @dataclass(frozen=True)
 class WeightedSum(Config):
     """Add up relevance, the curve's factor and base importance. There is no boost and no floor."""
+
+    _kind = "weighted_sum"
 
     relevance: float = 0.5
     recency: float = 0.3
@@ -39,11 +45,14 @@ class WeightedSum(Config):
 
 
 Blend: TypeAlias = Tilt | WeightedSum
+Metric: TypeAlias = Literal["cosine", "l2", "squared_l2", "negative_inner_product"]
 
 
-def weights_of(blend: Blend) -> tuple[float, ...]:
-    """A blend as the native module takes it."""
-    if isinstance(blend, Tilt):
-        return (blend.weight,)
-    instance("blend", blend, Tilt, WeightedSum)
-    return blend.relevance, blend.recency, blend.importance
+def check_blend(blend: Blend) -> Blend:
+    return blend if type(blend) is Tilt else instance("blend", blend, Tilt, WeightedSum)
+
+
+def blend_from_dict(saved: Mapping[str, Any]) -> Blend:
+    """A blend of either kind. Dicts that name no kind are told apart by their keys."""
+    is_tilt = saved.get("kind", "tilt" if "weight" in saved else None) == "tilt"
+    return (Tilt if is_tilt else WeightedSum).from_dict(saved)

@@ -5,8 +5,9 @@ from enum import IntEnum
 from typing import Literal
 
 from .. import _native
-from .._config import Config, choice, half_life, number
-from .._errors import refuse
+from .._config import Config
+from .._errors import invalid_value
+from .._inputs.checks import choice, half_life, number
 from .._public import public
 
 
@@ -18,6 +19,9 @@ class HookAction(IntEnum):
     ALLOW = 0
     ATTACH = 1
     DENY = 2
+
+
+HOOK_ACTIONS = tuple(HookAction)
 
 
 @public
@@ -53,5 +57,5 @@ class ConfidenceConfig(Config, _native.ConfidenceKernels):
         )
         if self.attach_threshold > self.deny_threshold:
             problem = f"is above deny_threshold ({self.deny_threshold}); lower it"
-            raise refuse("attach_threshold", self.attach_threshold, problem)
+            raise invalid_value("attach_threshold", self.attach_threshold, problem)
         self._configure()

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _native
-from .._config import FLOAT32_TINY, Config, FrozenDict, choice, half_life, instance, number
-from .._errors import InputError, refuse
-from .._inputs import times as _times
-from .._inputs.times import Timestamp, Unit, Zone
+from .._config import Config, FrozenDict
+from .._errors import InputError, invalid_value
+from .._inputs.checks import FLOAT32_TINY, choice, half_life, instance, number
+from .._inputs.times import Timestamp, Unit, Zone, age_days
 from .._public import public
 
 Curve: TypeAlias = Literal["exponential", "hyperbolic", "gaussian", "linear", "power"]
@@ -79,12 +79,16 @@ class DecayConfig(Config, _native.DecayKernels):
             raise InputError(name, "follows from scale_days and offset_days; leave it out")
         scale = half_life("scale_days", scale_days)
         if not 0 < (share := number("factor", factor, 0, 1)) < 1:
-            raise refuse("factor", factor, "is not allowed; give a number above 0 and below 1")
+            raise invalid_value(
+                "factor", factor, "is not allowed; give a number above 0 and below 1"
+            )
         grace = number("offset_days", offset_days, in_days=True)
         shape = cls(curve=curve, grace_days=grace, **fields)
         days = _native.half_life_for(shape.curve, shape.exponent, share, scale)
         if not days >= FLOAT32_TINY:
-            raise refuse("factor", factor, "needs a half-life too short to hold; give a larger one")
+            raise invalid_value(
+                "factor", factor, "needs a half-life too short to hold; give a larger one"
+            )
         return replace(shape, half_life_days=days)
 
     @overload
@@ -122,7 +126,7 @@ class DecayConfig(Config, _native.DecayKernels):
         >>> DecayConfig.age_days("2026-01-01", now="2026-01-03T12:00:00Z")
         2.5
         """
-        return _times.age_days(created_at, now, unit, tz)
+        return age_days(created_at, now, unit, tz)
 
 
 def _domain_half_lives(given: Mapping[str, float] | None) -> FrozenDict | None:
@@ -131,7 +135,7 @@ def _domain_half_lives(given: Mapping[str, float] | None) -> FrozenDict | None:
     name = "domain_half_lives"
     for domain in instance(name, given, Mapping):
         if not isinstance(domain, str) or not domain.strip():
-            raise refuse(name, domain, "is not a domain; give text that is not blank")
+            raise invalid_value(name, domain, "is not a domain; give text that is not blank")
         if any("\ud800" <= character <= "\udfff" for character in domain):
-            raise refuse(name, domain, "has a lone surrogate; give valid Unicode")
+            raise invalid_value(name, domain, "has a lone surrogate; give valid Unicode")
     return FrozenDict({domain: half_life(name, days) for domain, days in given.items()})

@@ -3,8 +3,25 @@
 from dataclasses import dataclass
 
 from .. import _native
-from .._config import FLOAT32_TINY, Config, number
-from .._public import public
+from .._config import Config
+from .._inputs.checks import FLOAT32_TINY, number
+from .._public import public, public_reward
+
+
+@public_reward
+@dataclass(frozen=True)
+class RateFit:
+    """A discount rate estimated from choices.
+
+    `low` and `high` are its 95% profile-likelihood interval. `sensitivity` is how sharply choices
+    follow the difference in value, and `consistency` the share of them that the rate predicts.
+    """
+
+    rate: float
+    low: float
+    high: float
+    sensitivity: float
+    consistency: float
 
 
 @public
@@ -32,3 +49,25 @@ class DiscountConfig(Config, _native.DiscountKernels):
             prune_below=number("prune_below", self.prune_below),
         )
         self._configure()
+
+    def fit_rate(
+        self,
+        sooner_amount: object,
+        later_amount: object,
+        later_delay: object,
+        chose_later: object,
+        *,
+        sooner_delay: object = 0.0,
+    ) -> RateFit:
+        """The rate, per `time_unit`, that best explains choices between a sooner and a later amount.
+
+        The model is `P(later) = logistic(sensitivity * (later value - sooner value))`. Where some
+        rates predict every choice, the interval is their range and the rate its geometric mean.
+
+        >>> fit = DiscountConfig().fit_rate([50, 80], 100, 10, [True, False])
+        >>> round(fit.low, 3), round(fit.rate, 3), round(fit.high, 3)
+        (0.025, 0.05, 0.1)
+        """
+        return RateFit(
+            **self._fit_rate(sooner_amount, later_amount, later_delay, chose_later, sooner_delay)
+        )

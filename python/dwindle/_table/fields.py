@@ -1,196 +1,185 @@
-"""A table's columns found by their fields, and read into forms that the native module borrows."""
+"""Reads the tables of one call into the form that Rust takes, and keeps what it must warn of."""
 
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _native
-from .._config import instance
-from .._errors import InputError
-from .._inputs.arguments import Numbers, borrowable, require_booleans
-from .._inputs.columns import Unwrapped, encode_text, find_nulls, take, unwrap_column
-from .._inputs.times import Clock
-from .._kernels.decay import DecayConfig
-from .schema import Schema, candidates
-from .tables import Rows, list_names, open_table
+from .._errors import InputError, SchemaWarning, invalid_value, warn
+from .._inputs.checks import choice, instance
+from .._inputs.columns import require_booleans, to_column, to_flat_column
+from .._inputs.times import warn_if_naive
+from .._native import Fields, TimeParser, metric_names
+from .layout import Nested, find_layout
+from .missing import rows_to_skip
+from .names import list_names
+from .rows import Rows
+from .schema import Schema
+from .tables import Table
 
-TIMES = frozenset({"created_at", "last_accessed_at", "expires_at"})
-REQUIRED = ("importance", "created_at", "relevance", "distance", "where")
+NEGATIVE_DISTANCES = (
+    "distance has values below zero, which all tie; say what kind of distance it is with metric=,"
+    ' such as metric="negative_inner_product"'
+)
+_METRICS = (None, *metric_names())
 
-_BLANK_ROWS_AT_ONCE = 4096
 
+class Reader:
+    """`wanted` are the fields that the call reads if they are there, and `required` must be.
 
-class Fields:
-    """The fields of one call's table. `given` holds those found, and `native` those read."""
+    `extras` are its own arguments that are columns or name them. A tuple of names is several.
+    """
 
-    __slots__ = ("_candidates", "clock", "given", "ignored", "native", "schema", "table")
+    __slots__ = (
+        "_first", "_named", "_required", "_wanted", "extras", "may_skip", "names", "schema",
+        "suspicion", "times",
+    )  # fmt: skip
 
-    def __init__(self, drawers: object, schema: Schema) -> None:
+    def __init__(
+        self,
+        schema: Schema,
+        wanted: tuple[str, ...],
+        required: tuple[str, ...],
+        extras: dict[str, Any],
+    ) -> None:
         self.schema = schema if type(schema) is Schema else instance("schema", schema, Schema)
-        self.table = open_table(drawers)
-        self.clock = Clock(schema.unit, schema.tz)
-        self.given: dict[str, Any] = {}
-        self.ignored: set[str] = set()
-        self.native: dict[str, Any] = {}
-        self._candidates = candidates(self.table.names)
+        self.may_skip = schema.missing == "skip"
+        self.times = TimeParser(*schema._times)
+        self.extras = extras
+        self.suspicion: str | None = None
+        self._wanted, self._required = wanted, required
+        self._first: tuple[object, ...] | None = None
+        self._named: tuple[tuple[str, str], ...] = ()
+        for argument, value in extras.items():
+            if isinstance(value, str):
+                self._named += ((argument, value),)
+            elif type(value) is KeyNames:
+                self._named += tuple((argument, name) for name in value)
 
-    def name_of(self, field: str) -> str | None:
-        """The column that holds `field`, if there is one."""
-        name: str | None = getattr(self.schema, field)
-        if name is not None or field not in self._candidates:
-            return name
-        names = self._candidates[field]
-        if len(names) > 1:
-            alike = ", ".join(map(repr, names))
-            raise InputError(field, f"could be any of {alike}; name one with Schema({field}=...)")
-        return names[0]
+    def find(self, table: Table) -> dict[str, str]:
+        """Find the column behind each wanted field, as `names`."""
+        naming = self.schema._naming
+        nested: Nested = ()
+        if naming.prefixes:
+            nested = tuple((prefix, table.names_under(prefix)) for prefix in naming.prefixes)
+        self.names, suspects = find_layout(naming, self._wanted, self._named, table.names, nested)
+        for field in self._required:
+            if field not in self.names and not table.is_empty:
+                raise _absent(field, table, nested, self.schema)
+        for suspect in suspects:
+            if self.suspicion is None and (
+                suspect.rival is None or _stands_in(table, *suspect[::2])
+            ):
+                self.suspicion = suspect.message
+        return self.names
 
-    def find(self, field: str) -> Any:
-        """The column behind `field` as the caller holds it, or None."""
-        name = self.name_of(field)
-        if name is not None and field not in self.ignored:
-            self.given[field] = [] if self.table.empty else self.table.column(name, field)
-        return self.given.get(field)
+    def find_in_batch(self, table: Table) -> None:
+        """The same for a stream, whose first batch decides."""
+        if self._first is None:
+            self._first = table.names
+            self.find(table)
+        elif different := set(self._first).symmetric_difference(table.names):
+            problem = f"has a batch that differs from the first in {', '.join(sorted(map(repr, different)))}"
+            raise InputError("drawers", f"{problem}; give every batch the same columns", 0)
 
-    def require(self, field: str) -> int:
-        """Find a field that must be there, and return the number of rows."""
-        if self.table.empty:
-            self.given[field] = []
-        elif self.find(field) is None:
-            advice = f"name its column with Schema({field}=...); {list_names(self.table.names)}"
-            raise InputError(field, f"is required; {advice}")
-        return count_rows(self.given[field], field)
-
-    def read(self, fields: Iterable[str]) -> None:
-        """Read those of these number and time fields that the table has."""
-        for field in fields:
-            if field not in self.given:
-                named = getattr(self.schema, field) is not None
-                if not (named or field in self._candidates) or self.find(field) is None:
-                    continue
-            column = as_cells_or_arrays(self.given[field], field)
-            self.native[field] = (
-                self.clock.column(column, field) if field in TIMES else read_numbers(column, field)
-            )
-
-    def read_extra(self, name: str, value: Any) -> None:
-        """Read `relevance`, `distance` or `where`: a column, or the name of one."""
-        if isinstance(value, str):
-            value = [] if self.table.empty else self.table.column(value, name)
-        elif name == "where":
-            require_booleans(unwrap_column(value, name), name)
-        self.given[name] = value
-        self.native[name] = read_numbers(as_cells_or_arrays(value, name), name)
-
-    def read_half_lives(self, decay: DecayConfig) -> None:
-        column = self.find("domain") if decay.domain_half_lives else None
-        if column is None or not decay.domain_half_lives:
-            return
-        known = {domain: code for code, domain in enumerate(decay.domain_half_lives)}
-        days = np.array([*decay.domain_half_lives.values(), decay.half_life_days])
-        coded = encode_text(column)
-        if coded is not None and all(isinstance(domain, str | None) for domain in coded[1]):
-            codes, days = coded[0], days[_native.domain_codes([*coded[1], None], known)]
+    def read(self, table: Table, fields: Iterable[tuple[str, str]]) -> Fields:
+        """These fields, each with its column's name, and the extras."""
+        columns: dict[str, Any]
+        if table.is_empty:
+            columns = {field: [] for field in self._required}
         else:
-            codes = _native.domain_codes(as_cells(column, "domain"), known)
-        self.native["half_life"] = borrowable(Unwrapped([codes])), days.tolist()
+            columns = {field: table.borrow(name, field) for field, name in fields}
+        for argument, value in self.extras.items():
+            if isinstance(value, str):
+                columns[argument] = [] if table.is_empty else table.borrow(value, argument)
+            elif type(value) is KeyNames:
+                columns[argument] = tuple([] if table.is_empty else table.borrow(name, argument) for name in value)
+            else:
+                if argument == "where":
+                    require_booleans(value, to_column(value, argument), argument)
+                columns[argument] = to_flat_column(value, argument)
+        return Fields(columns, len(columns[self._required[0]]), self.times)
 
-    def ids_at(self, positions: NDArray[np.int64], rows: int) -> list[Any] | None:
-        """The ids of the winners; no other becomes a Python object."""
-        name = self.name_of("id")
-        if name is None:
-            return None
-        if isinstance(self.table, Rows):
-            return self.table.take(name, positions.tolist())
-        column = self.find("id")
-        if (found := count_rows(column, "id")) != rows:
-            problem = f"has {found} rows where {rows} were expected; give columns of one length"
-            raise InputError("id", problem)
-        return take(column, positions, "id")
+    def rows_to_skip(self, table: Table, fields: Fields, end: int) -> NDArray[np.int64]:
+        names = {} if table.is_empty else self.names | self.extras
+        return rows_to_skip(table, fields, names, end, may_skip=self.may_skip)
 
-    def lacking(self, fields: Iterable[str] = REQUIRED) -> NDArray[np.int64]:
-        """The rows to skip for a null in a required field. Raises unless they may be skipped."""
-        rows = [np.empty(0, np.int64)]
-        for field in fields:
-            if field in self.given:
-                rows.append(np.flatnonzero(self._nulls(field)))
-                self._refuse_unless_blank(field, rows[-1])
-        return np.unique(np.concatenate(rows)) if any(map(len, rows)) else rows[0]
-
-    def blank_rows(self, field: str) -> NDArray[np.int64]:
-        """The wholly blank rows, which must be among those where `field` is null."""
-        rows = np.flatnonzero(find_nulls(self.given[field], field))
-        return rows[self.table.blank(rows)]
-
-    def earliest(self, error: InputError) -> InputError:
-        """`error`, or the error for a null in an earlier row of the same field."""
-        if error.row and error.argument in REQUIRED and error.argument in self.given:
-            nulls = self._nulls(error.argument)[: error.row]
+    def first_error(self, error: InputError, table: Table, fields: Fields) -> InputError:
+        """`error`, or the error for a missing value in an earlier row."""
+        if error.row and not self.may_skip:
             try:
-                self._refuse_unless_blank(error.argument, np.flatnonzero(nulls))
+                self.rows_to_skip(table, fields, error.row)
             except InputError as earlier:
                 return earlier
         return error
 
-    def _nulls(self, field: str) -> NDArray[np.bool_]:
-        """The rows that the scan finds null, or failing that those that look it."""
-        read = self.native.get(field)
-        if isinstance(read, _native.TimeColumn):
-            return read.nulls()
-        return find_nulls(self.given[field], field) if read is None else find_nans(read)
-
-    def _refuse_unless_blank(self, field: str, rows: NDArray[np.int64]) -> None:
-        if self.schema.missing == "skip":
-            return
-        for start in range(0, len(rows), _BLANK_ROWS_AT_ONCE):
-            some = rows[start : start + _BLANK_ROWS_AT_ONCE]
-            filled = some[~self.table.blank(some)]
-            if len(filled):
-                advice = 'fill it in, or pass Schema(missing="skip") to leave such rows out'
-                raise InputError(field, f"is missing; {advice}", int(filled[0]))
+    def warn(self) -> None:
+        """Call this once everything is read, and before anything is changed."""
+        warn_if_naive(self.times)
+        if self.suspicion is not None:
+            warn(self.suspicion, SchemaWarning)
 
 
-def count_rows(column: Any, name: str) -> int:
-    try:
-        if type(column) is list or not isinstance(column, str | bytes | Mapping | Set):
-            return len(column)
-    except TypeError:
-        pass
-    advice = "give a column for each field, or put single rows in a list"
-    raise InputError(name, f"is a {type(column).__name__}, not a column; {advice}")
+class KeyNames(tuple[str, ...]):
+    """The names that `per` or `latest_per` gives."""
 
 
-def as_cells_or_arrays(column: Any, name: str) -> list[Any] | Unwrapped:
-    if type(column) is list:
-        return column
-    return list(column) if isinstance(column, list | tuple) else unwrap_column(column, name)
 
 
-def as_cells(column: Any, name: str) -> list[Any]:
-    found = as_cells_or_arrays(column, name)
-    return found if isinstance(found, list) else found.cells()
+def key_names(argument: str, value: object) -> KeyNames:
+    names = (value,) if isinstance(value, str) else value
+    if isinstance(names, tuple | list) and names and all(isinstance(name, str) for name in names):
+        return KeyNames(names)
+    raise invalid_value(
+        argument, value, "is not allowed; give a column's name, or a tuple of names"
+    )
 
 
-def read_numbers(column: list[Any] | Unwrapped, name: str) -> Numbers:
-    if not isinstance(column, list):
-        if column.kind in "biuf":
-            return borrowable(column)
-        column = column.cells()
-    return _native.read_numbers(column, name, name in ("pinned", "where"))
-
-
-def find_nans(numbers: Numbers) -> NDArray[np.bool_]:
-    if isinstance(numbers, tuple):
-        return np.concatenate([np.isnan(chunk) for chunk in numbers])
-    return np.asarray(np.isnan(numbers))
-
-
-def pick_relevance(relevance: object, distance: object) -> list[tuple[str, Any]]:
-    """The one of the two that was given, if any, with its name."""
-    if relevance is not None and distance is not None:
-        raise InputError("distance", "stands in for relevance; give only one of the two")
+def pick_relevance(relevance: object, distance: object, metric: str | None) -> dict[str, Any]:
+    """The one of the two that was given, if any, under its name."""
+    if distance is None:
+        if metric is not None:
+            advice = "pass the store's distances as distance=, or leave metric out"
+            raise InputError("metric", f"applies only to distances; {advice}")
+        return {} if relevance is None else {"relevance": relevance}
     if relevance is not None:
-        return [("relevance", relevance)]
-    return [] if distance is None else [("distance", distance)]
+        raise InputError("distance", "stands in for relevance; give only one of the two")
+    check_metric(metric)
+    return {"distance": distance}
+
+
+def named_relevance(relevance: object, distance: object, metric: str | None) -> dict[str, Any]:
+    """The same, for a call that needs one of them, as a column's name."""
+    picked = pick_relevance(relevance, distance, metric)
+    if not picked:
+        raise InputError(
+            "relevance", "or distance is required; give the name of the search's scores"
+        )
+    for argument, name in picked.items():
+        if not isinstance(name, str):
+            raise invalid_value(argument, name, "is not a column's name; give one")
+    return picked
+
+
+def check_metric(metric: str | None) -> None:
+    choice("metric", metric, _METRICS)
+
+
+def _stands_in(table: Table, name: str, rival: str | None) -> bool:
+    """Whether some row has `name` and lacks `rival`."""
+    if not isinstance(table, Rows) or rival is None or (table.is_uniform and "." not in name):
+        return False
+    return any(
+        has and not hidden for has, hidden in zip(table.have(name), table.have(rival), strict=True)
+    )
+
+
+def _absent(field: str, table: Table, nested: Nested, schema: Schema) -> InputError:
+    if getattr(schema, field) is False:
+        return InputError(field, f"is required; leave Schema({field}=False) out")
+    names = [*table.names, *(f"{prefix}.{name}" for prefix, inner in nested for name in inner)]
+    advice = (
+        f"name its column with Schema({field}=...), or where it is nested with Schema(root=...)"
+    )
+    return InputError(field, f"is required; {advice}; {list_names(names, field)}")

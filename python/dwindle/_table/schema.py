@@ -1,11 +1,12 @@
 """Which column holds which field."""
 
-import functools
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple, TypeAlias
 
-from .._config import Config, choice, instance
-from .._inputs.times import UNITS, Unit, Zone, read_zone
+from .._config import Config
+from .._errors import invalid_value
+from .._inputs.checks import choice, instance
+from .._inputs.times import TimeSettings, Unit, Zone, time_settings, zone_name
 from .._public import public
 
 FIELDS = (
@@ -20,62 +21,91 @@ FIELDS = (
     "expires_at",
 )
 
-BYTE_ORDER_MARK = "\ufeff"
+Name: TypeAlias = str | Literal[False] | None
+
+
+class Naming(NamedTuple):
+    """The part of a schema that finds columns."""
+
+    names: tuple[Name, ...]
+    """One for each of `FIELDS`."""
+    root: str | None
+    prefixes: tuple[str, ...]
+    """The root, and whatever comes before the last dot of a name."""
+    is_plain: bool
+    """Whether it leaves every field to be found by its own name."""
+
+
+class _Derived(Config):
+    """What every call needs of a schema, worked out once and kept apart from its fields."""
+
+    __slots__ = ("_naming", "_times")
+    _naming: Naming
+    _times: TimeSettings
 
 
 @public
-@dataclass(frozen=True, kw_only=True)
-class Schema(Config):
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Schema(_Derived):
     """Names the column behind each field of a drawer, and says how to read them.
 
-    A field left None takes the column of its own name, in any case or spacing (`createdAt`).
-    In rows, a name may be dotted (`"payload.created_at"`). `unit` is that of Unix times and `tz`
-    the zone of times that have none. With `missing="skip"`, a row that lacks its importance,
-    creation time or relevance is left out instead of being an error.
+    A field left None takes the column of its own name, in any case or spacing (`createdAt`), under
+    `root` if it is there and otherwise at the top. A field set to False is not read. A name may be
+    dotted (`"payload.created_at"`). `unit` is that of Unix times and `tz` the zone of times that
+    have none. With `missing="skip"`, a row that lacks its importance, creation time or relevance
+    is left out instead of being an error.
     """
 
-    id: str | None = None
-    importance: str | None = None
+    id: Name = None
+    importance: Name = None
     created_at: str | None = None
-    last_accessed_at: str | None = None
-    access_count: str | None = None
-    domain: str | None = None
-    group: str | None = None
-    pinned: str | None = None
-    expires_at: str | None = None
+    last_accessed_at: Name = None
+    access_count: Name = None
+    domain: Name = None
+    group: Name = None
+    pinned: Name = None
+    expires_at: Name = None
     unit: Unit | None = None
     tz: Zone | None = None
     missing: Literal["raise", "skip"] = "raise"
+    root: str | None = None
 
     def __post_init__(self) -> None:
-        for field in FIELDS:
-            if getattr(self, field) is not None:
-                instance(field, getattr(self, field), str)
-        choice("unit", self.unit, UNITS)
+        for field in (*FIELDS, "root"):
+            name = getattr(self, field)
+            if name is not None and (name is not False or field in ("created_at", "root")):
+                instance(field, name, str)
+        if self.root == "":
+            raise invalid_value("root", "", "is empty; give a name, or None")
         choice("missing", self.missing, ("raise", "skip"))
-        if self.tz is not None:
-            read_zone(self.tz)
+        names = tuple(getattr(self, field) for field in FIELDS)
+        prefixes = [self.root, *(name.rpartition(".")[0] for name in names if name)]
+        naming = Naming(
+            names,
+            self.root,
+            tuple(dict.fromkeys(filter(None, prefixes))),
+            not any(names) and not self.root,
+        )
+        self._settle(_naming=naming, _times=time_settings(self.unit, self.tz))
 
+    def to_dict(self) -> dict[str, Any]:
+        """The fields as strict JSON values, with a `format_version`. A zone is its name or offset."""
+        name = None if self.tz is None else zone_name(self.tz)
+        if name is None and self.tz is not None:
+            raise invalid_value("tz", self.tz, "has no name to save; give an IANA name")
+        return Config.to_dict(replace(self, tz=name))
 
-def unmarked(name: str) -> str:
-    """A header's first name without its byte-order mark, which also hides quotes from `csv`."""
-    return name[1:].strip('"') if name.startswith(BYTE_ORDER_MARK) else name
+    @classmethod
+    def _decoded(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        return fields
 
+    def _key(self) -> tuple[object, ...]:
+        """A zone equals its name, so that a schema equals what its dict gives back."""
+        zone = None if self.tz is None else zone_name(self.tz) or self.tz
+        return tuple((self._fields() | {"tz": zone}).values())
 
-def _folded(name: str) -> str:
-    return "".join(unmarked(name).split()).replace("_", "").replace("-", "").casefold()
+    def __eq__(self, other: object) -> bool:
+        return self._key() == other._key() if type(other) is type(self) else NotImplemented
 
-
-_BY_FOLDED = {_folded(field): field for field in FIELDS}
-
-
-@functools.lru_cache(maxsize=256)
-def candidates(names: tuple[object, ...]) -> dict[str, list[str]]:
-    """For each field that has any, the columns that might hold it."""
-    found: dict[str, list[str]] = {}
-    for name in names:
-        if isinstance(name, str) and (field := _BY_FOLDED.get(_folded(name))):
-            found.setdefault(field, []).append(name)
-    return {
-        field: [name for name in alike if name == field] or alike for field, alike in found.items()
-    }
+    def __hash__(self) -> int:
+        return hash(self._key())

@@ -1,36 +1,57 @@
-"""Tables and lists of rows, behind one small interface."""
+"""Whatever a call takes as drawers, opened as a table, as rows, or as a stream of tables."""
 
 import functools
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _native
-from .._errors import InputError, refuse
-from .._inputs.cells import is_from
-from .._inputs.columns import find_nulls, take
-from .schema import FIELDS, unmarked
-
-_NOT_ROWS = (str, bytes, int, float, bool, list, tuple, set, type(None))
+from .._errors import InputError, invalid_value
+from .._inputs.columns import count_rows, nulls_at, take, to_cells, to_flat_column
+from .._inputs.library import Frame, library_of
+from .._native import Column
+from .names import list_names
+from .rows import Rows, flattened_under, marked, nested_rows
 
 
 class Columns:
     """A table. Its columns are fetched only when asked for."""
 
-    def __init__(self, names: Iterable[object], fetch: Callable[[Any], Any], empty: bool) -> None:
-        self.names = tuple(names)
-        self.empty = empty and not self.names
-        self._fetch = fetch
+    def __init__(self, frame: Frame) -> None:
+        self.names = tuple(frame.names)
+        self.is_empty = frame.is_empty and not self.names
+        self._fetch = frame.fetch
+        self._structs: dict[str, Table | None] = {}
 
     def column(self, name: str, field: str) -> Any:
         """The column of this name, as its own library holds it."""
-        found = [name] * self.names.count(name) or _marked(name, self.names)
-        if len(found) != 1:
-            problem = "is in more than one column; rename one" if found else "is not a column"
-            raise refuse(field, name, f"{problem}; {list_names(self.names)}")
-        return self._fetch(self.names.index(found[0]))
+        found = [name] * self.names.count(name) or marked(name, self.names)
+        if len(found) == 1:
+            return self._fetch(self.names.index(found[0]))
+        prefix, _, last = name.rpartition(".")
+        inner = None if found else self._struct(prefix)
+        # Dicts have no type to list their keys, so one that none has is null, as in rows.
+        if isinstance(inner, Rows) or (inner is not None and last in inner.names):
+            return inner.column(last, field)
+        problem = "is in more than one column; rename one" if found else "is not a column"
+        names = self.names if inner is None else [f"{prefix}.{name}" for name in inner.names]
+        raise invalid_value(field, name, f"{problem}; {list_names(names, '' if found else name)}")
+
+    def borrow(self, name: str, field: str) -> Column | list[Any]:
+        return to_flat_column(self.column(name, field), field)
+
+    def take(self, name: str, rows: NDArray[np.int64], field: str, length: int) -> list[Any]:
+        """A few cells of a column that must have `length` rows."""
+        column = self.column(name, field)
+        if (found := count_rows(column, field)) != length:
+            problem = f"has {found} rows where {length} were expected; give columns of one length"
+            raise InputError(field, problem)
+        return take(column, rows, field)
+
+    def names_under(self, prefix: str) -> tuple[object, ...]:
+        inner = self._struct(prefix)
+        return (*(() if inner is None else inner.names), *flattened_under(prefix, self.names))
 
     def blank(self, rows: NDArray[np.int64]) -> NDArray[np.bool_]:
         """Which of `rows` have two or more cells, all null."""
@@ -38,147 +59,114 @@ class Columns:
         for place in range(len(self.names)):
             if blank.any():
                 try:
-                    blank &= find_nulls(take(self._fetch(place), rows, "drawers"), "drawers")
+                    blank &= nulls_at(self._fetch(place), rows, "drawers")
                 except (InputError, LookupError):  # not a column, in a mapping that holds extras
                     blank[:] = False
         return blank
 
-
-class Rows:
-    """Dicts, `sqlite3.Row`s or objects with attributes. A name that a row lacks is a null."""
-
-    def __init__(self, rows: list[Any]) -> None:
-        self.rows = rows
-        self.empty = not rows
-        self._columns = _native.transpose(rows) or {}
-        self.names = tuple(self._columns) or _native.dict_keys(rows) or _names_of_any(rows)
-        if None in self.names:
-            _refuse_extra_cells(rows)
-
-    def column(self, name: str, field: str) -> list[Any]:
-        return self._columns.get(name) or _native.pluck(self.rows, self.spelled(name))
-
-    def take(self, name: str, positions: list[int]) -> list[Any]:
-        """The cells of a few rows."""
-        if column := self._columns.get(name):
-            return [column[position] for position in positions]
-        return _native.pluck([self.rows[position] for position in positions], self.spelled(name))
-
-    def spelled(self, name: str) -> str:
-        """`name` as the rows have it."""
-        return name if name in self.names else next(iter(_marked(name, self.names)), name)
-
-    def blank(self, rows: NDArray[np.int64]) -> NDArray[np.bool_]:
-        cells = (_cells_of(self.rows[row]) for row in rows.tolist())
-        return np.array([len(row) >= 2 and _native.find_nulls(row).all() for row in cells], bool)
+    def _struct(self, name: str) -> "Table | None":
+        if name not in self._structs:
+            try:
+                self._structs[name] = _open_struct(self.column(name, "root")) if name else None
+            except InputError:
+                self._structs[name] = None
+        return self._structs[name]
 
 
-def open_table(drawers: Any) -> Columns | Rows:
-    if type(drawers) is list:
-        return Rows(drawers)
+Table: TypeAlias = Columns | Rows
+
+
+def open_drawers(drawers: Any, skip_none: bool, name: str = "drawers") -> Table | Iterator[Table]:
+    """With `skip_none`, a None among rows is a row with nothing in it."""
+    if type(drawers) is list and (not drawers or type(drawers[0]) is dict):
+        return Rows(drawers, skip_none=skip_none)
+    if isinstance(drawers, (Rows, Columns)):
+        return drawers
     if isinstance(drawers, Mapping):
         keys = list(drawers)
-        return Columns(keys, lambda place: drawers[keys[place]], True)
-    if is_from(drawers, "pandas", "DataFrame"):
-        return _from_pandas(drawers)
-    if is_from(drawers, "polars", "DataFrame"):
-        return Columns(drawers.columns, drawers.to_series, not len(drawers))
-    if is_from(drawers, "pyarrow", "Table", "RecordBatch"):
-        return Columns(drawers.schema.names, drawers.column, not len(drawers))
-    if isinstance(drawers, np.ndarray) and (names := drawers.dtype.names):
-        return Columns(names, lambda place: drawers[names[place]], False)
-    lazy = is_from(drawers, "polars", "LazyFrame") or is_from(drawers, "duckdb", "DuckDBPyRelation")
-    lazy = lazy or hasattr(type(drawers), "__dask_graph__")
+        return Columns(Frame(keys, lambda place: drawers[keys[place]], True))
+    if (frame := _frame_of(drawers)) is not None:
+        return Columns(frame)
+    if (batches := _batches_of(drawers)) is not None:
+        return _tables(batches, name)
     try:
-        rows = None if lazy or isinstance(drawers, str | bytes) else iter(drawers)
+        lazy = isinstance(drawers, str | bytes) or hasattr(type(drawers), "__dask_graph__")
+        items = None if lazy else iter(drawers)
     except TypeError:
-        rows = None
-    if rows is None:
-        advice = "give a DataFrame, an Arrow table, a dict of columns or an iterable of rows"
-        raise InputError("drawers", f"is a {type(drawers).__name__}, not a table; {advice}")
-    return Rows(list(rows))
+        items = None
+    if items is None:
+        advice = (
+            "give a DataFrame, an Arrow table or stream, a dict of columns or an iterable of rows"
+        )
+        raise InputError(name, f"is a {type(drawers).__name__}, not a table; {advice}")
+    first = [item for _, item in zip(range(1), items, strict=False)]
+    if (
+        first
+        and _is_batch(type(first[0]))
+        and (_frame_of(first[0]) or not library_of(type(first[0])))
+    ):
+        return _tables(_after(first, items), name)
+    return Rows([*first, *items], skip_none=skip_none)
 
 
-def list_names(names: tuple[object, ...]) -> str:
-    shown = ", ".join(map(repr, names[:40])) + (", ..." if len(names) > 40 else "")
-    return f"the columns found are: {shown or 'none'}"
+def open_table(drawers: Any, skip_none: bool, name: str) -> Table:
+    """For a call that takes no stream."""
+    table = open_drawers(drawers, skip_none, name)
+    if not isinstance(table, Columns | Rows):
+        raise InputError(name, "is a stream; collect it into one table first")
+    return table
 
 
-def names_of(row: Any) -> list[Any]:
-    """A row's keys, or the names of its data attributes."""
-    if _is_keyed(row):
-        return list(row.keys())
-    return [*_own_attributes(row), *_class_attributes(row)]
+def _after(first: list[Any], rest: Iterator[Any]) -> Iterator[Any]:
+    """Lets go of the first batch once it has been given."""
+    yield first.pop()
+    yield from rest
 
 
-def _from_pandas(frame: Any) -> Columns:
-    names = frame.columns.tolist()
-    levels = [name for name in frame.index.names if name is not None and name not in names]
-
-    def fetch(place: int) -> Any:
-        if place < len(names):
-            return frame.iloc[:, place]
-        return frame.index.get_level_values(levels[place - len(names)])
-
-    return Columns(names + levels, fetch, not len(frame))
-
-
-def _marked(name: str, names: tuple[object, ...]) -> list[str]:
-    return [known for known in names if isinstance(known, str) and unmarked(known) == name]
-
-
-def _is_keyed(row: object) -> bool:
-    return hasattr(type(row), "keys") and hasattr(type(row), "__getitem__")
-
-
-def _own_attributes(row: object) -> list[str]:
-    # SQLAlchemy's rows and pydantic's extras keep their names apart.
-    lists = (getattr(row, kept, None) for kept in ("__dict__", "_fields", "__pydantic_extra__"))
-    names = (name for found in lists if isinstance(found, dict | tuple) for name in found)
-    return [name for name in names if isinstance(name, str) and not name.startswith("_")]
-
-
-def _class_attributes(row: object) -> list[str]:
-    """Slots, properties and defaults; and fields that only `__getattr__` knows of."""
-    kind: type = type(row)
-    dynamic = FIELDS if hasattr(kind, "__getattr__") else ()
-    return [*_declared(kind), *(field for field in dynamic if hasattr(row, field))]
+def _tables(batches: Iterator[Any], name: str) -> Iterator[Table]:
+    for batch in batches:
+        if (frame := _frame_of(batch)) is not None:
+            yield Columns(frame)
+        elif (inner := _batches_of(batch)) is not None:
+            yield from _tables(inner, name)
+        else:
+            advice = "give a stream of DataFrames, Arrow tables or record batches only"
+            raise InputError(name, f"has a {type(batch).__name__} among its batches; {advice}")
+        del batch, frame
 
 
 @functools.lru_cache(maxsize=64)
-def _declared(kind: type) -> tuple[str, ...]:
-    public = (name for name in dir(kind) if not name.startswith("_"))
-    return tuple(name for name in public if not callable(getattr(kind, name, None)))
+def _is_batch(kind: type) -> bool:
+    return library_of(kind) is not None or hasattr(kind, "__arrow_c_stream__")
 
 
-def _names_of_any(rows: list[Any]) -> tuple[object, ...]:
-    found: dict[object, None] = {}
-    keyed: dict[type, bool] = {}
-    for place, row in enumerate(rows):
-        if type(row) not in keyed:
-            if type(row) in _NOT_ROWS or (
-                isinstance(row, np.generic | np.ndarray) and not row.dtype.names
-            ):
-                advice = "give dicts, Drawers or objects with named fields"
-                raise refuse("drawers", row, f"is not a row; {advice}", place)
-            keyed[type(row)] = _is_keyed(row)
-            found.update(dict.fromkeys(names_of(row)))
-        own = row.keys() if keyed[type(row)] else getattr(row, "__dict__", ())
-        if not all(map(found.__contains__, own)):
-            found.update(dict.fromkeys(names_of(row)))
-    return tuple(found)
+def _frame_of(value: Any) -> Frame | None:
+    if isinstance(value, np.ndarray) and (names := value.dtype.names):
+        return Frame(list(names), lambda place: value[names[place]], False)
+    library = library_of(type(value))
+    return None if library is None else library.to_frame(value)
 
 
-def _cells_of(row: Any) -> list[Any]:
-    if _is_keyed(row):
-        return [row[key] for key in names_of(row) if key is not None]
-    return [getattr(row, name, None) for name in dict.fromkeys(names_of(row))]
+def _batches_of(value: Any) -> Iterator[Any] | None:
+    """A library's series may have the stream interface too, but is read as rows."""
+    if (library := library_of(type(value))) is not None:
+        return library.to_batches(value)
+    if not hasattr(type(value), "__arrow_c_stream__"):
+        return None
+    from .._inputs import from_capsule
+
+    return from_capsule.to_batches(value)
 
 
-def _refuse_extra_cells(rows: list[Any]) -> None:
-    """`csv.DictReader` lists the cells beyond its header under None. Such a row is misaligned."""
-    for place, row in enumerate(rows):
-        extra = row.get(None) if isinstance(row, dict) else None
-        if isinstance(extra, list) and not _native.find_nulls(extra).all():
-            advice = "check the file's first line, its delimiter, and for unquoted decimal commas"
-            raise refuse("drawers", extra, f"has more cells than the header; {advice}", place)
+def _open_struct(column: Any) -> Table | None:
+    library = library_of(type(column))
+    frame = _frame_of(column) if library is None else library.to_struct(column)
+    if frame is not None:
+        return Columns(frame)
+    if isinstance(column, list | tuple):
+        return nested_rows(list(column))
+    return (
+        nested_rows(to_cells(column, "root"))
+        if str(getattr(column, "dtype", "")).lower() == "object"
+        else None
+    )

@@ -6,16 +6,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _rank
-from .._config import instance
-from .._errors import InputError
-from .._inputs.times import Clock, to_datetime
-from .._kernels.blends import Blend, Tilt
+from .._errors import InputError, missing_extra, moved
+from .._inputs.checks import instance
+from .._inputs.times import parse_now, to_datetime
+from .._kernels.blends import Blend, Metric, Tilt
 from .._kernels.decay import DecayConfig
+from .._native import TimeParser
+from .._rank import least_score
 from .._ranking import Ranking
-from .._table.fields import TIMES, Fields
+from .._table.fields import key_names, pick_relevance
+from .._table.query import Query
 from .._table.schema import Schema
-from ._common import SCORE, Now, missing_extra, moment
+from ._common import SCORE, Now, moment
 
 try:
     import dask.dataframe as dd
@@ -39,11 +41,13 @@ def rank(
     decay: DecayConfig = DecayConfig(),
     blend: Blend = Tilt(),
     schema: Schema = Schema(),
+    metric: Metric | None = None,
+    per: str | tuple[str, ...] | None = None,
 ) -> pd.DataFrame:
     """The `k` best rows of a Dask frame, as a pandas frame with a `dwindle_score` column.
 
     The rows, their order and their scores are those of `dwindle.rank(frame.compute(), ...)`, but
-    only `k` rows leave each partition. It computes at once, on the current scheduler.
+    only `k` rows (for each value of `per`) leave each partition. It computes at once, on the current scheduler.
     `relevance`, `distance` and `where` are names of columns, or Dask series made from `frame`.
     `now` may be a callable, and is read once for all workers.
 
@@ -57,28 +61,30 @@ def rank(
         advice = "give a Dask DataFrame, or use dwindle.rank"
         raise InputError("frame", f"is a {type(frame).__name__}; {advice}")
     instance("schema", schema, Schema)
-    options: dict[str, Any] = {"k": k, "min_score": min_score, "decay": decay, "blend": blend}
+    extras = pick_relevance(relevance, distance, metric) | (
+        {} if where is None else {"where": where}
+    )
+    names: dict[str, Any] = {} if per is None else {"per": key_names("per", per)}
     carried = {}
-    for name, column in {"relevance": relevance, "distance": distance, "where": where}.items():
+    for name, column in extras.items():
         if isinstance(column, dd.Series):
             carried[name] = f"dwindle_{name}"
             frame = frame.assign(**{carried[name]: column})
-        elif isinstance(column, str | None):
-            options[name] = column
+        elif isinstance(column, str):
+            names[name] = column
         else:
             advice = "give a column's name, or a Dask series made from the frame"
             raise InputError(name, f"is a {type(column).__name__}; {advice}")
 
     given = moment(now)
-    instant = to_datetime(Clock(tz=schema.tz).now(given))
-    query = _Query(options, carried)
+    instant = to_datetime(parse_now(TimeParser(*schema._times), given))
+    job = _Job(k, least_score(min_score), metric, decay, blend, schema, names, carried)
     empty = frame._meta
-    query.rank(empty, instant, schema)  # a bad argument fails here, before any file is read
+    job.rank(empty, instant)  # a bad argument fails here, before any file is read
     shortlists = frame.map_partitions(
         _shortlist,
-        query,
+        job,
         instant,
-        _without_warnings(schema, decay, empty),
         meta=pd.Series(dtype=object),
         enforce_metadata=False,
         clear_divisions=True,
@@ -86,22 +92,33 @@ def rank(
 
     rows, positions = _joined(list(shortlists), empty)
     try:
-        # Tied rows are still in the frame's order, so ranking again breaks ties the same way.
-        best = query.rank(rows, instant if given is None else given, schema)
+        # The rows are still in the frame's order, so ranking again orders ties and sets the same way.
+        best, query = job.rank(rows, instant if given is None else given)
     except InputError as error:  # partitions that hold Unix times in different units
-        raise error if error.row is None else _at_row(error, positions[error.row]) from None
-    return query.own_columns(rows).iloc[best.indices].assign(**{SCORE: best.scores})
+        raise (
+            error if error.row is None else moved(error, positions[error.row] - error.row)
+        ) from None
+    query.warn()
+    return job.own_columns(rows).iloc[best.indices].assign(**{SCORE: best.scores})
 
 
 @dataclasses.dataclass(frozen=True)
-class _Query:
-    options: dict[str, Any]
+class _Job:
+    k: int
+    min_score: float
+    metric: Metric | None
+    decay: DecayConfig
+    blend: Blend
+    schema: Schema
+    names: dict[str, Any]
+    """The arguments that name columns."""
     carried: dict[str, str]
     """The arguments that were given as series, and the added columns that they travel in."""
 
-    def rank(self, rows: pd.DataFrame, now: Any, schema: Schema) -> Ranking:
-        series = {name: rows[column] for name, column in self.carried.items()}
-        return _rank.rank(self.own_columns(rows), now=now, schema=schema, **self.options, **series)
+    def rank(self, rows: pd.DataFrame, now: Any) -> tuple[Ranking, Query]:
+        extras = self.names | {name: rows[column] for name, column in self.carried.items()}
+        query = Query(extras, now, self.metric, self.decay, self.blend, self.schema)
+        return query.rank(self.own_columns(rows), self.k, self.min_score, False), query
 
     def own_columns(self, rows: pd.DataFrame) -> pd.DataFrame:
         return rows.drop(columns=list(self.carried.values())) if self.carried else rows
@@ -116,14 +133,17 @@ class _Shortlist:
     length: int
 
 
-def _shortlist(partition: pd.DataFrame, query: _Query, now: Any, schema: Schema) -> pd.Series:
+def _shortlist(partition: pd.DataFrame, job: _Job, now: Any) -> pd.Series:
     found: _Shortlist | InputError
     try:
-        best = query.rank(partition, now, schema).indices
-        found = _Shortlist(partition.take(best), best, len(partition))
+        best, query = job.rank(partition, now)
+        # A set's first row decides its place among the sets, even if it is no winner.
+        firsts = query.winners.set_positions
+        rows = np.union1d(best.indices, best.indices if firsts is None else firsts)
+        found = _Shortlist(partition.take(rows), rows, len(partition))
     except InputError as error:
         # Handed back, since only the merge knows how many rows come before this partition.
-        found = _at_row(error, error.row)
+        found = moved(error, 0)
     return pd.Series([found], dtype=object)
 
 
@@ -134,25 +154,9 @@ def _joined(
     frames, positions, start = [], [], 0
     for found in shortlists:
         if isinstance(found, InputError):
-            raise found if found.row is None else _at_row(found, start + found.row)
+            raise moved(found, start)
         if len(found.rows):  # an empty partition's dtypes may be anything
             frames.append(found.rows)
             positions += (start + found.positions).tolist()
         start += found.length
     return concat(frames or [empty]), positions
-
-
-def _at_row(error: InputError, row: int | None) -> InputError:
-    """A copy of `error` with no traceback, which would keep a whole partition alive."""
-    return InputError(error.argument, error._problem, row)
-
-
-def _without_warnings(schema: Schema, decay: DecayConfig, empty: pd.DataFrame) -> Schema:
-    """A schema that reads the same instants and leaves `NaiveTimeWarning` to the merge."""
-    fields = Fields(empty, schema)
-    unread = {"last_accessed_at"} if decay.age_from == "created_at" else set()
-    columns = [column for column in map(fields.find, TIMES - unread) if column is not None]
-    # Typed columns never warn, and are read in place only if no zone is given.
-    if schema.tz is not None or all(column.dtype.kind in "Miuf" for column in columns):
-        return schema
-    return dataclasses.replace(schema, tz="UTC")

@@ -1,10 +1,13 @@
 """A LangChain retriever that re-ranks a vector store's hits by decay."""
 
+from collections.abc import Iterator
 from typing import Any
 
-from .._config import instance
-from .._errors import refuse
-from ._common import SCORE, missing_extra
+from .._errors import invalid_value, missing_extra
+from .._inputs.checks import instance, whole_number
+from .._native import read_numbers
+from .._recall.widening import beats_the_unfetched, fetch_sizes
+from ._common import SCORE, rank_hits
 
 try:
     from langchain_core.callbacks import (
@@ -16,7 +19,7 @@ try:
     from langchain_core.runnables.config import run_in_executor
     from pydantic import ConfigDict, SkipValidation
 
-    from ._reranker import Reranker, count
+    from ._reranker import Reranker
 except ImportError as error:
     raise missing_extra("langchain", error) from error
 
@@ -30,7 +33,8 @@ class DecayRetriever(Reranker, BaseRetriever):
     score. `scores` says whether that is a `"similarity"` or a `"distance"`; `"auto"` goes by
     whether the scores fall or rise. `search_kwargs` and the keywords of `invoke` reach the store,
     except `k`, which replaces this retriever's. `now` may be a callable, read at each query.
-    The results are copies, with their score in `metadata["dwindle_score"]`.
+    A `metric` implies distances. With `max_fetch_k`, it fetches more, up to that many, until no
+    other document could win. The results are copies, with their score in `metadata["dwindle_score"]`.
 
     >>> from langchain_core.embeddings import DeterministicFakeEmbedding
     >>> from langchain_core.vectorstores import InMemoryVectorStore
@@ -47,14 +51,24 @@ class DecayRetriever(Reranker, BaseRetriever):
     vectorstore: Any
     k: SkipValidation[int] = 4
     fetch_k: SkipValidation[int] = 100
+    max_fetch_k: SkipValidation[int | None] = None
     search_kwargs: SkipValidation[dict[str, Any] | None] = None
 
     def _check(self) -> None:
         if not hasattr(self.vectorstore, "similarity_search_with_score"):
             problem = "has no similarity_search_with_score; give a vector store, not a retriever"
-            raise refuse("vectorstore", self.vectorstore, problem)
-        count("k", self.k)
-        count("fetch_k", self.fetch_k)
+            raise invalid_value("vectorstore", self.vectorstore, problem)
+        whole_number("k", self.k)
+        whole_number("fetch_k", self.fetch_k)
+        if (
+            self.max_fetch_k is not None
+            and whole_number("max_fetch_k", self.max_fetch_k) < self.fetch_k
+        ):
+            raise invalid_value(
+                "max_fetch_k",
+                self.max_fetch_k,
+                f"is less than fetch_k; give at least {self.fetch_k}",
+            )
         if self.search_kwargs is not None:
             instance("search_kwargs", self.search_kwargs, dict)
         super()._check()
@@ -62,35 +76,60 @@ class DecayRetriever(Reranker, BaseRetriever):
     def _get_relevant_documents(
         self, query: str, *, run_manager: CallbackManagerForRetrieverRun, **kwargs: Any
     ) -> list[Document]:
-        k, options = self._plan(kwargs)
-        return self._best(self.vectorstore.similarity_search_with_score(query, **options), k)
+        for k, size, options in self._fetches(kwargs):
+            best = self._best(
+                self.vectorstore.similarity_search_with_score(query, **options), k, size
+            )
+            if best is not None:
+                return best
+        raise AssertionError("the last fetch always gives an answer")
 
     async def _aget_relevant_documents(
         self, query: str, *, run_manager: AsyncCallbackManagerForRetrieverRun, **kwargs: Any
     ) -> list[Document]:
-        k, options = self._plan(kwargs)
         store = self.vectorstore
-        if hasattr(store, "asimilarity_search_with_score"):
-            hits = await store.asimilarity_search_with_score(query, **options)
-        else:
-            hits = await run_in_executor(None, store.similarity_search_with_score, query, **options)
-        return self._best(hits, k)
+        for k, size, options in self._fetches(kwargs):
+            if hasattr(store, "asimilarity_search_with_score"):
+                hits = await store.asimilarity_search_with_score(query, **options)
+            else:
+                hits = await run_in_executor(
+                    None, store.similarity_search_with_score, query, **options
+                )
+            if (best := self._best(hits, k, size)) is not None:
+                return best
+        raise AssertionError("the last fetch always gives an answer")
 
-    def _plan(self, kwargs: dict[str, Any]) -> tuple[int, dict[str, Any]]:
-        """How many documents to keep, and the keywords of the store's search."""
+    def _fetches(self, kwargs: dict[str, Any]) -> Iterator[tuple[int, int | None, dict[str, Any]]]:
+        """How many documents to keep, how many to fetch (None for the last time), and the keywords
+        of the store's search."""
         options = {**(self.search_kwargs or {}), **kwargs}
-        k = count("k", options.get("k", self.k))
-        options["k"] = max(k, int(self.fetch_k), 1)
+        k = whole_number("k", options.get("k", self.k))
+        first = max(k, int(self.fetch_k), 1)
+        most = max(first, int(self.max_fetch_k or 0))
         # FAISS filters only its own `fetch_k` nearest, 20 by default, which may all be others'.
         stored = getattr(getattr(self.vectorstore, "index", None), "ntotal", None)
         if isinstance(stored, int):
-            options["k"] = min(options["k"], max(stored, 1))  # it allocates all that is asked for
             options.setdefault("fetch_k", max(stored, 1))
-        return k, options
+            most = min(most, max(stored, 1))  # it allocates all that is asked for
+        for size in dict.fromkeys([min(first, most), *fetch_sizes(first, most)]):
+            yield k, None if size == most else size, {**options, "k": size}
 
-    def _best(self, hits: list[tuple[Document, float]], k: int) -> list[Document]:
-        metadata = [document.metadata for document, _ in hits]
-        best = self._rank(metadata, [value for _, value in hits], k)
+    def _best(
+        self, hits: list[tuple[Document, float]], k: int, asked: int | None
+    ) -> list[Document] | None:
+        """None if more than `asked` must be fetched."""
+        metadata, query = (
+            [document.metadata for document, _ in hits],
+            self._query([score for _, score in hits]),
+        )
+        best = rank_hits(query, metadata, k)
+        if asked is not None and len(hits) >= asked:
+            for name, scores in query.extras.items():
+                if not beats_the_unfetched(
+                    best, k, name, read_numbers(scores, name), query.scoring
+                ):
+                    return None
+        query.warn()
         return [
             hits[row][0].model_copy(update={"metadata": {**metadata[row], SCORE: score}})
             for row, score in zip(best.indices.tolist(), best.scores.tolist(), strict=True)

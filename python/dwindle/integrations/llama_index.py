@@ -1,22 +1,27 @@
 """A LlamaIndex postprocessor that re-ranks retrieved nodes by decay."""
 
+import json
 from typing import Any, Self
 
-from .._kernels.blends import Tilt, WeightedSum
-from .._kernels.decay import DecayConfig
-from .._table.schema import Schema
-from ._common import missing_extra
+from .._errors import missing_extra
+from .._inputs.checks import whole_number
+from ._common import rank_hits, read_configs
 
 try:
     from llama_index.core.postprocessor.types import BaseNodePostprocessor
     from llama_index.core.schema import NodeWithScore, QueryBundle
     from pydantic import SkipValidation
 
-    from ._reranker import Reranker, count
+    from ._reranker import Reranker
 except ImportError as error:
     raise missing_extra("llama-index", error) from error
 
 __all__ = ["DecayPostprocessor"]
+
+_GUESSED = (
+    "two nodes whose scores rise were read as distances, but an earlier step may have reordered"
+    ' them; say which they are with scores="similarity" or scores="distance"'
+)
 
 
 class DecayPostprocessor(Reranker, BaseNodePostprocessor):
@@ -24,7 +29,7 @@ class DecayPostprocessor(Reranker, BaseNodePostprocessor):
 
     A drawer's fields come from each node's metadata, and its relevance from the node's score.
     `scores` says whether that is a `"similarity"` or a `"distance"`; `"auto"` goes by whether the
-    scores fall or rise. Nodes that all lack a score rank by effective importance. `now` may be a
+    scores fall or rise, and a `metric` implies distances. Nodes that all lack a score rank by effective importance. `now` may be a
     callable, read at each query. The nodes passed in keep their own scores.
 
     >>> from llama_index.core.schema import TextNode
@@ -45,23 +50,34 @@ class DecayPostprocessor(Reranker, BaseNodePostprocessor):
     @classmethod
     def from_dict(cls, data: dict[str, Any], **kwargs: Any) -> Self:
         """The postprocessor that `to_dict` describes, with `kwargs` replacing its settings."""
-        settings = {**data, **kwargs}
-        if "schema" in settings:
-            settings["schema_"] = settings.pop("schema")
-        for name, kind in {"decay": DecayConfig, "blend": WeightedSum, "schema_": Schema}.items():
-            if isinstance(fields := settings.get(name), dict):
-                settings[name] = (Tilt if "weight" in fields else kind)(**fields)
-        return super().from_dict(settings)
+        settings = {
+            "schema" if name == "schema_" else name: value
+            for name, value in [*data.items(), *kwargs.items()]
+        }
+        return super().from_dict(read_configs(settings))
+
+    def to_json(self, **kwargs: Any) -> str:
+        """`to_dict` as strict JSON. A zone is its name, and `now` is text."""
+        data, settings = self.to_dict(**kwargs), self._settings().to_dict()
+        settings["schema_"] = settings["schema"]
+        return json.dumps({name: settings.get(name, value) for name, value in data.items()})
 
     def _check(self) -> None:
-        count("top_k", self.top_k)
+        whole_number("top_k", self.top_k)
         super()._check()
 
     def _postprocess_nodes(
         self, nodes: list[NodeWithScore], query_bundle: QueryBundle | None = None
     ) -> list[NodeWithScore]:
-        metadata = [hit.node.metadata for hit in nodes]
-        best = self._rank(metadata, [hit.score for hit in nodes], self.top_k)
+        query = self._query([hit.score for hit in nodes])
+        best = rank_hits(query, [hit.node.metadata for hit in nodes], self.top_k)
+        if (
+            len(nodes) == 2
+            and "distance" in query.extras
+            and (self.scores, self.metric) == ("auto", None)
+        ):
+            query.suspicion = query.suspicion or _GUESSED
+        query.warn()
         return [
             NodeWithScore(node=nodes[row].node, score=score)
             for row, score in zip(best.indices.tolist(), best.scores.tolist(), strict=True)

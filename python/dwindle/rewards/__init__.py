@@ -1,5 +1,6 @@
 """A tracker of delayed rewards, and the results that it gives."""
 
+from .._kernels.discount import RateFit
 from ._results import Choice, Comparison, PatienceReport, Reward, Upkeep, WaitingCheck
 from ._tracker import RewardTracker
 
@@ -7,6 +8,7 @@ __all__ = [
     "Choice",
     "Comparison",
     "PatienceReport",
+    "RateFit",
     "Reward",
     "RewardTracker",
     "Upkeep",

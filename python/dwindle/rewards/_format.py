@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
-from .._config import instance
-from .._errors import InputError, refuse
-from .._inputs.checks import quantity, reading_saved, require_version, saved_values, text
+from .._config import reading_saved, require_version, saved_values
+from .._errors import InputError, invalid_value
+from .._inputs.checks import instance, quantity, text
 from .._kernels.discount import DiscountConfig
 from ._rates import DomainRates
 
@@ -56,5 +56,5 @@ def read(saved: object) -> tuple[DiscountConfig, DomainRates, Iterable[Row]]:
             except InputError as error:
                 raise InputError("rewards", f"is no reward: {error}", position) from error
             if rows.setdefault(row[0], row) is not row:
-                raise refuse("rewards", row[0], "repeats an id", position)
+                raise invalid_value("rewards", row[0], "repeats an id", position)
     return config, rates, rows.values()

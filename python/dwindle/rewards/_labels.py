@@ -3,6 +3,9 @@
 from bisect import bisect_right
 from enum import StrEnum
 
+import numpy as np
+from numpy.typing import NDArray
+
 from .._public import public
 
 
@@ -40,3 +43,16 @@ def impulsivity_label(rate: float) -> ImpulsivityLabel:
 
 def value_label(ratio: float) -> ValueLabel:
     return _BY_RATIO[bisect_right(_RATIO_BOUNDS, ratio)]
+
+
+def impulsivity_labels(rates: NDArray[np.float64]) -> NDArray[np.object_]:
+    return _as_text(_BY_RATE)[np.searchsorted(RATE_BOUNDS, rates, "right")]
+
+
+def value_labels(ratios: NDArray[np.float64]) -> NDArray[np.object_]:
+    return _as_text(_BY_RATIO)[np.searchsorted(_RATIO_BOUNDS, ratios, "right")]
+
+
+def _as_text(labels: tuple[StrEnum, ...]) -> NDArray[np.object_]:
+    """Plain `str`s, which every dataframe takes, and which equal the members."""
+    return np.array([label.value for label in labels], object)

@@ -7,11 +7,10 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from .._config import instance
-from .._errors import refuse
-from .._inputs.cells import plain
-from .._inputs.checks import quantity, text
-from .._inputs.columns import unwrap
+from .._errors import InputError, invalid_value
+from .._inputs.checks import instance, quantity, text
+from .._inputs.columns import to_column
+from .._native import Column, DomainTable
 from .._public import public
 
 
@@ -29,6 +28,7 @@ class DomainRates(MutableMapping[str, float]):
     def __init__(self, rates: Mapping[str, float] | None = None, *, default: float = 0.1) -> None:
         self.default = default
         self._rates: dict[str, float] = {}
+        self._tables: list[DomainTable] = []
         if rates is not None:
             for domain, rate in instance("rates", rates, Mapping).items():
                 self._rates[text("rates", domain)] = quantity("rates", rate)
@@ -49,33 +49,40 @@ class DomainRates(MutableMapping[str, float]):
     def rate_for(self, domain: object) -> NDArray[np.float32]: ...
 
     def rate_for(self, domain: object) -> float | NDArray[np.float32]:
-        """One domain's rate, or a float32 array for a column. A null takes the default too."""
-        if isinstance(domain, str):
-            return self._rates.get(domain, self._default)
-        column = unwrap(domain, "domain")
-        whole, cells = column.joined(), column.cells()
-        if not whole.ndim:
-            return self._rate_of_cell(cells[0], None)
-        known, default = self._rates.get, self._default
-        rates = [
-            known(cell, default) if type(cell) is str else self._rate_of_cell(cell, row)
-            for row, cell in enumerate(cells)
-        ]
-        return np.array(rates, np.float32).reshape(whole.shape)
+        """One domain's rate, or a float32 array for a column. A null takes the default too.
 
-    def _rate_of_cell(self, cell: object, row: int | None) -> float:
-        domain = plain(cell)
-        if not isinstance(domain, str | None):
-            raise refuse("domain", cell, "is not text; give domains as str", row)
-        return self._default if domain is None else self.rate_for(domain)
+        A domain that is not listed is tried again without regard to case or surrounding spaces.
+        """
+        if isinstance(domain, str):
+            rate = self._rates.get(domain)
+            return self._table().get(domain, self._default) if rate is None else rate
+        column = to_column(domain, "domain", as_cells=True)
+        try:
+            rates = self._of_column(column)
+        except InputError as error:
+            raise error if column.shape else InputError("domain", error._problem) from None
+        return rates.astype(np.float32) if column.shape else float(rates)
+
+    def _of_column(self, domains: Column) -> NDArray[np.float64]:
+        return self._table().get_all(domains, self._default)
+
+    def _table(self) -> DomainTable:
+        """Made again after each change."""
+        tables = self._tables  # a change in another thread replaces the list, and so discards this
+        if not tables:
+            tables.append(DomainTable(self._rates))
+        return tables[-1]
 
     def update(self, other: Any = (), /, **rates: float) -> None:
         """As `dict.update`, except that one bad entry leaves every rate as it was."""
         try:
             given = dict(other, **rates)
         except (TypeError, ValueError) as error:
-            raise refuse("rates", other, "is not a mapping; give domains and rates") from error
+            raise invalid_value(
+                "rates", other, "is not a mapping; give domains and rates"
+            ) from error
         self._rates.update(DomainRates(given)._rates)
+        self._tables = []
 
     def __getitem__(self, domain: str) -> float:
         if not isinstance(domain, str):
@@ -84,11 +91,13 @@ class DomainRates(MutableMapping[str, float]):
 
     def __setitem__(self, domain: str, rate: float) -> None:
         self._rates[text("domain", domain)] = quantity("rate", rate)
+        self._tables = []
 
     def __delitem__(self, domain: str) -> None:
         if domain not in self:
             raise KeyError(domain)
         del self._rates[domain]
+        self._tables = []
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._rates)

@@ -1,18 +1,19 @@
 """A tracker of delayed rewards."""
 
-import os
 import threading
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from typing import Any, Self
 
+from numpy.typing import NDArray
+
 from .. import _native
-from .._config import instance, number
-from .._inputs.checks import quantity, text
+from .._errors import InputError
+from .._inputs.checks import instance, number, quantity, text
 from .._kernels.discount import DiscountConfig
 from .._public import public_reward
+from . import _bulk, _labels
 from . import _format as _tracker_format
-from . import _labels
 from ._labels import ImpulsivityLabel
 from ._rates import DomainRates
 from ._results import Choice, Comparison, PatienceReport, Reward, Upkeep, WaitingCheck
@@ -62,24 +63,50 @@ class RewardTracker:
         *,
         domain: str = "general",
         discount_rate: float | None = None,
+        id: str | None = None,
     ) -> Reward:
-        """Keep a new reward. Unless a rate is given, it takes its domain's present one for good."""
+        """Keep a new reward. Unless a rate is given, it takes its domain's present one for good.
+
+        `id` is the caller's own id for it, which must not be in use.
+        """
         if discount_rate is None:
             discount_rate = self._rates.rate_for(text("domain", domain))
-        new_id = os.urandom(16).hex()
+        new_id = _bulk.new_ids(1)[0] if id is None else id
         row = _tracker_format.checked_row(new_id, label, amount, delay, domain, discount_rate)
         with self._lock:
             self._book.add(row)
         return self._snapshot(row)
 
+    def create_rewards(self, rewards: Any) -> list[str]:
+        """Keep a table or rows of new rewards, all or none, and return their ids.
+
+        Each has a `label`, an `amount` and a `delay`, and may have a `domain`, a `discount_rate`
+        and an `id`.
+        """
+        columns, rows = _bulk.read_rewards(rewards, self._rates)
+        try:
+            with self._lock:
+                if len(rows):
+                    self._book.add_many(**columns)
+        except InputError as error:
+            raise _bulk.at_callers_row(error, rows) from None
+        ids: list[str] = columns.get("ids", [])
+        return ids
+
     def adjust(
-        self, reward_id: str, *, delay: float | None = None, discount_rate: float | None = None
+        self,
+        reward_id: str,
+        *,
+        delay: float | None = None,
+        discount_rate: float | None = None,
+        amount: float | None = None,
     ) -> Reward:
-        """Change a reward's delay, its rate, or both."""
+        """Change any of a reward's delay, rate and amount."""
+        amount = None if amount is None else quantity("amount", amount)
         delay = None if delay is None else quantity("delay", delay)
         rate = None if discount_rate is None else quantity("discount_rate", discount_rate)
         with self._lock:
-            return self._snapshot(self._book.adjust(_as_id(reward_id), delay, rate))
+            return self._snapshot(self._book.adjust(_as_id(reward_id), amount, delay, rate))
 
     def compare_rewards(self, reward_a_id: str, reward_b_id: str) -> Comparison:
         """Which of two rewards has the higher subjective value, and by how much."""
@@ -134,9 +161,7 @@ class RewardTracker:
         """
         with self._lock:
             a, b = self[reward_a_id], self[reward_b_id]
-        return _native.preference_reversal(
-            self._config, (a.amount, a.delay, a.discount_rate), (b.amount, b.delay, b.discount_rate)
-        )
+        return _native.preference_reversal(self._config, a, b)
 
     def set_domain_rate(self, domain: str, rate: float) -> None:
         """Set the rate for a domain's future rewards. Those that exist keep theirs."""
@@ -168,11 +193,28 @@ class RewardTracker:
         """
         elapsed = quantity("elapsed", elapsed)
         least = self._config.prune_below if min_value is None else quantity("min_value", min_value)
+        # After Ctrl-C the rewards that left would be in nobody's hands, so the update is taken back.
+        ticket, snapshot = object(), self._snapshot
+        try:
+            with self._lock:
+                try:
+                    matured, pruned = self._book.update(elapsed, least, ticket)
+                    return Upkeep(
+                        list(map(snapshot, matured)), list(map(snapshot, pruned)), len(self._book)
+                    )
+                except BaseException:
+                    self._book.undo(ticket)  # before any other thread can change the book
+                    raise
+        except BaseException:
+            with self._lock:
+                self._book.undo(ticket)
+            raise
+
+    def to_columns(self) -> dict[str, NDArray[Any]]:
+        """Every field of every `Reward` as an array, in order of creation."""
         with self._lock:
-            matured, pruned = self._book.update(elapsed, least)
-            remaining = len(self._book)
-        snapshot = self._snapshot
-        return Upkeep(list(map(snapshot, matured)), list(map(snapshot, pruned)), remaining)
+            found = self._book.columns()
+        return _bulk.to_columns(found, self._config.worth_waiting_threshold)
 
     def to_dict(self) -> dict[str, Any]:
         """The config, the rates and every reward, as plain JSON values."""

@@ -5,8 +5,13 @@
 #![expect(unsafe_code)]
 
 use std::alloc::{GlobalAlloc, Layout, System};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-const WORTH_HUGE_PAGES: usize = 4 << 20;
+static WORTH_HUGE_PAGES: AtomicUsize = AtomicUsize::new(4 << 20);
+
+pub fn turn_off() {
+    WORTH_HUGE_PAGES.store(usize::MAX, Relaxed);
+}
 
 struct HugePages;
 
@@ -15,7 +20,7 @@ static ALLOCATOR: HugePages = HugePages;
 
 #[inline]
 fn advised(block: *mut u8, size: usize) -> *mut u8 {
-    if size >= WORTH_HUGE_PAGES && !block.is_null() {
+    if size >= WORTH_HUGE_PAGES.load(Relaxed) && !block.is_null() {
         // SAFETY: this advice changes neither the contents nor the validity of any memory, and the
         // range covers only pages that the block lies in. If it is refused, nothing is lost.
         unsafe {

@@ -2,12 +2,12 @@
 
 use std::num::NonZeroUsize;
 
-use dwindle_core::{simd, threads};
 use pyo3::marker::Ungil;
 use pyo3::prelude::*;
 use pyo3::types::PyBool;
 
-use crate::hooks::{Result, refuse, refuse_value};
+use crate::error::{Result, invalid, invalid_value};
+use crate::exit;
 
 /// Below this, taking the GIL back from a busy thread could cost far more than the work.
 const ROWS_WORTH_DETACHING: usize = 1 << 15;
@@ -22,6 +22,7 @@ pub fn detached_if_large<T: Ungil>(
 
 /// An integer of at least `least`. One too large for the machine stands for "all".
 pub fn whole_number(name: &'static str, value: &Bound<PyAny>, least: usize) -> Result<usize> {
+    let _running = exit::python_may_run(value.py());
     let number = match value.extract::<usize>() {
         Ok(number) => Some(number),
         Err(_) => value
@@ -31,7 +32,7 @@ pub fn whole_number(name: &'static str, value: &Bound<PyAny>, least: usize) -> R
             .then_some(usize::MAX),
     };
     number.filter(|&number| number >= least && !value.is_instance_of::<PyBool>()).ok_or_else(|| {
-        refuse_value(name, None, value, &format!("is not allowed; give an integer >= {least}"))
+        invalid_value(name, value, &format!("is not allowed; give an integer >= {least}"))
     })
 }
 
@@ -40,18 +41,37 @@ pub fn whole_number(name: &'static str, value: &Bound<PyAny>, least: usize) -> R
 /// It is the widest that the CPU has, unless DWINDLE_SIMD names another before import.
 #[pyfunction]
 pub fn simd_level() -> Result<&'static str> {
-    simd::level_name().map_err(|problem| refuse("DWINDLE_SIMD", problem))
+    dwindle_core::simd_level().map_err(|problem| invalid("DWINDLE_SIMD", problem))
 }
 
 /// The most threads that one call uses. By default, the CPUs that this process may run on.
 #[pyfunction]
 pub fn get_num_threads() -> usize {
-    threads::limit()
+    dwindle_core::thread_limit()
 }
 
 /// Set the most threads that one call uses. Results do not depend on it.
 #[pyfunction]
 pub fn set_num_threads(n: &Bound<PyAny>) -> Result<()> {
-    threads::set_limit(NonZeroUsize::new(whole_number("n", n, 1)?).unwrap_or(NonZeroUsize::MIN));
+    dwindle_core::set_thread_limit(
+        NonZeroUsize::new(whole_number("n", n, 1)?).unwrap_or(NonZeroUsize::MIN),
+    );
+    Ok(())
+}
+
+/// Applies the environment's variables, once, at import.
+pub fn configure() -> Result<()> {
+    const THREADS: &str = "DWINDLE_NUM_THREADS";
+    simd_level()?;
+    let threads = std::env::var_os(THREADS).unwrap_or_default();
+    let threads = threads.to_string_lossy();
+    if !threads.trim().is_empty() {
+        let problem = |_| invalid(THREADS, format!("is {threads:?}; unset it or give 1 or more"));
+        dwindle_core::set_thread_limit(threads.trim().parse().map_err(problem)?);
+    }
+    #[cfg(target_os = "linux")]
+    if std::env::var("NUMPY_MADVISE_HUGEPAGE").is_ok_and(|wanted| wanted.trim().parse() == Ok(0)) {
+        crate::huge_pages::turn_off();
+    }
     Ok(())
 }

@@ -2,13 +2,19 @@
 
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
+use pyo3::types::PyBytes;
 
 use crate::runtime::detached_if_large;
 
 /// The CRC of `data`, carried on from that of the bytes before it.
 #[pyfunction]
-pub fn crc32(data: PyReadonlyArray1<u8>, before: u32) -> PyResult<u32> {
-    let (bytes, mut hasher) = (data.as_slice()?, crc32fast::Hasher::new_with_initial(before));
-    detached_if_large(data.py(), bytes.len(), || hasher.update(bytes));
+pub fn crc32(data: &Bound<PyAny>, before: u32) -> PyResult<u32> {
+    let mut hasher = crc32fast::Hasher::new_with_initial(before);
+    let mut update =
+        |bytes: &[u8]| detached_if_large(data.py(), bytes.len(), || hasher.update(bytes));
+    match data.cast::<PyBytes>() {
+        Ok(bytes) => update(bytes.as_bytes()),
+        Err(_) => update(data.extract::<PyReadonlyArray1<u8>>()?.as_slice()?),
+    }
     Ok(hasher.finalize())
 }

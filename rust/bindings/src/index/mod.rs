@@ -1,215 +1,209 @@
-//! The core's index behind a lock. The lock is only ever taken with the GIL released.
+//! The core's index. Its locks are only ever taken with the GIL released.
 
-mod batch;
-mod checksum;
-mod keys;
+pub mod change;
+pub mod checksum;
+pub mod results;
 
-use std::sync::{Arc, PoisonError, RwLock};
-
-use dwindle_core::index::{Config, Found, IfUnknown, Index, IndexError};
-use pyo3::exceptions::PyKeyError;
+use dwindle_core::{Change, Filter, IfUnknown, Index, Keys, Pruning, Relevance, SharedIndex};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
 
-use crate::decay::DecayKernels;
-use crate::hooks::{Error, Result};
+use crate::error::{Result, wrong_length};
+use crate::input::column::Given;
+use crate::input::keys::{read_id_column, read_key, read_names, to_list};
+use crate::kernels::decay::DecayKernels;
 use crate::runtime::whole_number;
-use crate::table::{Fields, Winners, to_python};
-pub use batch::check_fields;
-use batch::{Incoming, read_batch, renumbered, to_dict};
-pub use checksum::crc32;
-use keys::{read_key, read_keys, to_list};
+use crate::table::scoring::{read_blend, read_metric};
+use change::{PyChange, if_unknown, read_config, renumbered};
+use results::{PyFound, PyStored, Snapshot, decay_of};
 
-type Outcome<T> = std::result::Result<T, IndexError>;
+/// A query about more rows than this may keep readers waiting if a writer queues behind it.
+const FEW_ROWS: usize = 10_000;
 
-struct State {
-    index: Index,
-    /// The `DecayConfig` that the index follows, kept under the same lock.
-    decay: Arc<Py<DecayKernels>>,
-}
+#[pyclass(frozen, name = "SharedIndex", module = "dwindle._native")]
+pub struct PySharedIndex(SharedIndex);
 
-#[pyclass(frozen, module = "dwindle._native")]
-pub struct SharedIndex(RwLock<State>);
-
-impl From<IndexError> for Error {
-    fn from(error: IndexError) -> Self {
-        match error {
-            IndexError::Input(error) => error.into(),
-            IndexError::Unknown(id) => Python::attach(|py| {
-                let id = to_list(py, &id).and_then(|id| id.get_item(0));
-                id.map_or_else(|error| error, |id| PyKeyError::new_err(id.unbind())).into()
-            }),
-        }
-    }
-}
-
-fn read_config(decay: &Bound<DecayKernels>) -> Result<Config> {
-    Ok(Config {
-        decay: decay.get().decay()?,
-        domain_half_lives: decay
-            .getattr("domain_half_lives")?
-            .extract::<Option<_>>()?
-            .unwrap_or_default(),
-        age_from_last_access: decay.getattr("age_from")?.eq("last_accessed_at")?,
-    })
-}
-
-fn if_unknown(skip: bool) -> IfUnknown {
-    if skip { IfUnknown::Skip } else { IfUnknown::Raise }
-}
-
-fn hand_back(py: Python<'_>, found: Found) -> Result<(Bound<'_, PyList>, Winners<'_>)> {
-    let Found { ranked, ids, explanation } = found;
-    Ok((to_list(py, &ids)?, to_python(py, &ranked.winners, ranked.skipped, explanation)?))
-}
-
-impl SharedIndex {
-    fn read<T: Send>(&self, py: Python<'_>, read: impl FnOnce(&State) -> T + Send) -> T {
-        py.detach(|| read(&self.0.read().unwrap_or_else(PoisonError::into_inner)))
-    }
-
-    fn write<T: Send>(&self, py: Python<'_>, write: impl FnOnce(&mut State) -> T + Send) -> T {
-        py.detach(|| write(&mut self.0.write().unwrap_or_else(PoisonError::into_inner)))
+impl PySharedIndex {
+    /// Reads about `rows` rows.
+    fn read<T: Send>(
+        &self,
+        py: Python<'_>,
+        rows: usize,
+        read: impl FnOnce(&Index) -> dwindle_core::Result<T> + Send,
+    ) -> Result<T> {
+        Ok(py.detach(|| {
+            if rows <= FEW_ROWS { read(&*self.0.read()?) } else { self.0.read_at_length(read) }
+        })?)
     }
 }
 
 #[pymethods]
-impl SharedIndex {
+impl PySharedIndex {
     #[new]
     fn new(decay: Bound<DecayKernels>) -> Result<Self> {
-        Ok(Self(RwLock::new(State {
-            index: Index::new(read_config(&decay)?),
-            decay: Arc::new(decay.unbind()),
-        })))
+        Ok(Self(SharedIndex::new(read_config(decay)?)))
     }
 
-    fn decay(&self, py: Python<'_>) -> Py<DecayKernels> {
-        self.read(py, |state| Arc::clone(&state.decay)).clone_ref(py)
+    fn decay(&self, py: Python<'_>) -> Result<Py<DecayKernels>> {
+        Ok(decay_of(py, &self.read(py, 0, |index| Ok(index.config().clone()))?))
     }
 
-    fn set_decay(&self, py: Python<'_>, decay: Bound<DecayKernels>) -> Result<()> {
-        let (config, decay) = (read_config(&decay)?, Arc::new(decay.unbind()));
-        // The old config is handed out of the lock, to be dropped with the GIL held.
-        self.write(py, |state| {
-            state.index.set_config(config);
-            std::mem::replace(&mut state.decay, decay)
-        });
-        Ok(())
+    fn is_idle(&self) -> bool {
+        self.0.is_idle()
     }
 
-    fn __len__(&self, py: Python<'_>) -> usize {
-        self.read(py, |state| state.index.len())
+    fn __len__(&self, py: Python<'_>) -> Result<usize> {
+        self.read(py, 0, |index| Ok(index.len()))
     }
 
     fn contains(&self, id: &Bound<PyAny>) -> Result<bool> {
         let ids = read_key("id", id)?;
-        Ok(self.read(id.py(), |state| state.index.count(&ids))? == 1)
+        self.read(id.py(), 1, |index| Ok(index.get(&ids, IfUnknown::Skip)?.is_some()))
     }
 
-    fn ids<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
-        to_list(py, &self.read(py, |state| state.index.ids()))
+    fn get(&self, id: &Bound<PyAny>) -> Result<PyStored> {
+        let ids = read_key("id", id)?;
+        let stored = self.read(id.py(), 1, |index| index.get(&ids, IfUnknown::Raise))?;
+        PyStored::new(id.py(), &ids, stored.expect("an unknown id was refused"))
     }
 
-    fn get<'py>(&self, id: &Bound<'py, PyAny>) -> Result<Bound<'py, PyDict>> {
-        let (py, ids) = (id.py(), read_key("id", id)?);
-        Ok(to_dict(py, self.read(py, |state| state.index.get(&ids))?, false)?)
+    fn ids<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyList>> {
+        to_list(py, &self.read(py, usize::MAX, Index::ids)?)
     }
 
-    /// The config and the columns, of all drawers or of a group's, as of one moment.
-    fn snapshot<'py>(
-        &self,
-        py: Python<'py>,
-        group: Option<&Bound<PyAny>>,
-        packed: bool,
-    ) -> Result<(Py<DecayKernels>, Bound<'py, PyDict>)> {
-        let group = group.map(|group| read_key("group", group)).transpose()?;
-        let (decay, batch) =
-            self.read(py, |state| (Arc::clone(&state.decay), state.index.snapshot(group.as_ref())));
-        Ok((decay.clone_ref(py), to_dict(py, batch?, packed)?))
+    fn groups<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyDict>> {
+        let ((names, sizes), groups) = (self.read(py, 0, Index::group_sizes)?, PyDict::new(py));
+        to_list(py, &names)?
+            .iter()
+            .zip(sizes)
+            .try_for_each(|(name, size)| groups.set_item(name, size))?;
+        Ok(groups)
     }
 
-    /// Adds drawers, or with `replace=None` updates them. Returns how many were written.
-    ///
-    /// Empties `fields` once they are copied, so that the index can grow into their memory.
-    fn put(
-        &self,
-        fields: &Bound<PyDict>,
-        rows: usize,
-        skip: Vec<u32>,
-        replace: Option<bool>,
-    ) -> Result<usize> {
-        let Incoming { batch, kept } = read_batch(fields, rows, &skip)?;
-        fields.clear();
-        let written = batch.ids.len();
-        let outcome = self.write(fields.py(), |state| match replace {
-            Some(replace) => state.index.add(batch, replace),
-            None => state.index.update(batch),
-        });
-        outcome.map_err(|error| renumbered(error, kept.as_deref()))?;
-        Ok(written)
+    /// Whether it has drawers, and none of them has a group.
+    fn is_ungrouped(&self, py: Python<'_>) -> Result<bool> {
+        self.read(py, 0, |index| Ok(!index.is_empty() && !index.has_groups()))
     }
 
-    fn remove(&self, py: Python<'_>, ids: &Bound<PyAny>) -> Result<usize> {
-        let ids = read_keys("ids", ids, &[])?;
-        Ok(self.write(py, |state| state.index.remove(&ids))?)
+    fn snapshot(&self, py: Python<'_>, groups: Option<&Bound<PyList>>) -> Result<Snapshot> {
+        let groups = read_names("group", groups)?;
+        let (config, batch) = self.read(py, usize::MAX, |index| {
+            Ok((index.config().clone(), index.snapshot(groups.as_ref())?))
+        })?;
+        Ok(Snapshot { decay: decay_of(py, &config), batch: Some(batch) })
     }
 
-    fn record_access(
-        &self,
-        py: Python<'_>,
-        ids: &Bound<PyAny>,
-        now: i64,
-        skip_unknown: bool,
-    ) -> Result<()> {
-        let ids = read_keys("ids", ids, &[])?;
-        Ok(self.write(py, |state| state.index.record_access(&ids, now, if_unknown(skip_unknown)))?)
+    /// Raises what `apply` would, and returns how many drawers it would write.
+    fn check(&self, py: Python<'_>, change: &PyChange) -> Result<usize> {
+        let checked = change.get()?;
+        Ok(py
+            .detach(|| self.0.check(checked))
+            .map_err(|error| renumbered(error, &change.skipped))?)
     }
 
+    /// Returns how many drawers it wrote.
+    fn apply(&self, py: Python<'_>, change: &mut PyChange) -> Result<usize> {
+        let made = change.take()?;
+        Ok(py
+            .detach(|| self.0.write(|_| Ok(made)))
+            .map_err(|error| renumbered(error, &change.skipped))?)
+    }
+
+    /// Makes numbered changes in order, but for those that it has already.
+    fn replay(&self, py: Python<'_>, changes: &Bound<PyList>) -> Result<()> {
+        let mut taken = dwindle_core::with_capacity(changes.len())?;
+        for entry in changes {
+            let (version, mut change): (u64, PyRefMut<PyChange>) = entry.extract()?;
+            taken.push((version, change.take()?));
+        }
+        Ok(py.detach(|| self.0.replay(taken))?)
+    }
+
+    #[expect(clippy::too_many_arguments, reason = "mirrors the Python signature")]
     fn prune<'py>(
         &self,
         py: Python<'py>,
         now: i64,
+        groups: Option<&Bound<PyList>>,
         at_most: Option<f32>,
         min_idle_days: f64,
+        keep: Option<&Bound<PyAny>>,
         dry_run: bool,
     ) -> Result<Bound<'py, PyList>> {
-        let find = |state: &State| state.index.prunable(now, at_most, min_idle_days);
-        let prune = |state: &mut State| -> Outcome<_> {
-            let ids = find(state)?;
-            state.index.remove(&ids).map(|_| ids)
-        };
-        Ok(to_list(py, &if dry_run { self.read(py, find) } else { self.write(py, prune) }?)?)
-    }
-
-    fn top<'py>(
-        &self,
-        k: &Bound<'py, PyAny>,
-        now: i64,
-        group: Option<&Bound<PyAny>>,
-        explain: bool,
-    ) -> Result<(Bound<'py, PyList>, Winners<'py>)> {
-        let (py, k) = (k.py(), whole_number("k", k, 0)?);
-        let group = group.map(|group| read_key("group", group)).transpose()?;
-        hand_back(py, self.read(py, |state| state.index.top(k, now, group.as_ref(), explain))?)
+        let keep = keep.map(|keep| whole_number("keep", keep, 0)).transpose()?;
+        let pruning =
+            Pruning { now, groups: read_names("group", groups)?, at_most, min_idle_days, keep };
+        let mut ids = Keys::Unset;
+        if dry_run {
+            ids = self.read(py, usize::MAX, |index| index.prunable(&pruning))?;
+        } else {
+            py.detach(|| {
+                self.0.write(|index| {
+                    ids = index.prunable(&pruning)?;
+                    // Also for the list, which must not fail to be made once they are gone.
+                    dwindle_core::ensure_memory(100 * ids.len() + 3 * ids.bytes())?;
+                    Ok(Change::Remove(ids.clone()))
+                })
+            })?;
+        }
+        to_list(py, &ids)
     }
 
     #[expect(clippy::too_many_arguments, reason = "mirrors the Python signature")]
-    fn rerank<'py>(
+    fn top(
         &self,
-        ids: &Bound<'py, PyAny>,
-        fields: &Bound<'py, PyDict>,
-        weights: Vec<f64>,
-        k: &Bound<'py, PyAny>,
+        k: &Bound<PyAny>,
         now: i64,
+        groups: Option<&Bound<PyList>>,
+        domains: Option<&Bound<PyList>>,
+        since: Option<i64>,
+        until: Option<i64>,
+        explain: bool,
+    ) -> Result<PyFound> {
+        let (py, k) = (k.py(), whole_number("k", k, 0)?);
+        let filter = Filter {
+            groups: read_names("group", groups)?,
+            domains: read_names("domain", domains)?,
+            since,
+            until,
+        };
+        PyFound::new(py, self.read(py, 0, |index| index.top(k, now, &filter, explain))?)
+    }
+
+    /// `values` are relevances, or distances under `metric`.
+    #[expect(clippy::too_many_arguments, reason = "mirrors the Python signature")]
+    fn rerank(
+        &self,
+        ids: &Bound<PyAny>,
+        values: Option<Given>,
+        are_distances: bool,
+        metric: Option<&str>,
+        blend: &Bound<PyAny>,
+        k: &Bound<PyAny>,
+        now: i64,
+        groups: Option<&Bound<PyList>>,
         skip_unknown: bool,
         explain: bool,
-    ) -> Result<(Bound<'py, PyList>, Winners<'py>)> {
-        let (py, k, ids) = (k.py(), whole_number("k", k, 0)?, read_keys("ids", ids, &[])?);
-        let fields = Fields::borrow(fields, ids.len())?;
-        let (relevance, unknown) = (fields.relevance(&weights)?, if_unknown(skip_unknown));
-        hand_back(
-            py,
-            self.read(py, |state| state.index.rerank(&ids, relevance, k, now, unknown, explain))?,
-        )
+    ) -> Result<PyFound> {
+        let (py, k, ids) = (k.py(), whole_number("k", k, 0)?, read_id_column(ids)?);
+        let metric =
+            if are_distances { read_metric(metric)? } else { dwindle_core::Metric::Relevance };
+        let (blend, filter) = (
+            read_blend(blend)?,
+            Filter { groups: read_names("group", groups)?, ..Filter::default() },
+        );
+        if let Some(values) = &values {
+            metric.input().require_column(&values.column(), values.len)?;
+            if values.len != ids.len() {
+                return Err(wrong_length(metric.input().name, values.len, ids.len()));
+            }
+        }
+        let relevance =
+            values.as_ref().map(|values| Relevance { values: values.column(), metric, blend });
+        let found = self.read(py, ids.len(), |index| {
+            let rows = index.candidates(&ids, &filter, if_unknown(skip_unknown))?;
+            index.rerank(&ids, &rows, relevance, k, now, explain)
+        })?;
+        PyFound::new(py, found)
     }
 }

@@ -1,9 +1,9 @@
 //! How a search's relevance combines with decay into one score.
 
-use super::decay::{Decay, IMPORTANCE};
-use crate::formula::Formula;
+use super::Formula;
+use super::decay::{Decay, DrawerImportance, Factor, IMPORTANCE};
 use crate::input::{Input, Rule};
-use crate::lanes::Lanes;
+use crate::simd::{Lanes, select};
 
 pub const RELEVANCE: Input = Input::new("relevance", Rule::Finite);
 pub const DISTANCE: Input = Input::new("distance", Rule::Finite);
@@ -28,16 +28,46 @@ impl Formula<1> for Effective {
     }
 }
 
-/// A distance as a relevance.
-#[derive(Clone, Copy)]
-pub(crate) struct Closeness;
+/// How a search reports its scores. As a formula, it turns one into a relevance.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Metric {
+    Relevance,
+    /// Of no stated kind.
+    Distance,
+    Cosine,
+    L2,
+    SquaredL2,
+    NegativeInnerProduct,
+}
 
-impl Formula<1> for Closeness {
-    const INPUTS: [Input; 1] = [DISTANCE];
+impl Metric {
+    /// The kinds of distance, by name.
+    pub const NAMED: [(&str, Self); 4] = [
+        ("cosine", Self::Cosine),
+        ("l2", Self::L2),
+        ("squared_l2", Self::SquaredL2),
+        ("negative_inner_product", Self::NegativeInnerProduct),
+    ];
+
+    pub fn input(self) -> Input {
+        if self == Self::Relevance { RELEVANCE } else { DISTANCE }
+    }
+}
+
+impl Formula<1> for Metric {
+    const INPUTS: [Input; 1] = [RELEVANCE];
 
     #[inline(always)]
-    fn eval<L: Lanes>(&self, [distance]: [L; 1]) -> L {
-        distance.constant(1.0) / (distance.max(0.0) + 1.0)
+    fn eval<L: Lanes>(&self, [given]: [L; 1]) -> L {
+        match self {
+            Self::Relevance => given,
+            Self::Distance => given.splat(1.0) / (given.max(0.0) + 1.0),
+            Self::Cosine => given.splat(1.0) - given,
+            // Kept finite, since a weight of zero would make NaN of an infinity.
+            Self::L2 => (given * given).mul_add(-0.5, 1.0).max(f64::from(f32::MIN)),
+            Self::SquaredL2 => given.mul_add(-0.5, 1.0),
+            Self::NegativeInnerProduct => given.splat(0.0) - given,
+        }
     }
 }
 
@@ -54,7 +84,7 @@ impl Formula<2> for Tilt {
     fn eval<L: Lanes>(&self, [relevance, unclamped]: [L; 2]) -> L {
         let kept = Effective(self.decay).eval([unclamped]).mul_add(self.weight, 1.0 - self.weight);
         // Mirrored below zero, where shrinking a score would lift it.
-        relevance * kept.unless(relevance.below(0.0), kept.constant(2.0) - kept)
+        relevance * select(relevance.lt(0.0), kept.splat(2.0) - kept, kept)
     }
 }
 
@@ -72,5 +102,41 @@ impl Formula<3> for WeightedSum {
     fn eval<L: Lanes>(&self, [relevance, factor, importance]: [L; 3]) -> L {
         importance
             .mul_add(self.importance, factor.mul_add(self.recency, relevance * self.relevance))
+    }
+}
+
+/// A drawer's score under a blend. It never falls as the curve's factor rises.
+#[derive(Clone, Copy)]
+pub(crate) struct Blended {
+    pub decay: Decay,
+    pub metric: Metric,
+    pub blend: Blend,
+}
+
+impl Formula<5> for Blended {
+    const INPUTS: [Input; 5] = {
+        let [importance, age, count, half_life] = DrawerImportance::INPUTS;
+        [importance, age, count, half_life, RELEVANCE]
+    };
+    const SPECIALIZED: bool = true;
+    const OF_DRAWERS: bool = true;
+
+    #[inline(always)]
+    fn eval<L: Lanes>(&self, [importance, age, count, half_life, given]: [L; 5]) -> L {
+        let (decay, relevance) = (self.decay, self.metric.eval([given]));
+        match self.blend {
+            Blend::Tilt { weight } => {
+                let unclamped = DrawerImportance(decay).eval([importance, age, count, half_life]);
+                Tilt { decay, weight }.eval([relevance, unclamped])
+            }
+            Blend::WeightedSum(sum) => {
+                sum.eval([relevance, Factor(decay).eval([age, half_life]), importance])
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn specialized(self) -> Option<Self> {
+        Some(Self { decay: self.decay.specialized()?, ..self })
     }
 }

@@ -2,9 +2,9 @@
 
 use super::curve::Curve;
 use super::{AGE, saturated};
-use crate::formula::{Clamped, Formula, Rankable};
+use super::{Clamped, Formula, Rankable};
 use crate::input::{Input, Rule};
-use crate::lanes::Lanes;
+use crate::simd::{Lanes, select};
 
 /// The score of a new record, by the code of its source.
 pub const BASE_SCORES: [f64; 5] = [0.8, 0.7, 0.6, 0.5, 0.1];
@@ -39,15 +39,13 @@ impl Formula<5> for Confidence {
         Input::new("confirmation_count", Rule::Count),
         Input::new("contributor_count", Rule::Count),
         AGE,
-        Input::new("has_ref", Rule::Flag),
+        Input::new("has_ref", Rule::Flag).optional(),
     ];
+    const SPECIALIZED: bool = true;
 
     #[inline(always)]
     fn eval<L: Lanes>(&self, [source, confirmations, contributors, age, has_ref]: [L; 5]) -> L {
-        let mut base = source.constant(BASE_SCORES[4]);
-        for code in (0..4).rev() {
-            base = base.unless(source.at_most(code as f64), BASE_SCORES[code]);
-        }
+        let base = source.look_up(BASE_SCORES);
         let confirmed = (saturated(confirmations) + 2.0).log2().min(self.confirmation_cap);
         let authors = contributors.max(1.0).min(3.0);
         // The base comes last: 3 * 1/3 rounds to exactly 1, so such a record sits on its base.
@@ -55,17 +53,22 @@ impl Formula<5> for Confidence {
             ContributorRule::Share => confirmed * authors * (1.0 / 3.0),
             ContributorRule::Bonus => confirmed * (authors - 1.0).mul_add(0.1, 1.0),
         };
-        let weight = base * (support * self.ref_boost).unless(has_ref.at_most(0.0), support);
+        let weight = base * select(has_ref.le(0.0), support, support * self.ref_boost);
         weight * Curve::Exponential.factor(age.max(0.0) / self.half_life_days).flushed_for(weight)
     }
 
     fn suits_f32(&self) -> bool {
         self.ref_boost <= 1000.0
     }
+
+    #[inline(always)]
+    fn specialized(self) -> Option<Self> {
+        Some(self)
+    }
 }
 
 impl Rankable<5> for Confidence {
-    const WAIT: usize = 3;
+    const TIE_BREAK: usize = 3;
 }
 
 /// 2 to deny the read, 1 to attach the record, 0 to allow the read alone.
@@ -78,9 +81,9 @@ impl Formula<2> for Gate {
 
     #[inline(always)]
     fn eval<L: Lanes>(&self, [confidence, confirmed]: [L; 2]) -> L {
-        let (confidence, zero) = (confidence.narrowed(), confidence.constant(0.0));
-        let attach = zero.constant(self.0.attach_threshold).narrowed().at_most(confidence);
-        let deny = zero.constant(self.0.deny_threshold).narrowed().at_most(confidence);
-        zero.unless(attach, 1.0).unless(deny & zero.below(confirmed), 2.0)
+        let (confidence, zero) = (confidence.round_to_f32(), confidence.splat(0.0));
+        let attach = zero.splat(self.0.attach_threshold).round_to_f32().le(confidence);
+        let deny = zero.splat(self.0.deny_threshold).round_to_f32().le(confidence);
+        select(deny & zero.lt(confirmed), 2.0, select(attach, 1.0, zero))
     }
 }

@@ -3,7 +3,7 @@
 //! The index needs every curve never to rise with age, even in the last bit. Build a new one only
 //! from steps that each preserve or reverse order.
 
-use crate::lanes::Lanes;
+use crate::simd::{Float64, Lanes, Scalar, select};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Curve {
@@ -35,7 +35,7 @@ impl Curve {
     pub(crate) fn factor<L: Lanes>(self, x: L) -> L {
         match self {
             Self::Exponential => x.exp2_minus(),
-            Self::Hyperbolic => x.constant(1.0) / (x + 1.0),
+            Self::Hyperbolic => x.splat(1.0) / (x + 1.0),
             Self::Gaussian => (x * x).exp2_minus(),
             Self::Linear => x.mul_add(-0.5, 1.0).max(0.0),
             Self::Power { exponent, stretch } => {
@@ -47,20 +47,20 @@ impl Curve {
     /// The half-lives it takes to shrink `ratio` times, for a ratio from 1 to infinity.
     #[inline(always)]
     pub(crate) fn half_lives_to_shrink<L: Lanes>(self, ratio: L) -> L {
-        let halvings = ratio.log2().unless(ratio.constant(f64::INFINITY).at_most(ratio), ratio);
+        let halvings = select(ratio.splat(f64::INFINITY).le(ratio), ratio, ratio.log2());
         match self {
             Self::Exponential => halvings,
             Self::Hyperbolic => ratio - 1.0,
             Self::Gaussian => halvings.sqrt(),
-            Self::Linear => ratio.constant(-2.0) / ratio + 2.0,
+            Self::Linear => ratio.splat(-2.0) / ratio + 2.0,
             Self::Power { exponent, stretch } => {
-                (ratio.constant(1.0) / (halvings / exponent).exp2_minus() - 1.0) / stretch
+                (ratio.splat(1.0) / (halvings / exponent).exp2_minus() - 1.0) / stretch
             }
         }
     }
 
     /// The half-life with which the curve is at `factor` after `days`.
     pub fn half_life_for(self, factor: f64, days: f64) -> f64 {
-        days / self.half_lives_to_shrink(crate::lanes::Scalar::<false>(factor.recip())).0
+        days / self.half_lives_to_shrink::<Float64>(Scalar(factor.recip())).0
     }
 }

@@ -2,15 +2,15 @@
 
 use super::curve::Curve;
 use super::{AGE, saturated};
-use crate::formula::{Clamped, Formula, Rankable};
+use super::{Clamped, Formula, Rankable};
 use crate::input::{Input, Rule};
-use crate::lanes::Lanes;
+use crate::simd::{Lanes, select};
 
 /// A larger base would magnify the rounding of the factor beyond 1e-6.
-const BASE: Input = Input::new("base", Rule::Finite).ordinarily(0.0, 10.0);
-const BOOST: Input = Input::new("accumulated_boost", Rule::NonNegative);
+const BASE: Input = Input::new("base", Rule::Finite).fast_within(0.0, 10.0);
+const BOOST: Input = Input::new("accumulated_boost", Rule::NonNegative).optional();
 pub const HALF_LIFE: Input = Input::new("half_life_days", Rule::HalfLife).days();
-pub const ACCESS_COUNT: Input = Input::new("access_count", Rule::Count);
+pub const ACCESS_COUNT: Input = Input::new("access_count", Rule::Count).optional();
 pub const IMPORTANCE: Input = Input::new("importance", Rule::Share);
 
 /// A decay config, already checked. Formulas take the half-life as an input, as it can vary by row.
@@ -29,12 +29,22 @@ impl Decay {
         Clamped { formula, low: self.floor, high: 1.0 }
     }
 
+    /// The same config, known to the compiler to be exponential with no grace, if it is.
+    #[inline(always)]
+    pub(super) fn specialized(self) -> Option<Self> {
+        (matches!(self.curve, Curve::Exponential) && self.grace_days == 0.0).then_some(Self {
+            curve: Curve::Exponential,
+            grace_days: 0.0,
+            ..self
+        })
+    }
+
     pub fn effective_importance(self) -> Clamped<Importance> {
         self.clamped(Importance(self))
     }
 
-    pub fn effective_confidence(self) -> Clamped<Faded> {
-        self.clamped(Faded(self))
+    pub fn effective_confidence(self) -> Clamped<EffectiveConfidence> {
+        self.clamped(EffectiveConfidence(self))
     }
 }
 
@@ -57,28 +67,34 @@ pub struct Importance(pub Decay);
 
 impl Formula<4> for Importance {
     const INPUTS: [Input; 4] = [BASE, AGE, BOOST, HALF_LIFE];
+    const SPECIALIZED: bool = true;
 
     #[inline(always)]
     fn eval<L: Lanes>(&self, [base, age, boost, half_life]: [L; 4]) -> L {
         let factor = Factor(self.0).eval([age, half_life]).flushed_for(base);
         base.mul_add(factor, boost.min(self.0.access_boost_cap))
     }
+
+    #[inline(always)]
+    fn specialized(self) -> Option<Self> {
+        self.0.specialized().map(Self)
+    }
 }
 
 impl Rankable<4> for Importance {
-    const WAIT: usize = 1;
+    const TIE_BREAK: usize = 1;
 }
 
 /// Effective confidence before clamping: importance with no boost.
 #[derive(Clone, Copy)]
-pub struct Faded(pub Decay);
+pub struct EffectiveConfidence(pub Decay);
 
-impl Formula<3> for Faded {
+impl Formula<3> for EffectiveConfidence {
     const INPUTS: [Input; 3] = [BASE, AGE, HALF_LIFE];
 
     #[inline(always)]
     fn eval<L: Lanes>(&self, [base, age, half_life]: [L; 3]) -> L {
-        Importance(self.0).eval([base, age, base.constant(0.0), half_life])
+        Importance(self.0).eval([base, age, base.splat(0.0), half_life])
     }
 }
 
@@ -105,18 +121,17 @@ impl Formula<4> for AgeAt {
     fn eval<L: Lanes>(&self, [threshold, base, boost, half_life]: [L; 4]) -> L {
         let decay = self.0;
         let boost = boost.min(decay.access_boost_cap);
-        let (limit, lasting) = (threshold.narrowed(), boost.narrowed());
-        let floor = base.constant(decay.floor).narrowed();
+        let (limit, lasting) = (threshold.round_to_f32(), boost.round_to_f32());
+        let floor = base.splat(decay.floor).round_to_f32();
 
-        let room = (threshold - boost).unless(limit.at_most(lasting), 0.0);
+        let room = select(limit.le(lasting), 0.0, threshold - boost);
         let half_lives = decay.curve.half_lives_to_shrink((base / room).max(1.0));
         let age = half_lives.mul_add(half_life, decay.grace_days);
 
-        let never = limit.below(lasting.max(floor))
-            | base.at_most(0.0)
-            | base.constant(f64::INFINITY).at_most(half_life);
-        let at_first = (base.narrowed() + lasting).narrowed().max(floor).min(1.0);
-        age.unless(never, f64::INFINITY).unless(at_first.at_most(limit), 0.0)
+        let never =
+            limit.lt(lasting.max(floor)) | base.le(0.0) | base.splat(f64::INFINITY).le(half_life);
+        let at_first = (base.round_to_f32() + lasting).round_to_f32().max(floor).min(1.0);
+        select(at_first.le(limit), 0.0, select(never, f64::INFINITY, age))
     }
 }
 
@@ -126,9 +141,16 @@ pub(crate) struct DrawerImportance(pub Decay);
 
 impl Formula<4> for DrawerImportance {
     const INPUTS: [Input; 4] = [IMPORTANCE, AGE, ACCESS_COUNT, HALF_LIFE];
+    const SPECIALIZED: bool = true;
+    const OF_DRAWERS: bool = true;
 
     #[inline(always)]
     fn eval<L: Lanes>(&self, [importance, age, count, half_life]: [L; 4]) -> L {
         Importance(self.0).eval([importance, age, Boost(self.0).eval([count]), half_life])
+    }
+
+    #[inline(always)]
+    fn specialized(self) -> Option<Self> {
+        self.0.specialized().map(Self)
     }
 }

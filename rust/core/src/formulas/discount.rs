@@ -1,13 +1,13 @@
 //! Hyperbolic discounting of delayed rewards.
 
-use crate::formula::{Clamped, Formula, Rankable};
+use super::{Clamped, Formula, Rankable};
 use crate::input::{Input, Rule};
-use crate::lanes::Lanes;
+use crate::simd::{Lanes, select};
 
 pub const AMOUNT: Input = Input::new("amount", Rule::NonNegative);
-// Within these ranges and the ordinary time units, no step overflows or underflows `f32`.
-pub const DELAY: Input = Input::new("delay", Rule::NonNegative).ordinarily(0.0, 1e19);
-pub const RATE: Input = Input::new("rate", Rule::NonNegative).ordinarily(0.0, 1e6);
+// Within these ranges and the usual time units, no step overflows or underflows `f32`.
+pub const DELAY: Input = Input::new("delay", Rule::NonNegative).fast_within(0.0, 1e19);
+pub const RATE: Input = Input::new("rate", Rule::NonNegative).fast_within(0.0, 1e6);
 
 /// A discount config, already checked.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -32,10 +32,17 @@ pub struct SubjectiveValue(pub Discount);
 
 impl Formula<3> for SubjectiveValue {
     const INPUTS: [Input; 3] = [AMOUNT, DELAY, RATE];
+    const SPECIALIZED: bool = true;
 
     #[inline(always)]
     fn eval<L: Lanes>(&self, [amount, delay, rate]: [L; 3]) -> L {
         amount / (rate * delay / self.0.time_unit + 1.0)
+    }
+
+    /// Dividing by a time unit of 1 changes no bit, so it can be left out.
+    #[inline(always)]
+    fn specialized(self) -> Option<Self> {
+        (self.0.time_unit == 1.0).then_some(Self(Discount { time_unit: 1.0, ..self.0 }))
     }
 
     fn suits_f32(&self) -> bool {
@@ -44,7 +51,7 @@ impl Formula<3> for SubjectiveValue {
 }
 
 impl Rankable<3> for SubjectiveValue {
-    const WAIT: usize = 1;
+    const TIE_BREAK: usize = 1;
 }
 
 #[derive(Clone, Copy)]
@@ -55,7 +62,7 @@ impl Formula<2> for ValueRatio {
 
     #[inline(always)]
     fn eval<L: Lanes>(&self, [delay, rate]: [L; 2]) -> L {
-        SubjectiveValue(self.0).eval([delay.constant(1.0), delay, rate])
+        SubjectiveValue(self.0).eval([delay.splat(1.0), delay, rate])
     }
 
     fn suits_f32(&self) -> bool {
@@ -73,7 +80,7 @@ impl Formula<3> for WorthWaiting {
     #[inline(always)]
     fn eval<L: Lanes>(&self, [delay, rate, threshold]: [L; 3]) -> L {
         let ratio = ValueRatio(self.0).eval([delay, rate]);
-        delay.constant(0.0).unless(threshold.narrowed().at_most(ratio.narrowed()), 1.0)
+        select(threshold.round_to_f32().le(ratio.round_to_f32()), 1.0, delay.splat(0.0))
     }
 
     fn suits_f32(&self) -> bool {
@@ -86,13 +93,21 @@ impl Formula<3> for WorthWaiting {
 pub struct OptimalDelay(pub Discount);
 
 impl Formula<3> for OptimalDelay {
-    const INPUTS: [Input; 3] = [AMOUNT, Input::new("min_value", Rule::NonNegative), RATE];
+    // Within these ranges no quotient on the way overflows `f32` where the result would not.
+    const INPUTS: [Input; 3] = [
+        AMOUNT.fast_within(0.0, 1e15),
+        Input::new("min_value", Rule::NonNegative).fast_within(1e-9, 1e15),
+        RATE.fast_within(1e-12, 1e6),
+    ];
 
     #[inline(always)]
     fn eval<L: Lanes>(&self, [amount, min_value, rate]: [L; 3]) -> L {
         let delay = (amount - min_value).max(0.0) / min_value / rate * self.0.time_unit;
-        delay
-            .unless(rate.min(min_value).at_most(0.0), f64::INFINITY)
-            .unless(amount.narrowed().below(min_value.narrowed()), 0.0)
+        let delay = select(rate.min(min_value).le(0.0), f64::INFINITY, delay);
+        select(amount.round_to_f32().lt(min_value.round_to_f32()), 0.0, delay)
+    }
+
+    fn suits_f32(&self) -> bool {
+        (1e-9..=1e9).contains(&self.0.time_unit)
     }
 }

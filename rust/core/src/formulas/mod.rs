@@ -5,11 +5,14 @@ pub mod confidence;
 pub mod curve;
 pub mod decay;
 pub mod discount;
+mod formula;
+
+pub use formula::{Clamped, Formula, Rankable};
 
 use crate::input::{Input, Rule};
-use crate::lanes::Lanes;
+use crate::simd::Lanes;
 
-const AGE: Input = Input::new("age_days", Rule::Finite).days().ordinarily(-1e9, 1e9);
+const AGE: Input = Input::new("age_days", Rule::Finite).days().fast_within(-1e9, 1e9);
 
 /// Counts stop at the largest `u32`.
 #[inline(always)]

@@ -1,9 +1,8 @@
 //! Drawers stored column by column. A column takes no room until a row needs it.
 
-use crate::column::{BLOCK, Buffer, Column, Rows};
-use crate::input::{Input, Result};
-use crate::scan::blocks;
-use crate::time::{InstantBuffers, Instants, NO_TIME};
+use crate::error::Result;
+use crate::input::time::NO_TIME;
+use crate::memory;
 
 /// The code of a drawer with no domain, or no group.
 pub const NO_LABEL: u32 = u32::MAX;
@@ -12,7 +11,7 @@ macro_rules! columns {
     ($($field:ident: $type:ty = $absent:expr,)*) => {
         /// One drawer. Its domain and group are places in a list of names.
         #[derive(Clone, Copy, Debug, PartialEq)]
-        pub(super) struct Row {
+        pub struct Row {
             $(pub $field: $type,)*
         }
 
@@ -39,8 +38,49 @@ macro_rules! columns {
                 $(set(&mut self.$field, row, len, values.$field, $absent);)*
             }
 
+            /// New columns in place of those of `len` rows that are too small for `more`, or are absent
+            /// although `written` needs them.
+            pub(super) fn room_for(&self, len: usize, more: usize, written: &Self) -> Result<Self> {
+                Ok(Self { $($field: {
+                    let needed = self.$field.is_none() && written.$field.iter().flatten().any(|&value| value != $absent);
+                    with_room(&self.$field, len, more, needed, $absent)?
+                },)* })
+            }
+
+            /// Swaps those columns in, and leaves the old ones in `room`.
+            pub(super) fn move_into(&mut self, room: &mut Self) {
+                $(swap_in(&mut self.$field, &mut room.$field);)*
+            }
+
+            /// Appends columns of the same fields.
+            pub(super) fn append(&mut self, more: Self) -> Result<()> {
+                $(if let Some(more) = more.$field {
+                    let values = self.$field.get_or_insert_default();
+                    values.try_reserve(more.len())?;
+                    values.extend(more);
+                })*
+                Ok(())
+            }
+
+            pub(super) fn bytes_per_row(&self) -> usize {
+                0 $(+ self.$field.as_ref().map_or(0, |_| size_of::<$type>()))*
+            }
+
+            /// The columns that are present, by name.
+            pub(super) fn as_bytes(&self) -> impl Iterator<Item = (&'static str, &[u8])> {
+                [$(self.$field.as_deref().map(|values| (stringify!($field), bytemuck::cast_slice(values))),)*].into_iter().flatten()
+            }
+
+            /// The inverse, with no check of the values. `None` if an array is not of `len` rows.
+            pub(super) fn from_bytes<'a>(len: usize, mut take: impl FnMut(&str) -> Option<&'a [u8]>) -> Option<Self> {
+                Some(Self { $($field: match take(stringify!($field)) {
+                    Some(bytes) if bytes.len() != len * size_of::<$type>() => return None,
+                    bytes => bytes.map(bytemuck::pod_collect_to_vec),
+                },)* })
+            }
+
             /// A copy of these rows. One that is not there is [`Row::ABSENT`].
-            pub fn select(&self, rows: &[u32]) -> Self {
+            pub(super) fn select(&self, rows: &[u32]) -> Self {
                 Self { $($field: self.$field.as_deref().map(|values| select(values, rows, $absent)),)* }
             }
         }
@@ -83,28 +123,27 @@ fn select<T: Copy>(values: &[T], rows: &[u32], absent: T) -> Vec<T> {
     rows.iter().map(|&row| values.get(row as usize).copied().unwrap_or(absent)).collect()
 }
 
-/// A checked copy of a column of numbers. `convert` sees NaN for a missing one.
-pub fn copy_numbers<T>(
-    input: Input,
-    column: &Column,
+/// The column as it must be to take `more` rows without growing, unless it is so already.
+pub(super) fn with_room<T: Copy>(
+    column: &Option<Vec<T>>,
     len: usize,
-    convert: impl Fn(f64) -> T,
-) -> Result<Vec<T>> {
-    let (mut values, mut buffer, mut exact) =
-        (Vec::with_capacity(len), Buffer::default(), vec![0.0; len.min(BLOCK)]);
-    for rows in blocks(0..len).map(Rows::Run) {
-        input.block(column, &rows, &mut buffer)?;
-        column.copy(&rows, &mut exact[..rows.len()]);
-        values.extend(exact[..rows.len()].iter().map(|&value| convert(value)));
+    more: usize,
+    needed: bool,
+    absent: T,
+) -> Result<Option<Vec<T>>> {
+    match column {
+        Some(values) => memory::grown(values, more),
+        None if needed => {
+            let mut values = memory::with_capacity(memory::next_capacity(len + more))?;
+            values.resize(len, absent);
+            Ok(Some(values))
+        }
+        None => Ok(None),
     }
-    Ok(values)
 }
 
-/// A checked copy of a column of instants, in microseconds.
-pub fn copy_instants(instants: &Instants, len: usize) -> Result<Vec<i64>> {
-    let (mut values, mut buffers) = (Vec::with_capacity(len), InstantBuffers::default());
-    for rows in blocks(0..len).map(Rows::Run) {
-        values.extend_from_slice(instants.block(&rows, &mut buffers)?.0);
+pub(super) fn swap_in<T>(column: &mut Option<T>, roomy: &mut Option<T>) {
+    if roomy.is_some() {
+        std::mem::swap(column, roomy);
     }
-    Ok(values)
 }

@@ -4,23 +4,29 @@ use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 
 use super::corner::bounds;
+use super::filter::Selection;
 use super::tree::{Body, Node};
-use super::{IfUnknown, Index, Keys, Result};
-use crate::collector::{Candidate, Collector};
-use crate::column::{BLOCK, Column, Rows};
+use super::{Filter, IfUnknown, Index, NO_ROW};
+use crate::error::Result;
+use crate::input::{BLOCK, Column, Keys, Rows};
+use crate::memory;
+use crate::scan::{Candidate, Collector, driver};
 use crate::simd::LANES;
-use crate::table::{Explanation, Ranked, Relevance, Scratch, Table, is_expired};
-use crate::time::MICROS_PER_DAY;
+use crate::table::{Explanation, Relevance, Scratch, Table};
 
 /// A scattered row costs some fifty times what a scanned one does. A search that has read one row
 /// in this many gives up and scans, so that no query costs much more than a scan.
 const SEARCH_BUDGET: usize = 384;
+/// A scan under a filter must first mark its rows, so giving up pays later.
+const FILTERED_SEARCH_BUDGET: usize = 48;
 /// What any search may read, however small the index.
 const LEAST_BUDGET: usize = 512;
 
 pub struct Found {
-    pub ranked: Ranked,
+    pub winners: Vec<Candidate>,
     pub ids: Keys,
+    pub skipped: usize,
+    pub has_negative_distances: bool,
     pub explanation: Option<Explanation>,
 }
 
@@ -28,128 +34,163 @@ pub struct Found {
 struct Pending<'a>(Candidate, &'a Node);
 
 impl Index {
-    /// The `k` drawers with the highest effective importance, of all or of one group.
-    pub fn top(&self, k: usize, now: i64, group: Option<&Keys>, explain: bool) -> Result<Found> {
-        let table = self.table(now);
-        let winners = match group {
-            Some(group) => best_of(&table, &self.rows_in(group)?, k)?,
-            None => match self.search(&table, k, table.len / SEARCH_BUDGET + LEAST_BUDGET)? {
-                Some(winners) => winners,
-                None => self.scan(now, k)?,
-            },
+    /// The `k` selected drawers with the highest effective importance.
+    pub fn top(&self, k: usize, now: i64, filter: &Filter, explain: bool) -> Result<Found> {
+        let (table, selection) = (self.drawers.table(now), self.select(filter)?);
+        let share = if selection.is_everything() { SEARCH_BUDGET } else { FILTERED_SEARCH_BUDGET };
+        let winners = match search(&table, &selection, k, self.drawers.rows / share + LEAST_BUDGET)?
+        {
+            Some(winners) => winners,
+            None => self.scan(now, &selection, k)?,
         };
-        found(&table, Ranked { winners, skipped: 0 }, self.ids.keys(), explain)
+        found(&table, winners, self.drawers.ids.keys(), explain)
     }
 
-    /// The `k` best of a search's candidates. Winners' positions are places in `ids`.
+    pub fn has_groups(&self) -> bool {
+        self.forest.groups.iter().any(|tree| tree.len > 0)
+    }
+
+    /// The rows of a search's candidates. One that the filter leaves out is unknown.
+    pub fn candidates(&self, ids: &Keys, filter: &Filter, unknown: IfUnknown) -> Result<Vec<u32>> {
+        let (mut rows, selection) =
+            (self.drawers.rows_of("ids", ids, IfUnknown::Skip)?, self.select(filter)?);
+        if !selection.is_everything() {
+            rows.iter_mut()
+                .filter(|row| **row != NO_ROW && !selection.holds(**row, false))
+                .for_each(|row| *row = NO_ROW);
+        }
+        unknown.check(ids, &rows).map(|()| rows)
+    }
+
+    /// The `k` best of those [`candidates`](Self::candidates). Winners' positions are places in `ids`.
     pub fn rerank(
         &self,
         ids: &Keys,
+        rows: &[u32],
         relevance: Option<Relevance>,
         k: usize,
         now: i64,
-        unknown: IfUnknown,
         explain: bool,
     ) -> Result<Found> {
+        memory::ensure(rows.len() * self.drawers.columns.bytes_per_row())?;
         // An unknown id selects a row with no creation time, which the scan skips and counts.
-        let columns = self.store.columns.select(&self.rows_of("ids", ids, unknown)?);
-        let table = Table { relevance, ..self.store.table(&columns, ids.len(), now) };
-        found(&table, table.top(k, f32::NEG_INFINITY)?, ids, explain)
+        let columns = self.drawers.columns.select(rows);
+        let mut table = self.drawers.table_of(&columns, rows.len(), now);
+        table.fields.relevance = relevance;
+        found(&table, table.top(k)?, ids, explain)
     }
 
-    /// The ids of the expired drawers. With `at_most`, also of those that are unpinned, have been
-    /// idle for `min_idle_days`, and have faded that far.
-    pub fn prunable(&self, now: i64, at_most: Option<f32>, min_idle_days: f64) -> Result<Keys> {
-        let mut scores = Vec::new();
-        if at_most.is_some() {
-            scores.resize(self.store.len, 0.0);
-            self.table(now).fill(&mut scores)?;
-        }
-        let idle_since = now.saturating_sub((min_idle_days * MICROS_PER_DAY as f64).round() as i64);
-        Ok(self.ids_of(self.live_rows().filter(|&row| {
-            let drawer = self.store.columns.get(row as usize);
-            let idle =
-                drawer.pinned == 0 && drawer.created_at.max(drawer.last_accessed_at) <= idle_since;
-            is_expired(drawer.expires_at, now)
-                || idle && at_most.is_some_and(|most| scores[row as usize] <= most)
-        })))
-    }
-
-    pub(super) fn table(&self, now: i64) -> Table<'_> {
-        self.store.table(&self.store.columns, self.store.len, now)
-    }
-
-    pub(super) fn scan(&self, now: i64, k: usize) -> Result<Vec<Candidate>> {
-        let table = Table { keep: self.live.as_deref().map(Column::from), ..self.table(now) };
-        Ok(table.top(k, f32::NEG_INFINITY)?.winners)
-    }
-
-    /// Opens nodes best bound first, until none can win. `None` if that would exceed `budget` rows.
-    pub(super) fn search(
-        &self,
-        table: &Table,
-        k: usize,
-        mut budget: usize,
-    ) -> Result<Option<Vec<Candidate>>> {
-        if k > budget {
-            return Ok(None);
-        }
-        let (mut collector, mut scratch) =
-            (Collector::new(k, f32::NEG_INFINITY), Scratch::default());
-        let mut pending = BinaryHeap::with_capacity(8 * LANES);
-        let mut next = Some(&self.tree);
-        while let Some(node) = next {
-            let cost = match &node.body {
-                Body::Leaf(rows) => {
-                    table.block(Rows::Listed(rows), &mut scratch)?.offer_to(&mut collector);
-                    rows.len()
+    pub(super) fn scan(&self, now: i64, selection: &Selection, k: usize) -> Result<Vec<Candidate>> {
+        let (drawers, mut marks) = (&self.drawers, Vec::new());
+        if !selection.is_everything() {
+            marks = memory::zeroed(drawers.rows)?;
+            driver::fill(&mut marks, BLOCK, |(), rows, marks| {
+                for (mark, row) in marks.iter_mut().zip(rows.start as u32..) {
+                    *mark = u8::from(drawers.is_live(row) & selection.holds(row, false));
                 }
-                Body::Branch(children) => {
-                    for children in children.chunks(LANES) {
-                        let bounds = bounds(
-                            children.iter().map(|child| &child.corner),
-                            table.decay,
-                            table.now,
-                        );
-                        let hopeful = |Pending(bound, child): &Pending| {
-                            collector.wants(bound) && child.corner.expires_at >= table.now
-                        };
-                        pending.extend(
-                            bounds
-                                .into_iter()
-                                .zip(children)
-                                .map(|(bound, child)| Pending(bound, child))
-                                .filter(hopeful),
-                        );
-                    }
-                    children.len()
-                }
-            };
-            let Some(left) = budget.checked_sub(cost) else { return Ok(None) };
-            budget = left;
-            next = pending
-                .pop()
-                .filter(|Pending(bound, _)| collector.wants(bound))
-                .map(|Pending(_, node)| node);
+                Ok(())
+            })?;
         }
-        Ok(Some(collector.finish()))
+        let mut table = drawers.table(now);
+        table.fields.keep =
+            if marks.is_empty() { drawers.live.as_deref() } else { Some(&marks[..]) }
+                .map(Column::U8);
+        table.top(k)
     }
 }
 
-fn best_of(table: &Table, rows: &[u32], k: usize) -> Result<Vec<Candidate>> {
+/// Best-first branch and bound: opens the node with the highest bound, until none can beat the k-th
+/// best. `None` if that would read more than `budget` rows.
+pub(super) fn search(
+    table: &Table,
+    selection: &Selection,
+    k: usize,
+    mut budget: usize,
+) -> Result<Option<Vec<Candidate>>> {
+    if k.min(selection.trees.iter().map(|tree| tree.len).sum()) > budget {
+        return Ok(None);
+    }
     let (mut collector, mut scratch) = (Collector::new(k, f32::NEG_INFINITY), Scratch::default());
-    // Latest first, as those tend to win.
-    for rows in rows.rchunks(BLOCK) {
-        table.block(Rows::Listed(rows), &mut scratch)?.offer_to(&mut collector);
+    let (mut pending, mut selected) = (BinaryHeap::new(), Vec::new());
+    let mut next = None;
+    match selection.trees[..] {
+        [tree] => next = Some(&tree.root),
+        ref trees => {
+            let roots = Vec::from_iter(trees.iter().map(|tree| &tree.root));
+            roots.chunks(LANES).try_for_each(|roots| {
+                queue(roots.iter().copied(), table, selection, &collector, &mut pending)
+            })?;
+        }
     }
-    Ok(collector.finish())
+    while let Some(node) = next.take().or_else(|| {
+        pending
+            .pop()
+            .filter(|Pending(bound, _)| collector.wants(bound))
+            .map(|Pending(_, node)| node)
+    }) {
+        let cost = match &node.body {
+            Body::Leaf(all) => {
+                let mut rows = all;
+                if !selection.is_whole_trees() {
+                    selected.clear();
+                    selected.extend(all.iter().filter(|&&row| selection.holds(row, true)));
+                    rows = &selected;
+                }
+                if !rows.is_empty() {
+                    collector.reserve(rows.len())?;
+                    table.score(Rows::Listed(rows), &mut scratch)?.offer_to(&mut collector);
+                }
+                all.len()
+            }
+            Body::Branch(children) => {
+                children.chunks(LANES).try_for_each(|nodes| {
+                    queue(nodes.iter(), table, selection, &collector, &mut pending)
+                })?;
+                children.len()
+            }
+        };
+        let Some(left) = budget.checked_sub(cost) else { return Ok(None) };
+        budget = left;
+    }
+    Ok(Some(collector.finish()))
 }
 
-fn found(table: &Table, ranked: Ranked, ids: &Keys, explain: bool) -> Result<Found> {
+/// Queues those of up to [`LANES`] nodes that may hold a winner.
+#[inline]
+fn queue<'a>(
+    nodes: impl Iterator<Item = &'a Node> + Clone,
+    table: &Table,
+    selection: &Selection,
+    collector: &Collector,
+    pending: &mut BinaryHeap<Pending<'a>>,
+) -> Result<()> {
+    let bounds = bounds(
+        nodes.clone().map(|node| &node.corner),
+        table.rules.decay,
+        table.now,
+        selection.latest_origin,
+    );
+    let hopeful = |Pending(bound, node): &Pending| {
+        collector.wants(bound)
+            && node.corner.expires_at >= table.now
+            && selection.may_hold(&node.corner)
+    };
+    pending.try_reserve(4 * LANES)?;
+    pending.extend(
+        bounds.into_iter().zip(nodes).map(|(bound, node)| Pending(bound, node)).filter(hopeful),
+    );
+    Ok(())
+}
+
+fn found(table: &Table, winners: Vec<Candidate>, ids: &Keys, explain: bool) -> Result<Found> {
+    memory::ensure(2 * winners.len() * ids.bytes().div_ceil(ids.len().max(1)))?;
+    let rows = winners.iter().map(Candidate::position);
     Ok(Found {
-        ids: ids.select(ranked.winners.iter().map(Candidate::position)),
-        explanation: explain.then(|| table.explain(&ranked.winners)).transpose()?,
-        ranked,
+        ids: ids.select(rows.clone()),
+        skipped: table.skipped(),
+        has_negative_distances: table.has_negative_distances(),
+        explanation: explain.then(|| table.explain(rows)).transpose()?,
+        winners,
     })
 }
 

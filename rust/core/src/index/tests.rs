@@ -1,14 +1,19 @@
 //! The tree against a full scan, with no budget, so that the search can never fall back on it.
 
+use std::sync::Arc;
+
 use proptest::prelude::*;
 use proptest::test_runner::{RngAlgorithm, RngSeed, TestRng};
 
+use super::columns::Columns;
 use super::corner::Corner;
-use super::tree::Body;
+use super::search::search;
+use super::tree::{Body, Node, Tree};
 use super::*;
 use crate::formulas::curve::Curve;
 use crate::formulas::decay::Decay;
-use crate::time::{MICROS_PER_DAY, NO_TIME};
+use crate::input::time::{MICROS_PER_DAY, NO_TIME};
+use crate::table::{AgeFrom, DrawerRules};
 
 struct Dice(TestRng);
 
@@ -40,9 +45,17 @@ impl Dice {
             access_boost: self.pick(&[0.0, 0.001, 0.05]),
             access_boost_cap: self.pick(&[0.3, 5.0]),
         };
-        let domain_half_lives =
-            [("slow".to_owned(), 700.0)].into_iter().take(self.below(2)).collect();
-        Config { decay, domain_half_lives, age_from_last_access: self.below(2) == 0 }
+        let half_lives = [("slow".to_owned(), 700.0)].into_iter().take(self.below(2)).collect();
+        config(decay, self.pick(&[AgeFrom::CreatedAt, AgeFrom::LastAccessedAt]), half_lives)
+    }
+
+    fn filter(&mut self, levels: usize) -> Filter {
+        Filter {
+            groups: (self.below(2) == 0).then(|| Keys::Ints(vec![7, self.pick(&[7, 8, 9])])),
+            domains: (self.below(2) == 0).then(|| texts(["slow"])),
+            since: (self.below(2) == 0).then(|| self.instant(levels)),
+            until: (self.below(2) == 0).then(|| self.instant(levels)),
+        }
     }
 
     fn ids(&mut self, most: usize) -> Keys {
@@ -71,39 +84,57 @@ impl Dice {
             pinned: self.column(len, |dice| (dice.below(500) == 0).into()),
             expires_at: self.column(len, rarely),
         };
-        let domains = Keys::Texts { text: "slow".into(), ends: vec![4] };
-        Batch { ids, columns, domains, groups: Keys::Ints(vec![7, 8]) }
+        Batch { ids, columns, domains: texts(["slow"]), groups: Keys::Ints(vec![7, 8]) }
     }
 }
 
+fn texts<const N: usize>(names: [&str; N]) -> Keys {
+    let mut keys = Keys::Unset;
+    names.into_iter().for_each(|name| keys.push(Key::text(name)));
+    keys
+}
+
+fn config(decay: Decay, age_from: AgeFrom, half_lives: Vec<(String, f64)>) -> Config {
+    Config { rules: Arc::new(DrawerRules::new(decay, age_from, half_lives)), owner: Arc::new(()) }
+}
+
 /// Checks that every corner is exactly that of its rows, and returns those rows.
-fn rows_under(node: &Node, store: &Store) -> Vec<u32> {
+fn rows_under(node: &Node, drawers: &Drawers) -> Vec<u32> {
     let rows = match &node.body {
         Body::Leaf(rows) => rows.clone(),
         Body::Branch(children) => {
-            children.iter().flat_map(|child| rows_under(child, store)).collect()
+            children.iter().flat_map(|child| rows_under(child, drawers)).collect()
         }
     };
-    assert_eq!(
-        node.corner,
-        rows.iter().map(|&row| store.corner(row)).fold(Corner::EMPTY, Corner::join)
-    );
+    let joined = rows.iter().map(|&row| drawers.corner(row)).fold(Corner::EMPTY, Corner::join);
+    assert_eq!(node.corner, joined);
     rows
 }
 
-fn check(index: &Index, dice: &mut Dice) {
-    let mut rows = rows_under(&index.tree, &index.store);
+fn check_tree(tree: &Tree, drawers: &Drawers, holds: impl Fn(Row) -> bool) {
+    let mut rows = rows_under(&tree.root, drawers);
     rows.sort_unstable();
-    assert_eq!(rows, Vec::from_iter(index.live_rows()));
+    let expected = drawers.live_rows().filter(|&row| holds(drawers.columns.get(row as usize)));
+    assert_eq!(tree.len, rows.len());
+    assert_eq!(rows, Vec::from_iter(expected));
+}
 
-    let grouped = index.groups.names.find(Key::Int(7));
-    rows.retain(|&row| Some(index.store.columns.get(row as usize).group) == grouped);
-    assert_eq!(index.rows_in(&Keys::Ints(vec![7])).unwrap(), rows);
-
+fn check(index: &Index, dice: &mut Dice, levels: usize) {
+    let Index { drawers, forest, .. } = index;
+    check_tree(&forest.all, drawers, |_| true);
+    for (tree, code) in forest.groups.iter().zip(0..) {
+        check_tree(tree, drawers, |row| row.group == code);
+    }
+    for (tree, code) in forest.domains.iter().zip(0..) {
+        check_tree(tree, drawers, |row| row.domain == code);
+    }
     for k in [1, 15, 300] {
-        let now = dice.instant(1000) * dice.pick(&[-1, 1, 1, 2, 100]);
-        let searched = index.search(&index.table(now), k, usize::MAX).unwrap();
-        assert_eq!(searched, Some(index.scan(now, k).unwrap()));
+        for filter in [Filter::default(), dice.filter(levels)] {
+            let now = dice.instant(1000) * dice.pick(&[-1, 1, 1, 2, 100]);
+            let selection = index.select(&filter).unwrap();
+            let searched = search(&drawers.table(now), &selection, k, usize::MAX).unwrap();
+            assert_eq!(searched, Some(index.scan(now, &selection, k).unwrap()));
+        }
     }
 }
 
@@ -118,18 +149,19 @@ proptest! {
     #[test]
     fn the_search_equals_a_scan_through_any_writes(seed: [u8; 32], levels in prop::sample::select(vec![1, 5, 1 << 24])) {
         let dice = &mut Dice(TestRng::from_seed(RngAlgorithm::ChaCha, &seed));
-        let mut index = Index::new(dice.config());
-        // Small writes mend the tree in place; phases of them grow it and shrink it by whole levels.
+        let index = SharedIndex::new(dice.config());
+        // Small writes change the trees in place; phases of them add and remove whole levels.
         for step in 0..400 {
             let most = if dice.below(100) == 0 { 3000 } else { 60 };
-            match dice.below(100) {
-                0 => index.set_config(dice.config()),
-                1..20 => index.record_access(&dice.ids(most), dice.instant(levels), IfUnknown::Skip).unwrap(),
-                20..90 if step > 250 => drop(index.remove(&dice.ids(4 * most)).unwrap()),
-                _ => index.add(dice.batch(most, levels), true).unwrap(),
-            }
+            let change = match dice.below(100) {
+                0 => Change::Configure(dice.config()),
+                1..20 => Change::Access { ids: dice.ids(most), at: dice.instant(levels), unknown: IfUnknown::Skip },
+                20..90 if step > 250 => Change::Remove(dice.ids(4 * most)),
+                _ => Change::Replace(dice.batch(most, levels)),
+            };
+            index.write(|_| Ok(change)).unwrap();
             if step % 10 == 0 {
-                check(&index, dice);
+                check(&index.read().unwrap(), dice, levels);
             }
         }
     }
@@ -147,17 +179,15 @@ fn a_search_reads_a_sliver_of_the_rows_at_any_instant() {
     };
     let all_equal = Columns { created_at: Some(vec![0; ROWS]), ..Columns::default() };
     for columns in [varied, all_equal] {
-        let mut config = dice.config();
-        config.decay = Decay { half_life_days: 90.0, access_boost: 0.05, ..config.decay };
-        let mut index = Index::new(config);
-        index
-            .add(
-                Batch { ids: Keys::Ints((0..ROWS as i64).collect()), columns, ..Batch::default() },
-                false,
-            )
-            .unwrap();
+        let decay = Decay { half_life_days: 90.0, access_boost: 0.05, ..dice.config().rules.decay };
+        let index = SharedIndex::new(config(decay, AgeFrom::CreatedAt, Vec::new()));
+        let ids = Keys::Ints((0..ROWS as i64).collect());
+        index.write(|_| Ok(Change::Add(Batch { ids, columns, ..Batch::default() }))).unwrap();
+        let index = index.read().unwrap();
+        let everything = index.select(&Filter::default()).unwrap();
         for days in [-50, 200, 400, 1000, 100_000] {
-            let found = index.search(&index.table(days * MICROS_PER_DAY), 15, ROWS / 100).unwrap();
+            let table = index.drawers.table(days * MICROS_PER_DAY);
+            let found = search(&table, &everything, 15, ROWS / 100).unwrap();
             assert!(found.is_some(), "read over 1% of the rows on day {days}");
         }
     }

@@ -1,18 +1,23 @@
-//! A B+ tree of rows in order of [`Place`], in which every node knows its [`Corner`].
+//! A B+ tree of rows in order of [`SortKey`], in which every node knows its [`Corner`].
 
 use std::mem;
 
-use super::corner::{Corner, Place};
-use super::runs::in_runs;
-use super::store::Store;
+use super::corner::{Corner, SortKey};
+use super::drawers::Drawers;
 
-/// The sizes that nodes are built at. One splits above twice that and merges below a quarter.
-const LEAF: usize = 32;
+/// The children that a branch is built with. Any node splits above twice the size that it is built
+/// at, and merges below a quarter.
 const BRANCH: usize = 16;
 
+#[derive(Default)]
+pub(super) struct Tree {
+    pub root: Node,
+    pub len: usize,
+}
+
 pub(super) struct Node {
-    /// At or before every place in this node, and after every place to its left.
-    first: Place,
+    /// At or before every key in this node, and after every key to its left.
+    first: SortKey,
     pub corner: Corner,
     pub body: Body,
 }
@@ -25,103 +30,145 @@ pub(super) enum Body {
 
 impl Default for Node {
     fn default() -> Self {
-        Self { first: Place::default(), corner: Corner::EMPTY, body: Body::Leaf(Vec::new()) }
+        Self::leaf(SortKey::default(), Corner::EMPTY, Vec::new())
     }
 }
 
 #[inline(always)]
-fn place(row: u32, store: &Store) -> Place {
-    store.corner(row).place(store.config.decay)
+pub(super) fn sort_key(row: u32, drawers: &Drawers) -> SortKey {
+    drawers.corner(row).sort_key(drawers.config.rules.decay)
+}
+
+impl Tree {
+    /// A tree over leaves that are in order.
+    pub fn of_leaves(mut level: Vec<Node>, len: usize) -> Self {
+        while level.len() > 1 {
+            let (parents, mut nodes) = (level.len().div_ceil(BRANCH), level.into_iter());
+            level =
+                (0..parents).map(|_| Node::branch(nodes.by_ref().take(BRANCH).collect())).collect();
+        }
+        Self { root: level.pop().unwrap_or_default(), len }
+    }
+
+    /// Adds a row that `drawers` already holds. `leaf` is the size that leaves are built at.
+    pub fn insert(&mut self, corner: Corner, leaf: usize, drawers: &Drawers) {
+        self.root.insert(corner.sort_key(drawers.config.rules.decay), corner, leaf, drawers);
+        if let Some(right) = self.root.split_if_full(leaf, drawers) {
+            self.root = Node::branch(vec![mem::take(&mut self.root), right]);
+        }
+        self.len += 1;
+    }
+
+    /// Takes out a row, given the corner that it was inserted with.
+    pub fn remove(&mut self, corner: Corner, leaf: usize, drawers: &Drawers) {
+        self.root.remove(corner.sort_key(drawers.config.rules.decay), corner, leaf, drawers);
+        while let Body::Branch(children) = &mut self.root.body
+            && children.len() == 1
+        {
+            self.root = children.remove(0);
+        }
+        self.len -= 1;
+    }
 }
 
 impl Node {
-    /// A tree of these rows.
-    pub fn build(rows: impl Iterator<Item = u32> + Clone, store: &Store) -> Self {
-        let leaf = |(first, corner, rows)| Self { first, corner, body: Body::Leaf(rows) };
-        let mut level = Vec::from_iter(in_runs(LEAF, rows, store).map(leaf));
-        while level.len() > 1 {
-            let (parents, mut nodes) = (level.len().div_ceil(BRANCH), level.into_iter());
-            level = (0..parents)
-                .map(|_| Self::branch(nodes.by_ref().take(BRANCH).collect(), store))
-                .collect();
-        }
-        level.pop().unwrap_or_default()
+    pub fn leaf(first: SortKey, corner: Corner, rows: Vec<u32>) -> Self {
+        Self { first, corner, body: Body::Leaf(rows) }
     }
 
-    /// Adds a row that the store already holds to the tree whose root this is.
-    pub fn insert(&mut self, corner: Corner, store: &Store) {
-        self.insert_at(corner.place(store.config.decay), corner, store);
-        if let Some(right) = self.split_if_full(store) {
-            *self = Self::branch(vec![mem::take(self), right], store);
+    fn branch(children: Vec<Self>) -> Self {
+        let corner = children.iter().map(|child| child.corner).fold(Corner::EMPTY, Corner::join);
+        Self { first: children[0].first, corner, body: Body::Branch(children) }
+    }
+
+    pub fn list_rows(&self, listed: &mut Vec<u32>) {
+        match &self.body {
+            Body::Leaf(rows) => listed.extend(rows),
+            Body::Branch(children) => children.iter().for_each(|child| child.list_rows(listed)),
         }
     }
 
-    /// Takes out a row, given the corner it was inserted with.
-    pub fn remove(&mut self, corner: Corner, store: &Store) {
-        self.remove_at(corner.place(store.config.decay), store);
-        while let Body::Branch(children) = &mut self.body
-            && children.len() == 1
-        {
-            *self = children.remove(0);
-        }
-    }
-
-    fn branch(children: Vec<Self>, store: &Store) -> Self {
-        Self::new(children[0].first, Body::Branch(children), store)
-    }
-
-    fn new(first: Place, body: Body, store: &Store) -> Self {
-        Self { first, corner: body.corner(store), body }
-    }
-
-    fn insert_at(&mut self, place: Place, corner: Corner, store: &Store) {
-        self.first = self.first.min(place);
+    fn insert(&mut self, key: SortKey, corner: Corner, leaf: usize, drawers: &Drawers) {
+        self.first = self.first.min(key);
         self.corner = self.corner.join(corner);
         match &mut self.body {
-            Body::Leaf(rows) => rows.push(place.row),
+            Body::Leaf(rows) => {
+                // Doubling would waste up to half of all leaves' memory.
+                rows.reserve_exact(if rows.len() == rows.capacity() { 8 } else { 0 });
+                rows.push(key.row);
+            }
             Body::Branch(children) => {
-                let at = child_for(children, place);
-                children[at].insert_at(place, corner, store);
-                split_child(children, at, store);
+                let at = child_for(children, key);
+                children[at].insert(key, corner, leaf, drawers);
+                split_child(children, at, leaf, drawers);
             }
         }
     }
 
-    fn remove_at(&mut self, place: Place, store: &Store) {
+    fn remove(&mut self, key: SortKey, corner: Corner, leaf: usize, drawers: &Drawers) {
         match &mut self.body {
-            Body::Leaf(rows) => rows.retain(|&row| row != place.row),
+            Body::Leaf(rows) => rows.retain(|&row| row != key.row),
             Body::Branch(children) => {
-                let at = child_for(children, place);
-                children[at].remove_at(place, store);
-                let (len, built_at) = children[at].body.size();
+                let at = child_for(children, key);
+                let before = children[at].corner;
+                children[at].remove(key, corner, leaf, drawers);
+                let unchanged = children[at].corner == before;
+                let (len, built_at) = children[at].body.size(leaf);
                 if len < built_at / 4 && children.len() > 1 {
                     let left = at.saturating_sub(1);
                     let right = children.remove(left + 1);
                     children[left].absorb(right);
-                    split_child(children, left, store);
+                    split_child(children, left, leaf, drawers);
+                }
+                if unchanged {
+                    return;
                 }
             }
         }
-        self.corner = self.body.corner(store);
+        self.shrink_corner(corner, drawers);
+    }
+
+    /// Brings the corner up to date once `gone` has left. Each row that is read misses the cache, so
+    /// this stops as soon as the rest are seen to reach as far as `gone` did.
+    fn shrink_corner(&mut self, gone: Corner, drawers: &Drawers) {
+        let join = |rest: Corner, next| {
+            let rest = rest.join(next);
+            (rest.join(gone) != rest).then_some(rest)
+        };
+        let shrunk = match &self.body {
+            Body::Leaf(rows) => {
+                rows.iter().map(|&row| drawers.corner(row)).try_fold(Corner::EMPTY, join)
+            }
+            Body::Branch(children) => {
+                children.iter().map(|child| child.corner).try_fold(Corner::EMPTY, join)
+            }
+        };
+        self.corner = shrunk.unwrap_or(self.corner);
     }
 
     /// Gives up the later half of a node that has grown too large.
-    fn split_if_full(&mut self, store: &Store) -> Option<Self> {
-        let (len, built_at) = self.body.size();
+    fn split_if_full(&mut self, leaf: usize, drawers: &Drawers) -> Option<Self> {
+        let (len, built_at) = self.body.size(leaf);
         if len <= 2 * built_at {
             return None;
         }
-        let right = match &mut self.body {
+        let corner_of = |rows: &[u32]| {
+            rows.iter().map(|&row| drawers.corner(row)).fold(Corner::EMPTY, Corner::join)
+        };
+        Some(match &mut self.body {
             Body::Leaf(rows) => {
-                rows.sort_by_cached_key(|&row| place(row, store));
+                rows.sort_by_cached_key(|&row| sort_key(row, drawers));
                 let later = rows.split_off(len / 2);
                 rows.shrink_to_fit();
-                Self::new(place(later[0], store), Body::Leaf(later), store)
+                self.corner = corner_of(rows);
+                Self::leaf(sort_key(later[0], drawers), corner_of(&later), later)
             }
-            Body::Branch(children) => Self::branch(children.split_off(len / 2), store),
-        };
-        self.corner = self.body.corner(store);
-        Some(right)
+            Body::Branch(children) => {
+                let right = Self::branch(children.split_off(len / 2));
+                *self = Self { first: self.first, ..Self::branch(mem::take(children)) };
+                right
+            }
+        })
     }
 
     fn absorb(&mut self, right: Self) {
@@ -136,31 +183,20 @@ impl Node {
 
 impl Body {
     /// The number of entries, and the number that such a node is built with.
-    fn size(&self) -> (usize, usize) {
+    fn size(&self, leaf: usize) -> (usize, usize) {
         match self {
-            Self::Leaf(rows) => (rows.len(), LEAF),
+            Self::Leaf(rows) => (rows.len(), leaf),
             Self::Branch(children) => (children.len(), BRANCH),
         }
     }
-
-    fn corner(&self, store: &Store) -> Corner {
-        match self {
-            Self::Leaf(rows) => {
-                rows.iter().map(|&row| store.corner(row)).fold(Corner::EMPTY, Corner::join)
-            }
-            Self::Branch(children) => {
-                children.iter().map(|child| child.corner).fold(Corner::EMPTY, Corner::join)
-            }
-        }
-    }
 }
 
-fn child_for(children: &[Node], place: Place) -> usize {
-    children.partition_point(|child| child.first <= place).saturating_sub(1)
+fn child_for(children: &[Node], key: SortKey) -> usize {
+    children.partition_point(|child| child.first <= key).saturating_sub(1)
 }
 
-fn split_child(children: &mut Vec<Node>, at: usize, store: &Store) {
-    if let Some(right) = children[at].split_if_full(store) {
+fn split_child(children: &mut Vec<Node>, at: usize, leaf: usize, drawers: &Drawers) {
+    if let Some(right) = children[at].split_if_full(leaf, drawers) {
         children.insert(at + 1, right);
     }
 }

@@ -1,55 +1,53 @@
 //! Drawers in columns, scored in one fused pass: age, half-life, boost, expiry, blend, top-k.
 
-mod fading;
+mod bounds;
+mod decay_inputs;
+mod domains;
+mod fields;
+mod latest;
+mod measures;
+mod per_value;
+mod queries;
+mod ranker;
+mod rules;
+mod value_sets;
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
-use crate::collector::{Candidate, Collector, TieBreak, leave_out};
-use crate::column::{Buffer, Column, Rows};
-use crate::formula::{Formula, evaluate};
-use crate::formulas::blend::{Blend, Closeness, DISTANCE, Effective, RELEVANCE, Tilt};
-use crate::formulas::decay::{Boost, Decay, DrawerImportance, Factor};
-use crate::input::{Input, Result, Rule};
-use crate::kernel::WHERE;
-use crate::scan;
-use crate::screen::Screen;
-use crate::time::{InstantBuffers, Instants, NO_TIME};
-pub(crate) use fading::last_used;
-use fading::{Fading, FadingBuffers};
+use decay_inputs::{DecayBuffers, DecayInputs};
+pub use domains::DomainTable;
+pub use fields::{Domains, Fields, Relevance};
+pub use latest::superseded;
+pub use measures::{Measures, Setting};
+pub use queries::{Judgements, LABEL, Queries};
+pub use ranker::{Ranker, Winners};
+pub(crate) use rules::is_expired;
+pub use rules::{AgeFrom, DrawerRules, PINNED, accessed, pinned_half_life};
+pub use value_sets::KeyColumns;
 
-pub const PINNED: Input = Input::new("pinned", Rule::Flag);
+use crate::error::Result;
+use crate::formulas::Formula;
+use crate::formulas::blend::{Blend, Effective, Metric, Tilt};
+use crate::formulas::decay::{Boost, DrawerImportance, Factor};
+use crate::input::time::{InstantBuffers, NO_TIME};
+use crate::input::{BLOCK, Bits, Buffer, Rows};
+use crate::memory;
+use crate::scan::{Candidate, Collector, Pruner, TieBreak, WHERE, driver, evaluate, leave_out};
+
+/// A distance this far below zero is more than a store's rounding.
+const NEGATIVE_DISTANCE: f64 = -1e-3;
 
 /// The columns that a score depends on, and the config and instant it is taken at.
-///
-/// A row is *skipped* if its importance, creation time, relevance or `keep` flag is missing.
-#[derive(Clone)]
 pub struct Table<'a> {
-    pub len: usize,
-    pub decay: Decay,
+    pub fields: Fields<'a>,
+    pub rules: &'a DrawerRules,
     pub now: i64,
-    pub importance: Column<'a>,
-    pub created_at: Instants<'a>,
-    /// Given only when age counts from the last access.
-    pub last_accessed_at: Option<Instants<'a>>,
-    pub access_count: Column<'a>,
-    pub half_life: Column<'a>,
-    pub pinned: Option<Column<'a>>,
-    pub expires_at: Option<Instants<'a>>,
-    pub relevance: Option<Relevance<'a>>,
-    pub keep: Option<Column<'a>>,
-}
-
-#[derive(Clone)]
-pub struct Relevance<'a> {
-    pub values: Column<'a>,
-    /// Whether lower is better.
-    pub is_distance: bool,
-    pub blend: Blend,
-}
-
-pub struct Ranked {
-    pub winners: Vec<Candidate>,
-    pub skipped: usize,
+    /// Rows to leave out as if they had expired.
+    pub superseded: Option<Bits<'a>>,
+    /// The position of row 0 in its stream.
+    pub(crate) first_position: usize,
+    skipped: AtomicUsize,
+    negative_distances: AtomicBool,
 }
 
 /// Named columns with one entry for each winner.
@@ -57,7 +55,7 @@ pub type Explanation = Vec<(&'static str, Vec<f32>)>;
 
 #[derive(Default)]
 pub(crate) struct Scratch {
-    fading: FadingBuffers,
+    decay: DecayBuffers,
     expires_at: InstantBuffers,
     given_relevance: Buffer<f32>,
     relevance: Buffer<f32>,
@@ -70,11 +68,11 @@ pub(crate) struct Scratch {
 /// One block, scored. Rows that are left out score NaN.
 pub(crate) struct Scored<'s> {
     rows: Rows<'s>,
-    fading: Fading<'s>,
+    first_position: usize,
+    inputs: DecayInputs<'s>,
     relevance: Option<&'s [f32]>,
     unclamped: &'s [f32],
     scores: &'s [f32],
-    skipped: usize,
 }
 
 fn apply<'s, const N: usize>(
@@ -87,43 +85,63 @@ fn apply<'s, const N: usize>(
     out
 }
 
-#[inline(always)]
-pub(crate) fn is_expired(expires_at: i64, now: i64) -> bool {
-    (expires_at != NO_TIME) & (expires_at < now)
-}
+impl<'a> Table<'a> {
+    pub fn new(fields: Fields<'a>, rules: &'a DrawerRules, now: i64) -> Self {
+        let (skipped, negative_distances) = Default::default();
+        Self {
+            fields,
+            rules,
+            now,
+            superseded: None,
+            first_position: 0,
+            skipped,
+            negative_distances,
+        }
+    }
 
-impl Table<'_> {
-    /// The `k` best rows among those that score at least `min_score`.
-    pub fn top(&self, k: usize, min_score: f32) -> Result<Ranked> {
-        let skipped = AtomicUsize::new(0);
-        let offer = |(screen, scratch): &mut (Screen, Scratch), run, collector: &mut Collector| {
-            let (formula, bar) = (DrawerImportance(self.decay), collector.least_unclamped());
-            let rows = screen.narrow(run, formula, bar, |rows| self.sources(rows, scratch));
+    /// How many rows a scan skipped for a missing value.
+    pub fn skipped(&self) -> usize {
+        self.skipped.load(Relaxed)
+    }
+
+    /// Whether a scan met distances below zero, with no metric to tell them apart.
+    pub fn has_negative_distances(&self) -> bool {
+        self.negative_distances.load(Relaxed)
+    }
+
+    /// Offers every row that can win to `collector`.
+    pub(crate) fn offer_to(&self, collector: &mut Collector) -> Result<()> {
+        let offer = |(pruner, scratch): &mut (Pruner, Scratch), run, collector: &mut Collector| {
+            let blended = self.fields.relevance.is_some();
+            let threshold =
+                if blended { collector.least_score() } else { collector.least_unclamped() };
+            let rows = pruner
+                .candidates(run, threshold, |rows, out| self.upper_bounds(rows, scratch, out));
             if rows.len() > 0 {
-                let block = self.block(rows, scratch)?;
-                block.offer_to(collector);
-                block.count_skipped(&skipped);
+                self.score(rows, scratch)?.offer_to(collector);
             }
             Ok(())
         };
-        let winners = self.checked(scan::best(self.len, Collector::new(k, min_score), offer))?;
-        Ok(Ranked { winners, skipped: skipped.into_inner() })
+        self.checked(driver::collect(self.fields.len, collector, offer))
     }
 
-    /// Fills `out` with every row's score, and returns how many rows were skipped.
-    pub fn fill(&self, out: &mut [f32]) -> Result<usize> {
-        let skipped = AtomicUsize::new(0);
-        self.checked(scan::fill(out, |scratch, rows, out| {
-            let block = self.block(Rows::Run(rows), scratch)?;
-            out.copy_from_slice(block.scores);
-            block.count_skipped(&skipped);
+    /// The `k` best rows.
+    pub(crate) fn top(&self, k: usize) -> Result<Vec<Candidate>> {
+        let mut collector = Collector::new(k, f32::NEG_INFINITY);
+        self.offer_to(&mut collector)?;
+        Ok(collector.finish())
+    }
+
+    /// Fills `out` with every row's score.
+    pub fn fill(&self, out: &mut [f32]) -> Result<()> {
+        self.checked(driver::fill(out, BLOCK, |scratch, rows, out| {
+            out.copy_from_slice(self.score(Rows::Run(rows), scratch)?.scores);
             Ok(())
-        }))?;
-        Ok(skipped.into_inner())
+        }))
     }
 
-    /// The steps by which each winner came to its score.
-    pub fn explain(&self, winners: &[Candidate]) -> Result<Explanation> {
+    /// The steps by which each of these rows came to its score.
+    pub fn explain(&self, rows: impl ExactSizeIterator<Item = usize>) -> Result<Explanation> {
         const STEPS: [&str; 7] = [
             "importance",
             "age_days",
@@ -133,47 +151,44 @@ impl Table<'_> {
             "effective_importance",
             "relevance",
         ];
-        let mut columns = STEPS.map(|name| (name, Vec::with_capacity(winners.len())));
-        let (mut scratch, mut buffer) = (Scratch::default(), Buffer::default());
-        for row in winners.iter().map(Candidate::position) {
-            let Scored { fading, relevance, unclamped, .. } =
-                self.block(Rows::Run(row..row + 1), &mut scratch)?;
+        let steps = &STEPS[..STEPS.len() - usize::from(self.fields.relevance.is_none())];
+        let column = |&name| Ok((name, memory::with_capacity(rows.len())?));
+        let mut columns = steps.iter().map(column).collect::<Result<Explanation>>()?;
+        let (mut scratch, mut buffer, decay) =
+            (Scratch::default(), Buffer::default(), self.rules.decay);
+        for row in rows {
+            let Scored { inputs, relevance, unclamped, .. } =
+                self.score(Rows::Run(row..row + 1), &mut scratch)?;
             let steps = [
-                fading.importance[0],
-                fading.age[0],
-                fading.half_life[0],
-                apply(Factor(self.decay), [fading.age, fading.half_life], &mut buffer)[0],
-                apply(Boost(self.decay), [fading.count], &mut buffer)[0],
-                apply(Effective(self.decay), [unclamped], &mut buffer)[0],
+                inputs.importance[0],
+                inputs.age[0],
+                inputs.half_life[0],
+                apply(Factor(decay), [inputs.age, inputs.half_life], &mut buffer)[0],
+                apply(Boost(decay), [inputs.count], &mut buffer)[0],
+                apply(Effective(decay), [unclamped], &mut buffer)[0],
                 relevance.map_or(f32::NAN, |relevance| relevance[0]),
             ];
             columns.iter_mut().zip(steps).for_each(|((_, column), step)| column.push(step));
         }
-        Ok(columns
-            .into_iter()
-            .filter(|(name, _)| *name != "relevance" || self.relevance.is_some())
-            .collect())
+        Ok(columns)
     }
 
     /// Blocks are not visited in order, so a failure starts a search for the first.
     fn checked<T>(&self, outcome: Result<T>) -> Result<T> {
         outcome.or_else(|error| {
-            let mut scratch = Scratch::default();
-            scan::blocks(0..self.len)
-                .try_for_each(|rows| self.block(Rows::Run(rows), &mut scratch).map(drop))?;
-            Err(error)
+            if error.row().is_some() { self.fields.check().and(Err(error)) } else { Err(error) }
         })
     }
 
     /// Checks and scores one block.
-    pub(crate) fn block<'s>(
+    pub(crate) fn score<'s>(
         &'s self,
         rows: Rows<'s>,
         scratch: &'s mut Scratch,
     ) -> Result<Scored<'s>> {
-        let decay = self.decay;
-        let fading = self.fading(&rows, &mut scratch.fading)?;
-        let Fading { importance, age, count, half_life, mut any_missing, .. } = fading;
+        let (fields, decay) = (&self.fields, self.rules.decay);
+        let inputs = self.decay_inputs(&rows, &mut scratch.decay)?;
+        let DecayInputs { importance, age, count, half_life, mut any_missing, .. } = inputs;
         let unclamped = &*apply(
             DrawerImportance(decay),
             [importance, age, count, half_life],
@@ -181,52 +196,80 @@ impl Table<'_> {
         );
 
         let (mut given, mut relevance, mut keep) = (None, None, None);
-        let scores = if let Some(Relevance { values, is_distance, blend }) = &self.relevance {
-            let input = if *is_distance { DISTANCE } else { RELEVANCE };
-            let (values, missing) = input.block(values, &rows, &mut scratch.given_relevance)?;
-            let closeness = if *is_distance {
-                apply(Closeness, [values], &mut scratch.relevance)
-            } else {
-                values
+        let scores = if let Some(search @ Relevance { values, metric, blend }) = &fields.relevance {
+            let (values, missing) =
+                metric.input().block(values, &rows, &mut scratch.given_relevance)?;
+            let similarity = match metric {
+                Metric::Relevance => values,
+                metric => apply(*metric, [values], &mut scratch.relevance),
             };
+            self.note_negative_distances(search, &rows);
             (given, relevance, any_missing) =
-                (Some(values), Some(closeness), any_missing || missing);
+                (Some(values), Some(similarity), any_missing || missing);
             match *blend {
                 Blend::Tilt { weight } => {
-                    apply(Tilt { decay, weight }, [closeness, unclamped], &mut scratch.scores)
+                    apply(Tilt { decay, weight }, [similarity, unclamped], &mut scratch.scores)
                 }
                 Blend::WeightedSum(sum) => {
                     let factor = apply(Factor(decay), [age, half_life], &mut scratch.factor);
-                    apply(sum, [closeness, factor, importance], &mut scratch.scores)
+                    apply(sum, [similarity, factor, importance], &mut scratch.scores)
                 }
             }
         } else {
             apply(Effective(decay), [unclamped], &mut scratch.scores)
         };
 
-        if let Some(expires_at) = &self.expires_at {
+        if let Some(expires_at) = &fields.expires_at {
             let (expires_at, _) = expires_at.block(&rows, &mut scratch.expires_at)?;
             let now = self.now;
             leave_out(scores, expires_at, |at| is_expired(at, now));
         }
-        if let Some(column) = &self.keep {
+        if let Some(column) = &fields.keep {
             let (flags, missing) = WHERE.block(column, &rows, &mut scratch.keep)?;
             leave_out(scores, flags, |flag| flag != 1.0);
             (keep, any_missing) = (Some(flags), any_missing || missing);
         }
-        let mut skipped = 0;
+        self.replace_superseded(&rows, scores, f32::NAN);
         if any_missing {
+            let mut skipped = 0;
             for (slot, score) in scores.iter_mut().enumerate() {
                 let lacks =
                     |column: Option<&[f32]>| column.is_some_and(|values| values[slot].is_nan());
-                if fading.created_at[slot] == NO_TIME
+                if inputs.origin[slot] == NO_TIME
                     || [Some(importance), given, keep].into_iter().any(lacks)
                 {
                     (*score, skipped) = (f32::NAN, skipped + 1);
                 }
             }
+            self.skipped.fetch_add(skipped, Relaxed);
         }
-        Ok(Scored { rows, fading, relevance, unclamped, scores, skipped })
+        Ok(Scored {
+            rows,
+            first_position: self.first_position,
+            inputs,
+            relevance,
+            unclamped,
+            scores,
+        })
+    }
+
+    fn replace_superseded(&self, rows: &Rows, scores: &mut [f32], with: f32) {
+        if let Some(superseded) = &self.superseded {
+            for (slot, score) in scores.iter_mut().enumerate() {
+                *score =
+                    std::hint::select_unpredictable(superseded.get(rows.at(slot)), with, *score);
+            }
+        }
+    }
+
+    #[inline]
+    fn note_negative_distances(&self, relevance: &Relevance, rows: &Rows) {
+        if relevance.metric == Metric::Distance
+            && !self.has_negative_distances()
+            && relevance.values.any_number(rows, |distance| distance < NEGATIVE_DISTANCE)
+        {
+            self.negative_distances.store(true, Relaxed);
+        }
     }
 }
 
@@ -235,22 +278,23 @@ impl Scored<'_> {
         collector.offer_block(self.scores, self.unclamped, self);
     }
 
-    fn count_skipped(&self, total: &AtomicUsize) {
-        if self.skipped > 0 {
-            total.fetch_add(self.skipped, Relaxed);
-        }
+    /// The row in `slot`, unless it is left out.
+    #[inline(always)]
+    pub fn candidate(&self, slot: usize) -> Option<Candidate> {
+        let (score, (recency, position)) = (self.scores[slot], self.of(slot));
+        (!score.is_nan()).then(|| Candidate::new(score, self.unclamped[slot], recency, position))
     }
 }
 
 impl TieBreak for Scored<'_> {
     #[inline(always)]
     fn of(&self, slot: usize) -> (i64, usize) {
-        (self.fading.origin[slot], self.rows.at(slot))
+        (self.inputs.origin[slot], self.first_position + self.rows.at(slot))
     }
 
     #[inline(always)]
     fn best(&self) -> (i64, usize) {
-        let latest = self.fading.origin.iter().fold(NO_TIME, |latest, &at| latest.max(at));
-        (latest, self.rows.none_before())
+        let latest = self.inputs.origin.iter().fold(NO_TIME, |latest, &at| latest.max(at));
+        (latest, self.first_position + self.rows.none_before())
     }
 }

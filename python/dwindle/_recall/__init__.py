@@ -1,0 +1,1 @@
+"""Retrieval: fetching until the answer is exact, and measuring and tuning settings."""

@@ -1,0 +1,89 @@
+//! Keeps daemon threads out of Python code that was called from Rust, once the interpreter exits.
+//!
+//! Before 3.14, CPython ends such a thread with `pthread_exit` when it next asks for the GIL, and
+//! unwinding through Rust's frames aborts the process. So exit waits for the calls that are under
+//! way, and a thread that would start another sleeps for good, as 3.14 makes it do.
+
+use std::cell::Cell;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use pyo3::prelude::*;
+use pyo3::types::IntoPyDict;
+
+/// A call that takes longer is probably blocked, and will not ask for the GIL in time to matter.
+const LONGEST_WAIT: Duration = Duration::from_secs(2);
+
+static EXITING: AtomicBool = AtomicBool::new(false);
+static THREADS_INSIDE: AtomicUsize = AtomicUsize::new(0);
+
+thread_local! {
+    static DEPTH: Cell<usize> = const { Cell::new(0) };
+}
+
+pub struct Running(());
+
+/// Hold the result across anything that may run Python code.
+#[inline]
+pub fn python_may_run(py: Python<'_>) -> Running {
+    if DEPTH.replace(DEPTH.get() + 1) == 0 {
+        if EXITING.load(SeqCst) {
+            py.detach(|| {
+                loop {
+                    thread::park();
+                }
+            })
+        }
+        THREADS_INSIDE.fetch_add(1, SeqCst);
+    }
+    Running(())
+}
+
+impl Drop for Running {
+    #[inline]
+    fn drop(&mut self) {
+        if DEPTH.replace(DEPTH.get() - 1) == 1 {
+            THREADS_INSIDE.fetch_sub(1, SeqCst);
+        }
+    }
+}
+
+/// `atexit` drops its handlers after it has run them all. That is the last moment before threads
+/// are ended, and no handler that waits for a daemon thread is still to come.
+#[pyclass(frozen)]
+struct ExitHandler(AtomicBool);
+
+#[pymethods]
+impl ExitHandler {
+    fn __call__(&self) {
+        self.0.store(true, SeqCst);
+    }
+}
+
+impl Drop for ExitHandler {
+    fn drop(&mut self) {
+        if *self.0.get_mut() {
+            DEPTH.set(1); // this thread may still call in
+            EXITING.store(true, SeqCst);
+            let start = Instant::now();
+            while THREADS_INSIDE.load(SeqCst) > 0 && start.elapsed() < LONGEST_WAIT {
+                Python::try_attach(|py| py.detach(|| thread::sleep(Duration::from_millis(1))));
+            }
+        }
+    }
+}
+
+#[pyfunction]
+fn forget_other_threads() {
+    THREADS_INSIDE.store(DEPTH.get().min(1), SeqCst);
+}
+
+pub fn register(py: Python<'_>) -> PyResult<()> {
+    py.import("atexit")?.call_method1("register", (ExitHandler(AtomicBool::new(false)),))?;
+    if let Some(at_fork) = py.import("os")?.getattr_opt("register_at_fork")? {
+        let hooks = [("after_in_child", wrap_pyfunction!(forget_other_threads, py)?)];
+        at_fork.call((), Some(&hooks.into_py_dict(py)?))?;
+    }
+    Ok(())
+}

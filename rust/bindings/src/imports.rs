@@ -1,0 +1,53 @@
+//! Everything in Python that this module calls. Each is imported when it is first needed.
+
+use pyo3::call::PyCallArgs;
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+
+use crate::exit;
+
+pub static INPUT_ERROR: Import = Import::new("dwindle._errors", "InputError");
+pub static INVALID_VALUE: Import = Import::new("dwindle._errors", "invalid_value");
+pub static DESCRIBE: Import = Import::new("dwindle._errors", "describe");
+pub static TO_BUILTIN: Import = Import::new("dwindle._inputs.cells", "to_builtin");
+pub static WALL_MICROS: Import = Import::new("dwindle._inputs.cells", "wall_micros");
+pub static OFFSET_AT: Import = Import::new("dwindle._inputs.cells", "offset_at");
+pub static EPOCH: Import = Import::new("dwindle._inputs.cells", "EPOCH");
+pub static WALL_EPOCH: Import = Import::new("dwindle._inputs.cells", "WALL_EPOCH");
+pub static READ_ARGUMENT: Import = Import::new("dwindle._inputs.arguments", "read_argument");
+pub static BROADCAST: Import = Import::new("dwindle._inputs.arguments", "broadcast");
+pub static RANKING: Import = Import::new("dwindle._ranking", "Ranking");
+pub static HOOK_ACTIONS: Import = Import::new("dwindle._kernels.confidence", "HOOK_ACTIONS");
+pub static DATETIME: Import = Import::new("datetime", "datetime");
+
+pub struct Import {
+    module: &'static str,
+    name: &'static str,
+    found: PyOnceLock<Py<PyAny>>,
+}
+
+impl Import {
+    const fn new(module: &'static str, name: &'static str) -> Self {
+        Self { module, name, found: PyOnceLock::new() }
+    }
+
+    #[inline]
+    pub fn get<'py>(&'static self, py: Python<'py>) -> PyResult<&'py Bound<'py, PyAny>> {
+        if let Some(found) = self.found.get(py) {
+            return Ok(found.bind(py));
+        }
+        // Imported before the cell is touched, so that no thread ever holds it across an import.
+        let _running = exit::python_may_run(py);
+        let found = py.import(self.module)?.getattr(self.name)?.unbind();
+        Ok(self.found.get_or_init(py, || found).bind(py))
+    }
+
+    pub fn call<'py>(
+        &'static self,
+        py: Python<'py>,
+        arguments: impl PyCallArgs<'py>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let _running = exit::python_may_run(py);
+        self.get(py)?.call1(arguments)
+    }
+}

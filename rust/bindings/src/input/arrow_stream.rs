@@ -1,0 +1,104 @@
+//! Streams of record batches, read through the PyCapsule interface with no need for pyarrow.
+
+use std::sync::{Mutex, PoisonError};
+
+use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema};
+use arrow_array::ffi_stream::ArrayStreamReader;
+use arrow_array::{ArrayReader, StructArray, new_empty_array};
+use arrow_data::ArrayData;
+use arrow_schema::{DataType, Field};
+use pyo3::prelude::*;
+use pyo3::types::PyCapsule;
+
+use super::arrow::{Chunks, failed, open_stream};
+use crate::exit;
+
+#[pyclass(frozen, module = "dwindle._native")]
+pub struct ArrowStream(Mutex<ArrayStreamReader>, Field);
+
+#[pymethods]
+impl ArrowStream {
+    #[new]
+    fn new(source: &Bound<PyAny>) -> PyResult<Self> {
+        let reader = open_stream(source)?.map_err(failed)?;
+        let field = Field::clone(reader.field());
+        Ok(Self(Mutex::new(reader), field))
+    }
+
+    /// A batch of no rows.
+    fn empty(&self) -> ArrowArray {
+        ArrowArray(self.1.clone(), new_empty_array(self.1.data_type()).to_data())
+    }
+
+    fn __iter__(slf: Py<Self>) -> Py<Self> {
+        slf
+    }
+
+    fn __next__(&self, py: Python<'_>) -> PyResult<Option<ArrowArray>> {
+        // The producer may compute for long, and its own threads may need the GIL.
+        let _running = exit::python_may_run(py);
+        let next = py.detach(|| self.0.lock().unwrap_or_else(PoisonError::into_inner).next());
+        Ok(next
+            .transpose()
+            .map_err(failed)?
+            .map(|batch| ArrowArray(self.1.clone(), batch.to_data())))
+    }
+}
+
+/// A batch of a stream, or one of its columns.
+#[pyclass(frozen, module = "dwindle._native")]
+pub struct ArrowArray(Field, ArrayData);
+
+impl ArrowArray {
+    pub fn chunks(&self) -> Chunks {
+        Chunks::new(self.0.clone(), vec![self.1.clone()])
+    }
+}
+
+#[pymethods]
+impl ArrowArray {
+    fn __len__(&self) -> usize {
+        self.1.len()
+    }
+
+    #[getter]
+    fn type_name(&self) -> String {
+        self.0.extension_type_name().map_or_else(|| self.0.data_type().to_string(), str::to_owned)
+    }
+
+    /// The names of a struct's fields; `None` for any other type.
+    #[getter]
+    fn names(&self) -> Option<Vec<&str>> {
+        let DataType::Struct(fields) = self.0.data_type() else { return None };
+        Some(fields.iter().map(|field| field.name().as_str()).collect())
+    }
+
+    /// A struct's field, which is also null wherever the struct is.
+    fn field(&self, place: usize) -> PyResult<Self> {
+        let (fields, columns, nulls) = StructArray::from(self.1.clone()).into_parts();
+        let (field, mut data) = (Field::clone(&fields[place]), columns[place].to_data());
+        if nulls.is_some() && arrow_data::layout(field.data_type()).can_contain_null_mask {
+            let nulls = arrow_buffer::NullBuffer::union(nulls.as_ref(), data.nulls());
+            data = data.into_builder().nulls(nulls).build().map_err(failed)?;
+        }
+        Ok(Self(field.with_nullable(true), data))
+    }
+
+    /// For pyarrow, which turns the rarer types into Python objects.
+    #[pyo3(signature = (requested_schema=None))]
+    fn __arrow_c_array__<'py>(
+        &self,
+        py: Python<'py>,
+        requested_schema: Option<&Bound<PyAny>>,
+    ) -> PyResult<(Bound<'py, PyCapsule>, Bound<'py, PyCapsule>)> {
+        let _ = requested_schema; // a producer may ignore it
+        Ok((
+            PyCapsule::new_with_value(
+                py,
+                FFI_ArrowSchema::try_from(&self.0).map_err(failed)?,
+                c"arrow_schema",
+            )?,
+            PyCapsule::new_with_value(py, FFI_ArrowArray::new(&self.1), c"arrow_array")?,
+        ))
+    }
+}

@@ -1,0 +1,315 @@
+//! The one type in which columns cross from Python: whatever holds the values, kept alive.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use dwindle_core::{Cell, Column, Nulls, Unit, ensure_memory};
+use numpy::prelude::*;
+use numpy::{PyArray1, PyArrayDyn, PyReadonlyArray1, PyUntypedArray};
+use pyo3::IntoPyObjectExt;
+use pyo3::exceptions::{PyIndexError, PyTypeError};
+use pyo3::prelude::*;
+use pyo3::types::{PyList, PyTuple};
+
+use super::arrow::Chunks;
+use super::arrow_stream::ArrowArray;
+use super::cells::Objects;
+use super::numpy::{Array, array_of};
+use crate::error::Result;
+
+/// What a column's values are.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Booleans,
+    Numbers,
+    Decimals,
+    Text,
+    Times,
+    Durations,
+    /// Python objects, or a type that only its own library can turn into them.
+    Objects,
+    /// A type that no field can hold.
+    Opaque,
+}
+
+enum Source {
+    Nulls,
+    Array(Array, Kind),
+    Arrow(Box<Chunks>),
+    Objects(Objects),
+    Masked(Given, Array),
+    Coded { codes: Given, values: Given },
+    Times { ticks: Given, unit: Unit, zoned: bool },
+    Durations { ticks: Given, per_day: f64 },
+}
+
+/// A `Column`, a list, or an array of booleans, numbers, text or objects.
+#[derive(Clone)]
+pub struct Given {
+    source: Arc<Source>,
+    pub len: usize,
+}
+
+impl<'py> FromPyObject<'_, 'py> for Given {
+    type Error = PyErr;
+
+    fn extract(value: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        Ok(Self::of(&value)?)
+    }
+}
+
+impl Given {
+    fn new(source: Source, len: usize) -> Self {
+        Self { source: Arc::new(source), len }
+    }
+
+    pub fn of(value: &Bound<PyAny>) -> Result<Self> {
+        if let Ok(list) = value.cast::<PyList>() {
+            // Reading a cell may run Python code that changes the list.
+            let objects = Objects::of_list(list)?;
+            let len = objects.len();
+            return Ok(Self::new(Source::Objects(objects), len));
+        }
+        if let Ok(column) = value.cast_exact::<PyColumn>() {
+            return Ok(column.get().given.clone());
+        }
+        let array = value.cast::<PyUntypedArray>()?;
+        if let Some(borrowed) = Array::borrow(array) {
+            let kind = match array.dtype().kind() {
+                b'b' => Kind::Booleans,
+                b'U' => Kind::Text,
+                _ => Kind::Numbers,
+            };
+            return Ok(Self::new(Source::Array(borrowed, kind), array.len()));
+        }
+        match value.cast::<PyArray1<Py<PyAny>>>().ok().map(Objects::of_flags).transpose()?.flatten()
+        {
+            Some(flags) => Ok(Self::new(Source::Objects(flags), array.len())),
+            None => Self::of(&array.call_method0("ravel")?.call_method0("tolist")?),
+        }
+    }
+
+    pub fn column(&self) -> Column<'_> {
+        self.read(false)
+    }
+
+    /// The same, but durations are read as days, where otherwise they are no numbers.
+    pub fn days(&self) -> Column<'_> {
+        self.read(true)
+    }
+
+    fn read(&self, in_days: bool) -> Column<'_> {
+        match &*self.source {
+            Source::Nulls => Column::Nulls,
+            Source::Array(array, _) => array.column(),
+            Source::Arrow(chunks) => chunks.column(in_days),
+            Source::Objects(objects) => objects.column(),
+            Source::Masked(values, mask) => {
+                Column::Nullable(Box::new(values.read(in_days)), Nulls::Mask(mask.bytes()))
+            }
+            Source::Coded { codes, values } => Column::Dictionary {
+                codes: Box::new(codes.column()),
+                values: Box::new(values.read(in_days)),
+                len: values.len,
+            },
+            Source::Times { ticks, unit, zoned } => {
+                Column::Times { ticks: Box::new(ticks.column()), unit: *unit, zoned: *zoned }
+            }
+            Source::Durations { ticks, per_day } if in_days => {
+                Column::Days { ticks: Box::new(ticks.column()), per_day: *per_day }
+            }
+            Source::Durations { .. } => Column::Opaque("a duration"),
+        }
+    }
+
+    pub fn kind(&self) -> Kind {
+        match &*self.source {
+            Source::Nulls => Kind::Numbers,
+            Source::Array(_, kind) => *kind,
+            Source::Arrow(chunks) => chunks.kind(),
+            Source::Objects(_) => Kind::Objects,
+            Source::Masked(values, _) | Source::Coded { values, .. } => values.kind(),
+            Source::Times { .. } => Kind::Times,
+            Source::Durations { .. } => Kind::Durations,
+        }
+    }
+
+    /// Whether any of its memory lies among these addresses.
+    pub fn overlaps(&self, other: &Range<usize>) -> bool {
+        match &*self.source {
+            Source::Nulls | Source::Objects(_) => false,
+            Source::Array(array, _) => overlap(&array.extent(), other),
+            Source::Arrow(chunks) => chunks.extents().any(|extent| overlap(&extent, other)),
+            Source::Masked(values, mask) => {
+                values.overlaps(other) || overlap(&mask.extent(), other)
+            }
+            Source::Coded { codes, values } => codes.overlaps(other) || values.overlaps(other),
+            Source::Times { ticks, .. } | Source::Durations { ticks, .. } => ticks.overlaps(other),
+        }
+    }
+}
+
+pub fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
+    a.start.max(b.start) < a.end.min(b.end)
+}
+
+/// Values of any shape, in C order, where their own library holds them.
+#[pyclass(frozen, name = "Column", module = "dwindle._native")]
+pub struct PyColumn {
+    pub given: Given,
+    pub shape: Vec<usize>,
+}
+
+impl PyColumn {
+    fn wrapped(&self, source: Source) -> Self {
+        Self { given: Given::new(source, self.given.len), shape: self.shape.clone() }
+    }
+
+    fn flat(source: Source, len: usize) -> Self {
+        Self { given: Given::new(source, len), shape: vec![len] }
+    }
+}
+
+#[pymethods]
+impl PyColumn {
+    /// From a list, or an array of booleans, numbers, text or objects.
+    #[new]
+    fn new(values: &Bound<PyAny>) -> Result<Self> {
+        let given = Given::of(values)?;
+        let shape = values
+            .cast::<PyUntypedArray>()
+            .map_or_else(|_| vec![given.len], |array| array.shape().to_vec());
+        Ok(Self { given, shape })
+    }
+
+    #[staticmethod]
+    fn nulls(len: usize) -> Self {
+        Self::flat(Source::Nulls, len)
+    }
+
+    /// From anything with the Arrow PyCapsule interface; `None` if arrow-rs does not know its type.
+    #[staticmethod]
+    fn from_arrow(source: &Bound<PyAny>) -> PyResult<Option<Self>> {
+        let chunks = match source.cast_exact::<ArrowArray>() {
+            Ok(array) => Some(array.get().chunks()),
+            Err(_) => Chunks::import(source)?.ok(),
+        };
+        Ok(chunks
+            .map(|chunks| (chunks.len(), chunks))
+            .map(|(len, chunks)| Self::flat(Source::Arrow(Box::new(chunks)), len)))
+    }
+
+    /// With nulls where a C-contiguous array of booleans is true.
+    fn masked(&self, mask: &Bound<PyArrayDyn<bool>>) -> PyResult<Self> {
+        let mask = Array::borrow(mask.as_untyped())
+            .filter(|array| array.is_plain() && mask.len() == self.given.len);
+        Ok(self.wrapped(Source::Masked(
+            self.given.clone(),
+            mask.ok_or_else(|| PyTypeError::new_err("not a mask"))?,
+        )))
+    }
+
+    /// These integers as places in `values`. A negative one is a null.
+    fn as_codes_of(&self, values: Given) -> Self {
+        self.wrapped(Source::Coded { codes: self.given.clone(), values })
+    }
+
+    /// These integers as timestamps. Those that are not `zoned` are readings of a wall clock.
+    fn as_times(&self, unit: &str, zoned: bool) -> PyResult<Self> {
+        let unit = Unit::named(unit).ok_or_else(|| PyTypeError::new_err("not a unit"))?;
+        Ok(self.wrapped(Source::Times { ticks: self.given.clone(), unit, zoned }))
+    }
+
+    fn as_durations(&self, per_day: f64) -> Self {
+        self.wrapped(Source::Durations { ticks: self.given.clone(), per_day })
+    }
+
+    /// The array that this is, if it is nothing more.
+    #[getter]
+    fn array(&self, py: Python<'_>) -> Option<Py<PyUntypedArray>> {
+        if let Source::Array(array, _) = &*self.given.source {
+            Some(array.owner.clone_ref(py))
+        } else {
+            None
+        }
+    }
+
+    fn __len__(&self) -> usize {
+        self.given.len
+    }
+
+    #[getter]
+    fn shape<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        PyTuple::new(py, &self.shape)
+    }
+
+    #[getter]
+    fn kind(&self) -> &'static str {
+        match self.given.kind() {
+            Kind::Booleans => "booleans",
+            Kind::Numbers => "numbers",
+            Kind::Decimals => "decimals",
+            Kind::Text => "text",
+            Kind::Times => "times",
+            Kind::Durations => "durations",
+            Kind::Objects => "objects",
+            Kind::Opaque => "opaque",
+        }
+    }
+
+    /// Which of these rows are missing wherever they stand.
+    fn nulls_at<'py>(&self, rows: PyReadonlyArray1<'py, i64>) -> Result<Bound<'py, PyAny>> {
+        let (column, scratch) = (self.given.days(), &mut Vec::new());
+        let nulls = self.checked(&rows)?.map(|row| u8::from(column.cell(row, scratch).is_null()));
+        Ok(array_of(rows.py(), nulls)?.call_method1("view", ("bool",))?)
+    }
+
+    /// The booleans, numbers or text at these rows, as Python objects.
+    fn take<'py>(&self, rows: PyReadonlyArray1<'py, i64>) -> Result<Bound<'py, PyList>> {
+        let (py, column, scratch) = (rows.py(), self.given.column(), &mut Vec::new());
+        let cells = PyList::empty(py);
+        for (taken, row) in self.checked(&rows)?.enumerate() {
+            if taken % 4096 == 4095 {
+                ensure_memory(1 << 21)?; // PyO3 panics if it cannot make a number
+            }
+            cells.append(to_object(py, column.cell(row, scratch))?)?;
+        }
+        Ok(cells)
+    }
+
+    /// Every number as float64, with NaN for a null and durations in days.
+    fn to_floats<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
+        let (column, scratch) = (self.given.days(), &mut Vec::new());
+        let values = (0..self.given.len)
+            .map(|row| column.cell(row, scratch).number(false).unwrap_or(f64::NAN));
+        Ok(array_of(py, values)?.call_method1("reshape", (self.shape(py)?,))?)
+    }
+}
+
+impl PyColumn {
+    fn checked<'a>(
+        &self,
+        rows: &'a PyReadonlyArray1<i64>,
+    ) -> PyResult<impl ExactSizeIterator<Item = usize> + use<'a>> {
+        let rows = rows.as_slice()?;
+        match rows.iter().all(|&row| (row as usize) < self.given.len) {
+            true => Ok(rows.iter().map(|&row| row as usize)),
+            false => Err(PyIndexError::new_err("a row is beyond the column")),
+        }
+    }
+}
+
+fn to_object<'py>(py: Python<'py>, cell: Cell) -> PyResult<Bound<'py, PyAny>> {
+    match cell {
+        Cell::Null => Ok(py.None().into_bound(py)),
+        Cell::Bool(value) => value.into_bound_py_any(py),
+        Cell::Int(value) => value.into_bound_py_any(py),
+        Cell::Wide(bytes) => i128::from_le_bytes(bytes).into_bound_py_any(py),
+        Cell::Real(value) => value.into_bound_py_any(py),
+        Cell::Narrow(value) => value.into_bound_py_any(py),
+        Cell::Text(bytes) => Ok(pyo3::types::PyString::from_bytes(py, bytes)?.into_any()),
+        Cell::Time(_) | Cell::Other(_) => {
+            Err(PyTypeError::new_err("not a boolean, a number or text"))
+        }
+    }
+}

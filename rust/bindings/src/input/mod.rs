@@ -1,0 +1,11 @@
+//! Python's objects as the core's columns, cells, keys and times.
+
+pub mod arrow;
+pub mod arrow_stream;
+pub mod cells;
+pub mod column;
+pub mod keys;
+pub mod numbers;
+pub mod numpy;
+pub mod rows;
+pub mod times;

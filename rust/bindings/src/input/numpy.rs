@@ -1,0 +1,194 @@
+//! NumPy arrays of any layout, borrowed in place, and new arrays to fill.
+//!
+//! As with NumPy's own functions, nothing stops another thread from writing to an array during a
+//! call. Every bit pattern is a valid value of each type read here and all indexing is checked, so
+//! such a call may give a mixture of old and new values, but touches no other memory.
+
+#![expect(unsafe_code)]
+
+use std::ffi::c_int;
+use std::ops::Range;
+use std::{ptr, slice};
+
+use dwindle_core::{Axis, Column, Element as Item, Strided};
+use numpy::npyffi::{self, NPY_ARRAY_WRITEABLE, NpyTypes, PY_ARRAY_API};
+use numpy::prelude::*;
+use numpy::{Element, PyArray1, PyArrayDyn, PyUntypedArray};
+use pyo3::prelude::*;
+
+use crate::error::{Result, invalid};
+
+/// An array of booleans, numbers or text, and where its items were when it was borrowed.
+pub struct Array {
+    /// Keeps the memory alive.
+    pub owner: Py<PyUntypedArray>,
+    extent: Range<usize>,
+    layout: Layout,
+}
+
+enum Layout {
+    /// A slice of a type that the core has a variant for.
+    Plain(Item, usize),
+    Strided(Box<Strided<'static>>),
+}
+
+impl Array {
+    /// `None` for any other dtype.
+    #[inline]
+    pub fn borrow(array: &Bound<PyUntypedArray>) -> Option<Self> {
+        let dtype = array.dtype();
+        let (size, big_endian) = (dtype.itemsize(), dtype.is_native_byteorder() == Some(false));
+        let (element, has_variant) = match (dtype.kind(), size) {
+            (b'b', _) => (Item::Bool, true),
+            (b'i', _) => (Item::Signed, true),
+            (b'u', _) => (Item::Unsigned, size < 8),
+            (b'f', 2 | 4 | 8) => (Item::Float, size > 2),
+            (b'U', _) => (Item::Unicode, false),
+            _ => return None,
+        };
+        let (start, owner) = (data(array), array.clone().unbind());
+        if has_variant && !big_endian && array.is_c_contiguous() && array.is_aligned() {
+            return Some(Self {
+                owner,
+                extent: start..start + array.len() * size,
+                layout: Layout::Plain(element, size),
+            });
+        }
+        let axes =
+            array.shape().iter().zip(array.strides()).map(|(&len, &stride)| Axis { len, stride });
+        let axes =
+            if array.ndim() == 0 { vec![Axis { len: 1, stride: 0 }] } else { axes.collect() };
+        let reach = |backwards: bool| -> usize {
+            let along =
+                axes.iter().filter(|axis| (axis.stride < 0) == backwards && !array.is_empty());
+            along.map(|axis| (axis.len - 1) * axis.stride.unsigned_abs()).sum()
+        };
+        let (first, ahead) = (reach(true), if array.is_empty() { 0 } else { reach(false) + size });
+        let strided = Strided { bytes: &[], first, axes, element, size, big_endian };
+        Some(Self {
+            owner,
+            extent: start - first..start + ahead,
+            layout: Layout::Strided(Box::new(strided)),
+        })
+    }
+
+    /// Whether it is a plain slice of booleans or numbers.
+    pub fn is_plain(&self) -> bool {
+        matches!(self.layout, Layout::Plain(..))
+    }
+
+    pub fn extent(&self) -> Range<usize> {
+        self.extent.clone()
+    }
+
+    #[inline]
+    pub fn bytes(&self) -> &[u8] {
+        if self.extent.is_empty() {
+            return bytemuck::cast_slice::<u64, u8>(&[]);
+        }
+        // SAFETY: the extent runs from the array's lowest item to the end of its highest, within one
+        // allocation that `owner` keeps alive. See the module's note on other threads.
+        unsafe {
+            slice::from_raw_parts(
+                ptr::with_exposed_provenance(self.extent.start),
+                self.extent.len(),
+            )
+        }
+    }
+
+    #[inline]
+    pub fn column(&self) -> Column<'_> {
+        use bytemuck::cast_slice as cast;
+        let bytes = self.bytes();
+        match self.layout {
+            Layout::Plain(Item::Float, 4) => Column::F32(cast(bytes)),
+            Layout::Plain(Item::Float, _) => Column::F64(cast(bytes)),
+            Layout::Plain(Item::Signed, 1) => Column::I8(cast(bytes)),
+            Layout::Plain(Item::Signed, 2) => Column::I16(cast(bytes)),
+            Layout::Plain(Item::Signed, 4) => Column::I32(cast(bytes)),
+            Layout::Plain(Item::Signed, _) => Column::I64(cast(bytes)),
+            Layout::Plain(Item::Unsigned, 1) => Column::U8(bytes),
+            Layout::Plain(Item::Unsigned, 2) => Column::U16(cast(bytes)),
+            Layout::Plain(Item::Unsigned, _) => Column::U32(cast(bytes)),
+            Layout::Plain(..) => Column::Bools(bytes),
+            Layout::Strided(ref strided) => {
+                Column::Strided(Box::new(Strided { bytes, ..(**strided).clone() }))
+            }
+        }
+    }
+}
+
+#[inline]
+fn data(array: &Bound<PyUntypedArray>) -> usize {
+    // SAFETY: the pointer is to a live array object.
+    unsafe { (*npyffi::_PyArray_GET_ITEM_DATA(array.as_array_ptr())).data.expose_provenance() }
+}
+
+/// The addresses of a C-contiguous array.
+pub fn extent<T: Element>(array: &Bound<PyArrayDyn<T>>) -> Range<usize> {
+    let start = data(array.as_untyped());
+    start..start + array.len() * size_of::<T>()
+}
+
+/// A new array from NumPy's allocator, which asks for huge pages and zeroes nothing.
+pub fn empty<'py, T: Element + bytemuck::Pod>(
+    py: Python<'py>,
+    shape: &[usize],
+) -> PyResult<Bound<'py, PyArrayDyn<T>>> {
+    // SAFETY: NumPy takes over the dtype's reference, only reads `shape` (whose lengths are those of
+    // real arrays, so fit `isize`), and returns a new array of that dtype or null with an error set.
+    // The crate's own constructors would panic on that error.
+    unsafe {
+        let array = PY_ARRAY_API.PyArray_NewFromDescr(
+            py,
+            npyffi::get_type_object(py, NpyTypes::PyArray_Type),
+            T::get_dtype(py).into_dtype_ptr(),
+            shape.len() as c_int,
+            shape.as_ptr().cast_mut().cast(),
+            ptr::null_mut(),
+            ptr::null_mut(),
+            0,
+            ptr::null_mut(),
+        );
+        Ok(Bound::from_owned_ptr_or_err(py, array)?.cast_into_unchecked())
+    }
+}
+
+/// A new 1-D array of these values.
+pub fn array_of<T: Element + bytemuck::Pod>(
+    py: Python<'_>,
+    values: impl ExactSizeIterator<Item = T>,
+) -> Result<Bound<'_, PyArrayDyn<T>>> {
+    let array = empty(py, &[values.len()])?;
+    write_to(&array, |out| out.iter_mut().zip(values).for_each(|(out, value)| *out = value))?;
+    Ok(array)
+}
+
+/// Runs `write` on the items of an array, which must not overlap any that `write` reads.
+pub fn write_to<T: Element + bytemuck::Pod, R>(
+    array: &Bound<PyArrayDyn<T>>,
+    write: impl FnOnce(&mut [T]) -> R,
+) -> Result<R> {
+    // SAFETY: the pointer is to a live array object.
+    let writable = unsafe { (*npyffi::_PyArray_GET_ITEM_DATA(array.as_array_ptr())).flags }
+        & NPY_ARRAY_WRITEABLE
+        != 0;
+    // SAFETY: the array is new, or was compared with every input of the call. See the module's note
+    // on other threads.
+    match unsafe { array.as_slice_mut() } {
+        Ok(items) if writable => Ok(write(items)),
+        _ => Err(invalid("out", "is read-only; give a writable array")),
+    }
+}
+
+/// The objects of an array, which no Python code can change while `read` runs, as it holds the GIL
+/// and must call none.
+pub fn with_objects<R>(
+    array: &Bound<PyArray1<Py<PyAny>>>,
+    read: impl FnOnce(&[usize]) -> R,
+) -> Option<R> {
+    let start = ptr::with_exposed_provenance(data(array.as_untyped()));
+    // SAFETY: such an array is `len` aligned pointers, which are read only as addresses.
+    (array.is_c_contiguous() && array.is_aligned() && !array.is_empty())
+        .then(|| read(unsafe { slice::from_raw_parts(start, array.len()) }))
+}

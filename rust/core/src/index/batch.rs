@@ -1,0 +1,233 @@
+//! Drawers on their way into the index or out of it.
+
+use super::columns::{Columns, NO_LABEL};
+use super::key_set::KeySet;
+use crate::error::{Error, Result, first_error};
+use crate::formulas::decay::{ACCESS_COUNT, IMPORTANCE};
+use crate::input::time::{Instants, NO_TIME};
+use crate::input::{Cell, Column, Element, Key, Keys, NOT_A_DOMAIN, Rows, blocks};
+use crate::memory;
+use crate::scan::{copy_instants, copy_numbers};
+use crate::table::{Domains, Fields, PINNED};
+
+const MISSING: &str = "is missing; give an integer or text";
+const MIXED: &str = "is of another kind than those before it; give all integers or all text";
+
+/// Drawers with checked values.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Batch {
+    pub ids: Keys,
+    pub columns: Columns,
+    /// The names that the columns' codes stand for.
+    pub domains: Keys,
+    pub groups: Keys,
+}
+
+impl Batch {
+    /// A checked copy of a table, less the sorted rows of `skip`.
+    ///
+    /// With no `skip`, a row that lacks its id, importance or creation time gives `None`, so that
+    /// only such tables pay for deciding what to do about them.
+    pub fn read(
+        fields: &Fields,
+        ids: &Column,
+        groups: Option<&Column>,
+        skip: Option<&[usize]>,
+    ) -> Result<Option<Self>> {
+        let len = fields.len;
+        let domains =
+            if let Some(Domains::Named(column)) = &fields.domain { Some(column) } else { None };
+        let columns = copy_columns(fields).or_else(|error| fields.check().and(Err(error)));
+        let [domains, groups] = [("domain", domains), ("group", groups)]
+            .map(|(name, column)| column.map(|column| read_labels(name, column, len)).transpose());
+        let has_missing = columns.as_ref().is_ok_and(Columns::has_missing);
+        let read = read_ids("id", ids, len, skip.unwrap_or_default());
+        if skip.is_none()
+            && columns.is_ok()
+            && (has_missing || read.is_err() && !ids.null_rows(len)?.is_empty())
+        {
+            return Ok(None);
+        }
+        let (ids, skip) = (read, skip.unwrap_or_default());
+        first_error([failure(&columns), failure(&domains), failure(&groups), failure(&ids)])?;
+        let ((domains, domain), (groups, group)) = (domains?.unzip(), groups?.unzip());
+        let mut batch = Self {
+            ids: ids?,
+            columns: Columns { domain, group, ..columns? },
+            domains: domains.unwrap_or_default(),
+            groups: groups.unwrap_or_default(),
+        };
+        if !skip.is_empty() {
+            memory::ensure(len * (4 + batch.columns.bytes_per_row()))?;
+            let kept = (0..len as u32).filter(|&row| skip.binary_search(&(row as usize)).is_err());
+            batch.columns = batch.columns.select(&Vec::from_iter(kept));
+            // Only a row that is stored may fix the kind of a key.
+            if batch.columns.group.iter().flatten().all(|&code| code == NO_LABEL) {
+                batch.groups = Keys::Unset;
+            }
+        }
+        if batch.columns.has_missing() {
+            return Err(Error::input(
+                "drawers",
+                None,
+                "has a row with no importance or creation time; fill it in",
+            ));
+        }
+        Ok(Some(batch))
+    }
+
+    /// Appends the next batch of a stream, which has the same fields.
+    pub fn append(&mut self, mut more: Self) -> Result<()> {
+        if more.ids.iter().next().is_some_and(|id| !self.ids.accepts(id)) {
+            return Err(Error::input("id", Some(0), format!("({}) {MIXED}", more.ids.get(0))));
+        }
+        if more.groups.iter().next().is_some_and(|group| !self.groups.accepts(group)) {
+            return Err(Error::input(
+                "group",
+                more.first_grouped(),
+                format!("({}) {MIXED}", more.groups.get(0)),
+            ));
+        }
+        more.ids.iter().try_for_each(|id| self.ids.try_push(id))?;
+        // A name may then be listed twice, which the index sorts out as it adopts them.
+        for (ours, theirs, codes) in [
+            (&mut self.domains, &more.domains, &mut more.columns.domain),
+            (&mut self.groups, &more.groups, &mut more.columns.group),
+        ] {
+            codes
+                .iter_mut()
+                .flatten()
+                .filter(|code| **code != NO_LABEL)
+                .for_each(|code| *code += ours.len() as u32);
+            theirs.iter().try_for_each(|name| ours.try_push(name))?;
+        }
+        self.columns.append(more.columns)
+    }
+
+    pub(super) fn first_grouped(&self) -> Option<usize> {
+        self.columns.group.iter().flatten().position(|&code| code != NO_LABEL)
+    }
+}
+
+impl Columns {
+    /// Whether a drawer lacks what it could not be scored without.
+    pub(super) fn has_missing(&self) -> bool {
+        self.created_at.as_ref().is_some_and(|times| times.contains(&NO_TIME))
+            || self.importance.iter().flatten().fold(false, |any, value| any | value.is_nan())
+    }
+}
+
+fn failure<T>(outcome: &Result<T>) -> Result<()> {
+    outcome.as_ref().map(drop).map_err(Error::clone)
+}
+
+fn copy_columns(fields: &Fields) -> Result<Columns> {
+    let len = fields.len;
+    let times =
+        |column: &Option<Instants>| column.as_ref().map(|at| copy_instants(at, len)).transpose();
+    // `as` makes 0 of a missing count or flag, and saturates a huge count.
+    macro_rules! numbers {
+        ($column:expr, $input:expr, $type:ty) => {
+            $column
+                .as_ref()
+                .map(|column| copy_numbers($input, column, len, |value| value as $type))
+                .transpose()?
+        };
+    }
+    Ok(Columns {
+        importance: numbers!(fields.importance, IMPORTANCE, f32),
+        created_at: times(&fields.created_at)?,
+        last_accessed_at: times(&fields.last_accessed_at)?,
+        access_count: numbers!(fields.access_count, ACCESS_COUNT, u32),
+        pinned: numbers!(fields.pinned, PINNED, u8),
+        expires_at: times(&fields.expires_at)?,
+        ..Columns::default()
+    })
+}
+
+/// The fault is the type's, and not any one row's.
+fn refuse_narrow_floats(name: &'static str, column: &Column, len: usize) -> Result<()> {
+    let narrow =
+        column.element() == Some(Element::Float) && !column.holds_doubles() && name != "domain";
+    match narrow && column.null_rows(len)?.len() < len {
+        true => Err(Error::input(
+            name,
+            None,
+            "is float32 or float16, which rounds large keys; give integers or text",
+        )),
+        false => Ok(()),
+    }
+}
+
+/// A column of ids, less the sorted rows of `skip`.
+pub fn read_ids(name: &'static str, column: &Column, len: usize, skip: &[usize]) -> Result<Keys> {
+    if let (Column::I64(ids), []) = (column, skip)
+        && len > 0
+    {
+        let mut copy = memory::with_capacity(len)?;
+        copy.extend_from_slice(ids);
+        return Ok(Keys::Ints(copy));
+    }
+    refuse_narrow_floats(name, column, len)?;
+    let (mut keys, scratch) = (Keys::Unset, &mut Vec::new());
+    for row in 0..len {
+        let cell = column.cell(row, scratch);
+        let invalid = |problem| cell.invalid(name, Some(row), problem);
+        match Key::of(cell, !skip.is_empty()).map_err(invalid)? {
+            _ if skip.binary_search(&row).is_ok() => {}
+            None => return Err(invalid(MISSING)),
+            Some(key) if keys.accepts(key) => keys.try_push(key)?,
+            Some(_) => return Err(invalid(MIXED)),
+        }
+    }
+    Ok(keys)
+}
+
+/// Keys that were given one by one, as to a filter. None may be null.
+pub fn read_keys(name: &'static str, cells: &[Cell]) -> Result<Keys> {
+    let mut keys = Keys::Unset;
+    for &cell in cells {
+        let key = label(name, cell, name == "group").and_then(|key| key.ok_or(MISSING));
+        let key = key.and_then(|key| if keys.accepts(key) { Ok(key) } else { Err(MIXED) });
+        keys.try_push(key.map_err(|problem| cell.invalid(name, None, problem))?)?;
+    }
+    Ok(keys)
+}
+
+#[inline]
+fn label<'a>(name: &str, cell: Cell<'a>, had_nulls: bool) -> Result<Option<Key<'a>>, &'static str> {
+    match cell {
+        _ if name == "domain" && !matches!(cell, Cell::Text(_)) && !cell.is_null() => {
+            Err(NOT_A_DOMAIN)
+        }
+        _ => Key::of(cell, had_nulls),
+    }
+}
+
+/// The distinct names of a column, and each row's code among them.
+fn read_labels(name: &'static str, column: &Column, len: usize) -> Result<(Keys, Vec<u32>)> {
+    const INVALID: u32 = NO_LABEL - 1;
+    refuse_narrow_floats(name, column, len)?;
+    let (mut names, mut codes) = (KeySet::default(), memory::zeroed(len)?);
+    let mut fault = None;
+    for run in blocks(0..len) {
+        names.reserve(run.len())?;
+        let codes = &mut codes[run.clone()];
+        column.map_cells(&Rows::Run(run.clone()), codes, &mut |cell| {
+            let problem = match label(name, cell, true) {
+                Ok(None) => return NO_LABEL,
+                Ok(Some(key)) if names.keys().accepts(key) => return names.intern(key),
+                Ok(Some(_)) => MIXED,
+                Err(problem) => problem,
+            };
+            fault.get_or_insert_with(|| cell.invalid(name, Some(0), problem));
+            INVALID
+        });
+        if let Some(error) = fault {
+            return Err(error.renumbered(|_| {
+                codes.iter().position(|&code| code == INVALID).map(|slot| run.start + slot)
+            }));
+        }
+    }
+    Ok((names.into_keys(), codes))
+}

@@ -1,0 +1,288 @@
+//! A column of timestamps in any form, read a block at a time.
+
+use super::parser::{is_never, meaning};
+use super::text::parse_usual;
+use super::unix::{Scale, Ticks};
+use super::{NO_TIME, Parsed, TimeField, TimeParser, Unit, Window, Zone};
+use crate::input::{Buffer, Cell, Column, Element, Result, Rows, blocks};
+use crate::simd::{prefetch_next, vectorized, zip_streaming};
+
+#[derive(Clone)]
+pub struct Instants<'a> {
+    pub field: TimeField,
+    pub column: Column<'a>,
+    pub parser: &'a TimeParser,
+}
+
+/// How a column's values can be read without looking at each as a cell.
+enum Form<'a> {
+    Whole(&'a Column<'a>, Scale, Option<&'a Zone>),
+    Real(Scale),
+    Cells,
+}
+
+#[derive(Default)]
+pub(crate) struct InstantBuffers {
+    ticks: Buffer<i64>,
+    reals: Buffer<f64>,
+    micros: Buffer<i64>,
+}
+
+/// Outside the calendar, and "never" to no field, so that the cell gets a closer look.
+const INVALID: i64 = NO_TIME + 2;
+
+impl<'a> Instants<'a> {
+    /// Microseconds in UTC, with [`NO_TIME`] for those missing.
+    pub(crate) fn of_micros(field: TimeField, micros: &'a [i64]) -> Self {
+        static MICROS: std::sync::LazyLock<TimeParser> =
+            std::sync::LazyLock::new(|| TimeParser::new(Some(Unit::Micros), None));
+        Self { field, column: Column::I64(micros), parser: &MICROS }
+    }
+
+    /// One instant, checked.
+    pub(crate) fn get(&self, row: usize) -> Result<i64> {
+        self.read(self.column.cell(row, &mut Vec::new()), row)
+    }
+
+    /// `row` is the cell's, or a later one.
+    #[inline]
+    fn read(&self, cell: Cell, row: usize) -> Result<i64> {
+        let first = |own| self.first_number(row + 1).unwrap_or(own);
+        self.parser
+            .read(self.field, cell, Some(row), |own| self.parser.scale(self.field, || first(own)))
+    }
+
+    #[cold]
+    fn first_number(&self, len: usize) -> Option<Ticks> {
+        let scratch = &mut Vec::new();
+        (0..len).find_map(|row| match meaning(self.column.cell(row, scratch)) {
+            Ok(Parsed::Number(ticks)) if !is_never(self.field, ticks) => Some(ticks),
+            _ => None,
+        })
+    }
+
+    #[inline]
+    fn form(&self) -> Form<'_> {
+        if let Column::Times { ticks, unit, zoned } = &self.column {
+            return Form::Whole(
+                ticks,
+                Scale::of(*unit),
+                self.parser.zone.as_ref().filter(|_| !zoned),
+            );
+        }
+        // Until the unit is known, reading cells is what finds it.
+        let Some(scale) = self.parser.known_scale(self.field) else {
+            return Form::Cells;
+        };
+        match self.column.element() {
+            Some(Element::Signed | Element::Unsigned) => Form::Whole(&self.column, scale, None),
+            _ if self.column.holds_doubles() => Form::Real(scale),
+            _ => Form::Cells,
+        }
+    }
+
+    /// A block in microseconds, checked, and whether any are missing.
+    #[inline]
+    pub(crate) fn block<'s>(
+        &'s self,
+        rows: &Rows,
+        buffers: &'s mut InstantBuffers,
+    ) -> Result<(&'s [i64], bool)> {
+        let (scale, zone, micros) = match self.form() {
+            Form::Whole(column, scale, zone) => {
+                let ticks = column.integers(rows, &mut buffers.ticks);
+                if scale.unit == Unit::Micros
+                    && zone.is_none()
+                    && let Some(any_missing) = all_plain(ticks, scale)
+                {
+                    return Ok((ticks, any_missing));
+                }
+                let micros = buffers.micros.take(rows.len());
+                to_micros(scale.unit, ticks, micros);
+                (scale, zone, micros)
+            }
+            Form::Real(scale) => {
+                let micros = buffers.micros.take(rows.len());
+                zip_streaming(self.column.doubles(rows, &mut buffers.reals), micros, |ticks| {
+                    if ticks.is_nan() { NO_TIME } else { scale.unit.micros_of(Ticks::Real(ticks)) }
+                });
+                (scale, None, micros)
+            }
+            Form::Cells => {
+                let micros = buffers.micros.take(rows.len());
+                let zone = self.parser.zone.as_ref().filter(|_| self.read_walls(rows, micros));
+                if zone.is_none() {
+                    self.read_cells(rows, micros)?;
+                }
+                (Scale::MICROS, zone, micros)
+            }
+        };
+        zone.into_iter().try_for_each(|zone| zone.to_utc(micros))?;
+        if let Some(any_missing) = all_plain(micros, scale) {
+            return Ok((micros, any_missing));
+        }
+        let plain = scale.plain_span();
+        for (slot, at) in micros.iter_mut().enumerate() {
+            if *at != NO_TIME && !plain.contains(at) {
+                let settled = self.field.settle(*at).filter(|_| !scale.guessed);
+                *at = settled.map_or_else(|| self.get(rows.at(slot)), Ok)?;
+            }
+        }
+        Ok((micros, micros.contains(&NO_TIME)))
+    }
+
+    /// Reads a block that is all wall-clock times, which a zone converts faster together.
+    fn read_walls(&self, rows: &Rows, out: &mut [i64]) -> bool {
+        let mut all_walls = true;
+        self.column.map_cells(rows, out, &mut |cell| match all_walls.then(|| meaning(cell)) {
+            Some(Ok(Parsed::Local { wall, .. })) => wall,
+            Some(Ok(Parsed::Blank)) => NO_TIME,
+            _ => {
+                all_walls = false;
+                INVALID
+            }
+        });
+        all_walls
+    }
+
+    fn read_cells(&self, rows: &Rows, out: &mut [i64]) -> Result<()> {
+        let (last, mut outcome) =
+            ((0..rows.len()).map(|slot| rows.at(slot)).max().unwrap_or(0), Ok(()));
+        self.column.map_cells(rows, out, &mut |cell| {
+            // The usual case, without the steps that cannot change it.
+            if let Cell::Text(text) = cell
+                && let Some(Parsed::Instant(at)) = parse_usual(text)
+            {
+                return at;
+            }
+            self.read(cell, last).unwrap_or_else(|error| {
+                if error.row().is_none() {
+                    outcome = Err(error);
+                }
+                INVALID
+            })
+        });
+        outcome
+    }
+
+    /// Checks a block whose values are not needed yet.
+    #[inline]
+    pub(crate) fn check(&self, rows: &Rows, buffers: &mut InstantBuffers) -> Result<()> {
+        match self.form() {
+            // Every count of nanoseconds is in the calendar.
+            Form::Whole(_, Scale { unit: Unit::Nanos, guessed: false }, _) => Ok(()),
+            Form::Whole(column, scale, _) => match column.ignoring_nulls(rows) {
+                (Column::I64(ticks), Rows::Run(run))
+                    if all_valid(&ticks[run.clone()], scale, self.field) =>
+                {
+                    Ok(())
+                }
+                _ => self.block(rows, buffers).map(drop),
+            },
+            _ => self.block(rows, buffers).map(drop),
+        }
+    }
+
+    /// For a column of integers, a window that checks its [`ticks`](Self::ticks) and never overstates
+    /// an age.
+    #[inline]
+    pub(crate) fn window(&self, now: i64) -> Option<Window> {
+        let Form::Whole(_, scale, zone) = self.form() else { return None };
+        Window::around(now - zone.map_or(0, Zone::greatest_lag), scale)
+    }
+
+    pub(crate) fn shared_window(&self, other: &Self, now: i64) -> Option<Window> {
+        self.window(now).filter(|window| other.window(now) == Some(*window))
+    }
+
+    /// A block of integers as they are held. Nulls are [`NO_TIME`], which no window holds.
+    #[inline]
+    pub(crate) fn ticks<'s>(&'s self, rows: &Rows, buffers: &'s mut InstantBuffers) -> &'s [i64] {
+        let column =
+            if let Column::Times { ticks, .. } = &self.column { ticks } else { &self.column };
+        column.integers(rows, &mut buffers.ticks)
+    }
+
+    /// For a column of floats, a little less than each age; NaN where a closer look is needed.
+    #[inline]
+    pub(crate) fn least_ages<'s>(
+        &self,
+        now: i64,
+        rows: &Rows,
+        buffers: &mut InstantBuffers,
+        out: &'s mut Buffer<f32>,
+    ) -> Option<&'s [f32]> {
+        let Form::Real(scale) = self.form() else { return None };
+        let days = |micros: i64| micros as f64 / super::MICROS_PER_DAY as f64;
+        let (span, days_per_tick) = (scale.plain_span(), scale.unit.per_day().recip());
+        let (today, earliest, latest) =
+            (days(now), days(*span.start()) + 1.0, days(*span.end()) - 1.0);
+        let out = out.take(rows.len());
+        zip_streaming(self.column.doubles(rows, &mut buffers.reals), out, |ticks| {
+            let day = ticks * days_per_tick;
+            let age = ((today - 1e-6 - day) * (1.0 - 1e-6)) as f32;
+            if (day > earliest) & (day < latest) { age } else { f32::NAN }
+        });
+        Some(out)
+    }
+
+    /// Finds the first malformed row of the whole column.
+    pub fn check_column(&self, len: usize) -> Result<()> {
+        let mut buffers = InstantBuffers::default();
+        blocks(0..len).try_for_each(|run| self.check(&Rows::Run(run), &mut buffers))
+    }
+
+    /// The missing rows among the first `len`, which must be well formed.
+    pub fn missing_rows(&self, len: usize) -> Result<Vec<usize>> {
+        let (mut found, mut buffers) = (Vec::new(), InstantBuffers::default());
+        for run in blocks(0..len) {
+            if let (micros, true) = self.block(&Rows::Run(run.clone()), &mut buffers)? {
+                found.try_reserve(micros.len())?;
+                found.extend(run.zip(micros).filter(|&(_, &at)| at == NO_TIME).map(|(row, _)| row));
+            }
+        }
+        Ok(found)
+    }
+}
+
+/// Whether any are missing, if the rest are all in the scale's plain span.
+#[inline]
+fn all_plain(micros: &[i64], scale: Scale) -> Option<bool> {
+    let (earliest, latest) = scale.plain_span().into_inner();
+    prefetch_next(micros);
+    let (outside, missing) = vectorized(
+        #[inline(always)]
+        || {
+            micros.iter().fold((0, 0), |(outside, missing), &at| {
+                let margin = at.wrapping_sub(earliest) | latest.wrapping_sub(at);
+                let absent = -i64::from(at == NO_TIME);
+                (outside | margin & !absent, missing | absent)
+            })
+        },
+    );
+    (outside >= 0).then_some(missing != 0)
+}
+
+/// Whether ticks are all null or plainly valid, without converting them.
+#[inline]
+fn all_valid(ticks: &[i64], scale: Scale, field: TimeField) -> bool {
+    let per_micro = scale.unit.per_day() / super::MICROS_PER_DAY as f64;
+    let [earliest, latest] =
+        <[i64; 2]>::from(scale.plain_span().into_inner()).map(|at| (at as f64 * per_micro) as i64);
+    let latest =
+        if field == TimeField::ExpiresAt && !scale.guessed { i64::MAX } else { latest - 4096 };
+    let earliest = earliest + 4096;
+    prefetch_next(ticks);
+    vectorized(
+        #[inline(always)]
+        || {
+            ticks.iter().fold(0, |bad, &at| {
+                bad | -i64::from((at != NO_TIME) & ((at < earliest) | (at > latest)))
+            }) == 0
+        },
+    )
+}
+
+fn to_micros(unit: Unit, ticks: &[i64], out: &mut [i64]) {
+    zip_streaming(ticks, out, |ticks| if ticks == NO_TIME { NO_TIME } else { unit.micros(ticks) });
+}

@@ -1,0 +1,291 @@
+//! Timestamps written as text. jiff does most of the parsing; this decides which spellings are safe.
+
+use jiff::civil::{Date, Time, date};
+use jiff::fmt::{rfc2822, strtime, temporal::Pieces};
+use jiff::tz::Offset;
+
+use super::unix::Ticks;
+use crate::input::cell::trimmed;
+
+/// What a piece of text says. Times are in microseconds since 1970.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Parsed {
+    Blank,
+    Number(Ticks),
+    Instant(i64),
+    /// A wall-clock time that still needs a zone; a date alone is not `timed`.
+    Local {
+        wall: i64,
+        timed: bool,
+    },
+}
+
+const EPOCH: Date = date(1970, 1, 1);
+
+const DAY_OR_MONTH: &str = "could have its day or its month first; \
+    write it year first (2026-04-03), or parse the column with its known format";
+const UNREADABLE: &str =
+    "is not a timestamp; write ISO 8601 (2026-04-03T09:30:00Z), RFC 2822 or Unix time";
+const SHORT_YEAR: &str = "has no four-digit year; write it year first (2026-04-03)";
+
+/// Spellings in which the year comes first or the month is named, so that nothing is guessed.
+/// They are matched after `-`, `/`, `.` and `,` in the date have become spaces.
+const DATES: [&str; 7] =
+    ["%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%Y %b %d", "%Y %B %d"];
+const CLOCKS: [&str; 4] = ["%I:%M:%S%.f %p", "%I:%M %p", "%H:%M:%S%.f", "%H:%M"];
+const OFFSETS: [&str; 3] = ["", " %:z", " %z"];
+
+/// Whole spellings that carry their offset: those of Twitter, git and JavaScript.
+const WITH_OFFSETS: [&str; 3] =
+    ["%a %b %d %H:%M:%S %z %Y", "%a %b %d %H:%M:%S %Y %z", "%a %b %d %Y %H:%M:%S GMT%z"];
+const GO: &str = "%Y-%m-%d %H:%M:%S%.f %z";
+
+/// `2026-04-03T09:30:00`, with an optional fraction and offset, which is how programs write times.
+///
+/// The digits are checked and paired eight bytes at a time (SWAR). Anything else is `None`, and is
+/// left to jiff's general grammar.
+#[inline(always)]
+pub(super) fn parse_usual(text: &[u8]) -> Option<Parsed> {
+    let (head, mut rest) = text.split_first_chunk::<19>()?;
+    let word = |at: usize| u64::from_le_bytes(head[at..].as_chunks().0[0]);
+    let [century, _, year, _, _, month, ..] = pairs(word(0), b"0000-00-")?;
+    let [.., day, _] = pairs(word(2), b"00-00-00")?;
+    let [hour, _, _, minute, _, _, second, _] = pairs(word(11), b"00:00:00")?;
+    if !matches!(head[10], b'T' | b' ') || hour > 23 || minute > 59 || second > 59 {
+        return None;
+    }
+    let mut micros = 0;
+    if let [b'.', fraction @ ..] = rest {
+        let digits = fraction.iter().take_while(|byte| byte.is_ascii_digit()).count();
+        let next = |sum, digit: &u8| sum * 10 + i64::from(digit - b'0');
+        let place = [100_000, 10_000, 1000, 100, 10, 1, 1, 1, 1].get(digits.checked_sub(1)?)?;
+        (micros, rest) =
+            (fraction[..digits.min(6)].iter().fold(0, next) * place, &fraction[digits..]);
+    }
+    let date =
+        Date::new(i16::from(century) * 100 + i16::from(year), month as i8, day as i8).ok()?;
+    let clock = i64::from(hour) * 3600 + i64::from(minute) * 60 + i64::from(second);
+    let wall = (date.duration_since(EPOCH).as_secs() + clock) * 1_000_000 + micros;
+    let (sign, offset) = match *rest {
+        [] => return Some(Parsed::Local { wall, timed: true }),
+        [b'Z'] => return Some(Parsed::Instant(wall)),
+        [sign, h, hh, b':', m, mm] | [sign, h, hh, m, mm] => (sign, [h, hh, m, mm]),
+        [sign, h, hh] => (sign, [h, hh, b'0', b'0']),
+        _ => return None,
+    };
+    let [hours, _, minutes, ..] = pairs(u32::from_le_bytes(offset).into(), b"0000\0\0\0\0")?;
+    // The comma lies between the two signs in ASCII. Arithmetic spares a branch that often misses.
+    let east = i64::from(b',') - i64::from(sign);
+    let offset = east * (i64::from(hours) * 60 + i64::from(minutes)) * 60_000_000;
+    (east.abs() == 1 && hours < 24 && minutes < 60).then_some(Parsed::Instant(wall - offset))
+}
+
+/// For each byte, the two-digit number that starts there, if `word` has digits where `pattern` has
+/// zeros and is the same elsewhere.
+#[inline(always)]
+fn pairs(word: u64, pattern: &[u8; 8]) -> Option<[u8; 8]> {
+    let digits = word ^ u64::from_le_bytes(*pattern);
+    // Adding these sets a byte's top bit if it is above 9, or for a separator above 0.
+    let limits = u64::from_le_bytes(pattern.map(|byte| if byte == b'0' { 0x76 } else { 0x7f }));
+    let valid = (digits | digits.wrapping_add(limits)) & 0x8080_8080_8080_8080 == 0;
+    valid.then(|| (digits * 10 + (digits >> 8)).to_le_bytes())
+}
+
+/// Reads text that is not blank, or says what is wrong with it.
+pub(super) fn parse_any(text: &str) -> Result<Parsed, &'static str> {
+    let text = trimmed(text);
+    // No number resembles ISO 8601 at its fifth byte.
+    if text.as_bytes().get(4) == Some(&b'-')
+        && let Some(parsed) = iso(text)
+    {
+        return Ok(parsed);
+    }
+    if let Some(ticks) = number(text) {
+        return Ok(Parsed::Number(ticks));
+    }
+    if let Some(rest) = ["UTC", "GMT", "utc", "Z"].iter().find_map(|zone| text.strip_suffix(zone)) {
+        match without_zone_name(rest.trim_end()) {
+            Ok(Parsed::Local { wall, .. }) => return Ok(Parsed::Instant(wall)),
+            // Go writes "+0000 UTC".
+            Ok(instant)
+                if ["+0000 ", "+00:00 ", "+00 "].iter().any(|zero| rest.ends_with(zero)) =>
+            {
+                return Ok(instant);
+            }
+            _ => {}
+        }
+    }
+    without_zone_name(text)
+        .or_else(|problem| with_offset(text).or_else(|| past_9999(text)).ok_or(problem))
+}
+
+fn with_offset(text: &str) -> Option<Parsed> {
+    // JavaScript ends with the zone's name in brackets. Go ends with its abbreviation, and perhaps
+    // with a reading of the monotonic clock.
+    let text = text
+        .strip_suffix(')')
+        .and_then(|text| text.split_once(" ("))
+        .map_or(text, |(text, _)| text);
+    let text = text
+        .rsplit_once(" m=")
+        .filter(|(_, clock)| number(clock).is_some())
+        .map_or(text, |(text, _)| text);
+    let is_abbreviation = |word: &str| match word.strip_prefix(['+', '-']) {
+        Some(offset) => {
+            [2, 4].contains(&offset.len()) && offset.bytes().all(|byte| byte.is_ascii_digit())
+        }
+        None => {
+            (3..=5).contains(&word.len()) && word.bytes().all(|byte| byte.is_ascii_alphabetic())
+        }
+    };
+    let abbreviated = text.rsplit_once(' ').filter(|(_, word)| is_abbreviation(word));
+    let found =
+        WITH_OFFSETS.iter().find_map(|format| strtime::parse(format, text).ok()).or_else(|| {
+            let (text, zone) = abbreviated?;
+            let agrees = |found: &strtime::BrokenDownTime| {
+                !["UTC", "GMT"].contains(&zone) || found.offset() == Some(Offset::UTC)
+            };
+            strtime::parse(GO, text).ok().filter(agrees)
+        })?;
+    let wall = found.to_datetime().ok()?;
+    resolve(wall.date(), Some(wall.time()), Some(found.offset()?))
+}
+
+/// ISO 8601 with a longer year, as in JavaScript's latest date. Only `expires_at` takes one.
+fn past_9999(text: &str) -> Option<Parsed> {
+    let (year, rest) = text.split_once('-')?;
+    (year.parse::<u32>().ok()? > 9999 && iso(&format!("2000-{rest}")).is_some())
+        .then_some(Parsed::Instant(i64::MAX))
+}
+
+fn without_zone_name(text: &str) -> Result<Parsed, &'static str> {
+    let found = iso(text).or_else(|| iso(&without_excess_digits(text)?)).or_else(|| mail(text));
+    found.map_or_else(|| spelled_out(text), Ok)
+}
+
+fn number(text: &str) -> Option<Ticks> {
+    let real = || text.parse().ok().filter(|ticks: &f64| !ticks.is_nan()).map(Ticks::Real);
+    text.parse().ok().map(Ticks::Whole).or_else(real)
+}
+
+#[inline]
+fn resolve(date: Date, time: Option<Time>, offset: Option<Offset>) -> Option<Parsed> {
+    let clock = time.unwrap_or(Time::MIN);
+    let days = date.duration_since(EPOCH).as_secs();
+    let seconds = days
+        + i64::from(clock.hour()) * 3600
+        + i64::from(clock.minute()) * 60
+        + i64::from(clock.second());
+    let wall = seconds * 1_000_000 + i64::from(clock.subsec_nanosecond() / 1_000);
+    match offset {
+        Some(offset) if offset.seconds().abs() >= 86_400 => None,
+        Some(offset) => Some(Parsed::Instant(wall - i64::from(offset.seconds()) * 1_000_000)),
+        None => Some(Parsed::Local { wall, timed: time.is_some() }),
+    }
+}
+
+fn iso(text: &str) -> Option<Parsed> {
+    let pieces = Pieces::parse(text).ok()?;
+    let offset = pieces.to_numeric_offset();
+    // A bracketed zone with no offset must not be read as if it had no zone.
+    (offset.is_some() || pieces.time_zone_annotation().is_none())
+        .then(|| resolve(pieces.date(), pieces.time(), offset))?
+}
+
+/// Drops a fraction's digits past the ninth, which jiff refuses.
+fn without_excess_digits(text: &str) -> Option<String> {
+    let (head, rest) = text.split_once('.')?;
+    let digits = rest.bytes().take_while(u8::is_ascii_digit).count();
+    (digits > 9).then(|| format!("{head}.{}{}", &rest[..9], &rest[digits..]))
+}
+
+fn mail(text: &str) -> Option<Parsed> {
+    // RFC 2822 reads unknown zone names, such as CET, as UTC. That would be a silent misread.
+    const KNOWN: [&str; 10] = ["UT", "GMT", "EST", "EDT", "CST", "CDT", "MST", "MDT", "PST", "PDT"];
+    let zone = text.split('(').next()?.split_whitespace().next_back()?;
+    if !zone.starts_with(['+', '-']) && !KNOWN.iter().any(|known| known.eq_ignore_ascii_case(zone))
+    {
+        return None;
+    }
+    let zoned = rfc2822::parse(text).ok()?;
+    resolve(zoned.date(), Some(zoned.time()), Some(zoned.offset()))
+}
+
+fn spelled_out(text: &str) -> Result<Parsed, &'static str> {
+    // The clock starts with the digits before the first colon.
+    let clock_start = text.find(':').map_or(text.len(), |colon| {
+        text[..colon].trim_end_matches(|c: char| c.is_ascii_digit()).len()
+    });
+    let (day, clock) = text.split_at(clock_start);
+    if day.ends_with(['-', '/', '.']) && !clock.is_empty() {
+        return Err(UNREADABLE); // in 2026-04-03-08:00, the clock is really an offset
+    }
+    let separates = |c: char| c.is_whitespace() || "-/.,".contains(c);
+    let mut words: Vec<_> =
+        day.trim_end_matches('T').split(separates).filter(|word| !word.is_empty()).collect();
+    if words.len() == 4
+        && ["%a", "%A"].iter().any(|format| strtime::parse(format, words[0]).is_ok())
+    {
+        words.remove(0);
+    }
+    let digits = |word: &str| word.bytes().all(|byte| byte.is_ascii_digit());
+    let year = words.iter().position(|word| word.len() == 4 && digits(word));
+    match (words.len(), year) {
+        (3, None | Some(2)) if words.iter().all(|word| digits(word)) => return Err(DAY_OR_MONTH),
+        (3, None) if words.iter().any(|word| digits(word)) => return Err(SHORT_YEAR),
+        (3, Some(_)) if text.starts_with(char::is_alphanumeric) => {}
+        _ => return Err(UNREADABLE),
+    }
+    let day = words.join(" ");
+    let formats = DATES.iter().filter(|format| format.starts_with("%Y") == (year == Some(0)));
+    let date = formats
+        .into_iter()
+        .find_map(|format| Date::strptime(format, &day).ok())
+        .ok_or(UNREADABLE)?;
+    if clock.is_empty() {
+        return resolve(date, None, None).ok_or(UNREADABLE);
+    }
+    let clock = clock.replace(char::is_whitespace, " ");
+    let mut formats =
+        CLOCKS.iter().flat_map(|clock| OFFSETS.map(|offset| format!("{clock}{offset}")));
+    let found = formats.find_map(|format| strtime::parse(format, &clock).ok()).ok_or(UNREADABLE)?;
+    resolve(date, Some(found.to_time().map_err(|_| UNREADABLE)?), found.offset()).ok_or(UNREADABLE)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    const NEARLY_USUAL: &str = "[0-9]{4}-[01][0-9]-[0-3][0-9][T ][0-2][0-9]:[0-6][0-9]:[0-6][0-9]\
+        (\\.[0-9]{3}|\\.[0-9]{6}|\\.[0-9]{0,11})?(Z|[+-][0-2][0-9](:?[0-6][0-9])?)?";
+
+    #[test]
+    fn the_shortcut_takes_what_programs_write() {
+        for ending in ["", "Z", ".5Z", ".123456+02:00", ".123456789-0330", "+01"] {
+            let text = format!("2024-02-29T23:59:58{ending}");
+            assert_eq!(parse_usual(text.as_bytes()), Some(parse_any(&text).unwrap()));
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 20_000,
+            rng_seed: RngSeed::Fixed(0),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn the_shortcut_changes_no_reading(mut text in NEARLY_USUAL, at in 0..64usize, typo in "[ -~]") {
+            if at < text.len() {
+                text.replace_range(at..=at, &typo);
+            }
+            if let Some(parsed) = parse_usual(text.as_bytes()) {
+                prop_assert_eq!(Ok(parsed), parse_any(&text));
+            }
+        }
+    }
+}

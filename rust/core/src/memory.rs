@@ -1,0 +1,52 @@
+//! Running out of memory as an error, where Rust's own allocations would abort the process.
+
+use std::hint::black_box;
+
+use crate::error::{Error, Result};
+
+/// Less than this is not worth a system call.
+const WORTH_ASKING: usize = 1 << 20;
+/// An overcommitting system refuses any one request beyond its memory, however little is used.
+const LARGEST_REQUEST: usize = 1 << 30;
+
+/// Checks that the process could allocate `bytes` more, without touching them.
+///
+/// Call it with an upper estimate before work that makes many allocations, and before any change.
+pub fn ensure(bytes: usize) -> Result<()> {
+    if bytes < WORTH_ASKING {
+        return Ok(());
+    }
+    let bytes = bytes.saturating_add(WORTH_ASKING);
+    let request = |start: usize| with_capacity::<u8>((bytes - start).min(LARGEST_REQUEST));
+    black_box((0..bytes).step_by(LARGEST_REQUEST).map(request).collect::<Result<Vec<_>>>()?);
+    Ok(())
+}
+
+pub fn with_capacity<T>(capacity: usize) -> Result<Vec<T>> {
+    let mut values = Vec::new();
+    values.try_reserve_exact(capacity)?;
+    Ok(values)
+}
+
+/// `len` default values, which for numbers the system zeroes only as they are touched.
+pub fn zeroed<T: Clone + Default>(len: usize) -> Result<Vec<T>> {
+    ensure(len.checked_mul(size_of::<T>()).ok_or(Error::OutOfMemory)?)?;
+    Ok(vec![T::default(); len])
+}
+
+/// What a list that needs room for `len` values grows to.
+pub(crate) fn next_capacity(len: usize) -> usize {
+    len + len / 2 + 16
+}
+
+/// A copy with room for `more` values, and to spare.
+pub(crate) fn with_room<T: Copy>(values: &[T], more: usize) -> Result<Vec<T>> {
+    let mut copy = with_capacity(next_capacity(values.len() + more))?;
+    copy.extend_from_slice(values);
+    Ok(copy)
+}
+
+/// The same, unless `values` has that room. Readers can go on using the original meanwhile.
+pub(crate) fn grown<T: Copy>(values: &Vec<T>, more: usize) -> Result<Option<Vec<T>>> {
+    (values.capacity() - values.len() < more).then(|| with_room(values, more)).transpose()
+}

@@ -1,0 +1,87 @@
+//! Finds the few rows of a block that can still win, so that a top-k need not score the rest.
+//!
+//! This is threshold pruning, as in MaxScore and block-max WAND. One pass checks every column and
+//! takes a cheap upper bound on each score. A block whose highest bound is under the k-th best so
+//! far is done with; otherwise the rows whose bounds reach it are listed, to be scored exactly.
+
+use std::ops::Range;
+
+use fearless_simd::{dispatch, prelude::*};
+
+use crate::input::{BLOCK, Buffer, Rows};
+use crate::simd::{self, LANES};
+
+/// Beyond this, picking rows out costs more than scoring them all.
+const MOST_CANDIDATES: usize = BLOCK / 4;
+/// The most blocks to score whole before pruning is tried again.
+const LONGEST_BACKOFF: u8 = 31;
+
+#[derive(Default)]
+pub(crate) struct Pruner {
+    bounds: Buffer<f32>,
+    candidates: Vec<u32>,
+    blocks_to_skip: u8,
+    backoff: u8,
+}
+
+impl Pruner {
+    /// The rows of `run` that must be scored: those that may reach `threshold`, or else all.
+    ///
+    /// `upper_bounds` checks the rows, writes a bound for each, and returns the highest. It gives
+    /// `None` for a block that needs a closer look.
+    #[inline]
+    pub fn candidates(
+        &mut self,
+        run: Range<usize>,
+        threshold: f32,
+        upper_bounds: impl FnOnce(&Rows, &mut [f32]) -> Option<f32>,
+    ) -> Rows<'_> {
+        let (start, listable) =
+            (run.start as u32, run.len() == BLOCK && u32::try_from(run.end).is_ok());
+        let whole = Rows::Run(run);
+        if self.blocks_to_skip > 0 || !listable || threshold == f32::NEG_INFINITY {
+            self.blocks_to_skip = self.blocks_to_skip.saturating_sub(1);
+            return whole;
+        }
+        let bounds = self.bounds.take(BLOCK);
+        if let Some(highest) = upper_bounds(&whole, bounds) {
+            self.candidates.clear();
+            if highest >= threshold {
+                let (bounds, rows) = (bounds.as_chunks().0, &mut self.candidates);
+                dispatch!(simd::level(), simd => list_reaching(simd, bounds, threshold, start, rows));
+            }
+            if self.candidates.len() <= MOST_CANDIDATES {
+                self.backoff = 0;
+                return Rows::Listed(&self.candidates);
+            }
+        }
+        self.blocks_to_skip = self.backoff;
+        self.backoff = (2 * self.backoff + 1).min(LONGEST_BACKOFF);
+        whole
+    }
+}
+
+#[inline(always)]
+fn list_reaching<S: Simd>(
+    simd: S,
+    bounds: &[[f32; LANES]],
+    threshold: f32,
+    start: u32,
+    rows: &mut Vec<u32>,
+) {
+    for (start, vectors) in (start..).step_by(4 * LANES).zip(bounds.as_chunks::<4>().0) {
+        let [a, b, c, d] = vectors;
+        let (a, b, c, d) =
+            (simd::load(simd, a), simd::load(simd, b), simd::load(simd, c), simd::load(simd, d));
+        if a.max(b).max(c.max(d)).simd_ge(threshold).any_true() {
+            let mut slots = 0;
+            for bounds in [d, c, b, a] {
+                slots = slots << LANES | bounds.simd_ge(threshold).to_bitmask();
+            }
+            while slots != 0 {
+                rows.push(start + slots.trailing_zeros());
+                slots &= slots - 1;
+            }
+        }
+    }
+}

@@ -1,0 +1,184 @@
+//! Helper threads, which stay parked between calls.
+//!
+//! A call borrows whole helpers, so it never waits behind another call's work. They belong to one
+//! process: a child after `fork` starts its own.
+
+use std::num::NonZeroUsize;
+use std::sync::atomic::{AtomicUsize, Ordering::Acquire, Ordering::Relaxed, Ordering::Release};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+use std::{hint, mem, process, thread};
+
+use rayon_core::{ThreadPool, ThreadPoolBuilder};
+
+/// Waking a helper costs about as much as scanning this many rows.
+const ROWS_PER_THREAD: usize = 100_000;
+/// How long a caller polls for its helpers before it sleeps, which would cost it a wake-up too.
+const POLLING: Duration = Duration::from_micros(200);
+
+/// Zero until it is set or first asked for.
+static LIMIT: AtomicUsize = AtomicUsize::new(0);
+static PARKED: Mutex<Parked> = Mutex::new(Parked { process: 0, helpers: Vec::new() });
+
+struct Parked {
+    process: u32,
+    /// Each is a pool of one thread.
+    helpers: Vec<ThreadPool>,
+}
+
+/// The most threads that one call uses. The default respects CPU affinity and cgroup quotas.
+pub fn limit() -> usize {
+    if LIMIT.load(Relaxed) == 0 {
+        set_limit(thread::available_parallelism().unwrap_or(NonZeroUsize::MIN));
+    }
+    LIMIT.load(Relaxed)
+}
+
+pub fn set_limit(threads: NonZeroUsize) {
+    LIMIT.store(threads.get(), Relaxed);
+}
+
+/// How many threads `rows` rows are worth.
+pub(crate) fn worth(rows: usize) -> usize {
+    match rows / ROWS_PER_THREAD {
+        0 | 1 => 1,
+        worth => worth.min(limit()),
+    }
+}
+
+/// Runs `work` once on each thread that `rows` rows are worth, this one included.
+///
+/// `work` must take its tasks from a shared queue: if a thread cannot start, the rest do its part.
+pub(crate) fn share<T: Send>(rows: usize, work: impl Fn() -> T + Sync) -> Vec<T> {
+    let threads = worth(rows);
+    if threads == 1 {
+        return vec![work()];
+    }
+    let results = Mutex::new(Vec::with_capacity(threads));
+    let work = || {
+        let result = work();
+        lock(&results).push(result);
+    };
+    run_on(threads, &work, &mut || work());
+    results.into_inner().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Runs `own` on this thread, and `work` on each helper that can be had.
+fn run_on(threads: usize, work: &(dyn Fn() + Sync), own: &mut dyn FnMut()) {
+    let mut helpers = Vec::new();
+    if let Some(mut parked) = parked() {
+        let keep = parked.helpers.len().saturating_sub(threads - 1);
+        helpers = parked.helpers.split_off(keep);
+    }
+    let start =
+        |_| ThreadPoolBuilder::new().num_threads(1).thread_name(|_| "dwindle".into()).build().ok();
+    helpers.extend((helpers.len() + 1..threads).map_while(start));
+    run_with(&helpers, &AtomicUsize::new(helpers.len()), work, own);
+    if let Some(mut parked) = parked() {
+        parked.helpers.append(&mut helpers);
+        parked.helpers.truncate(limit() - 1);
+    }
+}
+
+fn run_with(
+    helpers: &[ThreadPool],
+    busy: &AtomicUsize,
+    work: &(dyn Fn() + Sync),
+    own: &mut dyn FnMut(),
+) {
+    let Some((helper, others)) = helpers.split_first() else {
+        own();
+        let finished = Instant::now();
+        while busy.load(Acquire) > 0 && finished.elapsed() < POLLING {
+            hint::spin_loop();
+        }
+        return;
+    };
+    let caller = cpu::current();
+    helper.in_place_scope(|scope| {
+        scope.spawn(|_| {
+            cpu::leave(caller);
+            work();
+            busy.fetch_sub(1, Release);
+        });
+        thread::yield_now(); // so that a helper queued behind this thread can leave
+        run_with(others, busy, work, own);
+    });
+}
+
+/// `None` while another thread has them. It may be one that a `fork` left behind, so never wait.
+fn parked() -> Option<MutexGuard<'static, Parked>> {
+    let (process, mut parked) = (process::id(), PARKED.try_lock().ok()?);
+    if mem::replace(&mut parked.process, process) != process {
+        // Their threads do not exist here, so they cannot be told to stop.
+        mem::forget(mem::take(&mut parked.helpers));
+    }
+    Some(parked)
+}
+
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The next task of a queue that threads share.
+pub(crate) fn claim<T>(queue: &Mutex<impl Iterator<Item = T>>) -> Option<T> {
+    lock(queue).next()
+}
+
+/// Runs `work` on each task.
+pub(crate) fn for_each<T>(
+    rows: usize,
+    tasks: impl Iterator<Item = T> + Send,
+    work: impl Fn(T) + Sync,
+) {
+    let queue = Mutex::new(tasks);
+    share(rows, || std::iter::from_fn(|| claim(&queue)).for_each(&work));
+}
+
+/// Runs two jobs, side by side if `rows` rows are worth it. `b` runs on this thread.
+pub(crate) fn join<A: Send, B>(
+    rows: usize,
+    a: impl FnOnce() -> A + Send,
+    b: impl FnOnce() -> B,
+) -> (A, B) {
+    if worth(rows) == 1 {
+        return (a(), b());
+    }
+    // Whichever thread gets to `a` first runs it, so it is done even if no helper starts.
+    let (job, first) = (Mutex::new(Some(a).into_iter()), Mutex::new(None));
+    let run_a = || claim(&job).into_iter().for_each(|a| *lock(&first) = Some(a()));
+    let (mut b, mut second) = (Some(b), None);
+    run_on(2, &run_a, &mut || {
+        second = b.take().map(|b| b());
+        run_a();
+    });
+    lock(&first).take().zip(second).expect("both jobs were run")
+}
+
+/// After an idle spell Linux often queues a woken thread behind its waker, where the two would take
+/// turns. Such a helper steps to another CPU.
+#[cfg(target_os = "linux")]
+mod cpu {
+    pub use rustix::thread::sched_getcpu as current;
+    use rustix::thread::{sched_getaffinity, sched_setaffinity};
+
+    pub fn leave(cpu: usize) {
+        if current() == cpu
+            && let Ok(allowed) = sched_getaffinity(None)
+        {
+            let mut others = allowed;
+            others.unset(cpu);
+            // Only a hint: if it is refused, the work is still done.
+            _ = sched_setaffinity(None, &others).and_then(|()| sched_setaffinity(None, &allowed));
+        }
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod cpu {
+    pub fn current() -> usize {
+        0
+    }
+
+    pub fn leave(_: usize) {}
+}

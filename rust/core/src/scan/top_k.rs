@@ -1,0 +1,249 @@
+//! The one total order of rankings, and the collector that keeps the best `k` under it.
+
+use std::cmp::Reverse;
+
+use fearless_simd::{dispatch, mask32x16, prelude::*};
+
+use crate::error::Result;
+use crate::simd::{self, LANES};
+
+/// A ranked row. Greater is better: by score, then the value before clamping, then recency, then
+/// the earlier position.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Candidate {
+    scores: u64,
+    recency: i64,
+    position: Reverse<usize>,
+}
+
+impl Candidate {
+    /// A row that is left out. Its `scores` are below those of any other.
+    pub(crate) fn absent(position: usize) -> Self {
+        Self { scores: 0, recency: 0, position: Reverse(position) }
+    }
+
+    /// The score and the value before clamping, as one number that sorts as they do.
+    #[inline(always)]
+    pub(crate) fn scores(&self) -> u64 {
+        self.scores
+    }
+
+    /// Below every row that scores at least `score`.
+    pub(crate) fn below(score: f32) -> Self {
+        Self::new(score, f32::NEG_INFINITY, i64::MIN, usize::MAX)
+    }
+
+    #[inline]
+    pub(crate) fn new(score: f32, unclamped: f32, recency: i64, position: usize) -> Self {
+        let scores = u64::from(to_ordered(score)) << 32 | u64::from(to_ordered(unclamped));
+        Self { scores, recency, position: Reverse(position) }
+    }
+
+    pub fn score(&self) -> f32 {
+        from_ordered((self.scores >> 32) as u32)
+    }
+
+    fn unclamped(&self) -> f32 {
+        from_ordered(self.scores as u32)
+    }
+
+    pub fn position(&self) -> usize {
+        self.position.0
+    }
+}
+
+const SIGN: u32 = 1 << 31;
+
+/// Bits that sort as the floats do, with both zeros equal.
+#[inline]
+fn to_ordered(value: f32) -> u32 {
+    let bits = (value + 0.0).to_bits();
+    if bits & SIGN == 0 { bits | SIGN } else { !bits }
+}
+
+fn from_ordered(bits: u32) -> f32 {
+    f32::from_bits(if bits & SIGN == 0 { !bits } else { bits ^ SIGN })
+}
+
+/// Leaves rows out of a block by turning their scores to NaN.
+#[inline]
+pub(crate) fn leave_out<T: Copy>(scores: &mut [f32], values: &[T], unwanted: impl Fn(T) -> bool) {
+    replace_where(scores, values, f32::NAN, unwanted);
+}
+
+#[inline]
+pub(crate) fn replace_where<T: Copy>(
+    scores: &mut [f32],
+    values: &[T],
+    with: f32,
+    unwanted: impl Fn(T) -> bool,
+) {
+    simd::vectorized(
+        #[inline(always)]
+        || {
+            for (score, &value) in scores.iter_mut().zip(values) {
+                *score = if unwanted(value) { with } else { *score };
+            }
+        },
+    );
+}
+
+/// What decides between the rows of a block when their scores tie.
+pub(crate) trait TieBreak {
+    /// The recency and position of the row in `slot`.
+    fn of(&self, slot: usize) -> (i64, usize);
+    /// The best recency and the best position in the block.
+    fn best(&self) -> (i64, usize);
+}
+
+/// Keeps up to `2k` candidates and truncates them to `k` by selection, which beats a heap.
+#[derive(Clone)]
+pub(crate) struct Collector {
+    k: usize,
+    kept: Vec<Candidate>,
+    /// What a candidate must beat: the k-th best at the last truncation.
+    threshold: Candidate,
+}
+
+impl Collector {
+    pub fn new(k: usize, min_score: f32) -> Self {
+        let threshold = if k == 0 {
+            Candidate::new(f32::INFINITY, f32::INFINITY, i64::MAX, 0)
+        } else {
+            Candidate::below(min_score)
+        };
+        Self { k, kept: Vec::with_capacity(2 * k.min(128)), threshold }
+    }
+
+    #[inline]
+    pub fn wants(&self, candidate: &Candidate) -> bool {
+        *candidate > self.threshold
+    }
+
+    /// What a row's score must reach.
+    pub fn least_score(&self) -> f32 {
+        self.threshold.score()
+    }
+
+    /// Makes room for what `rows` more rows can add, so that offering them never allocates.
+    pub fn reserve(&mut self, rows: usize) -> Result<()> {
+        let most = self.k.saturating_mul(2).saturating_sub(self.kept.len());
+        Ok(self.kept.try_reserve(rows.min(most))?)
+    }
+
+    /// The positions of the best so far, in no order.
+    pub fn positions(&mut self) -> Result<Vec<usize>> {
+        self.truncate_to_k();
+        let mut positions = crate::memory::with_capacity(self.kept.len())?;
+        positions.extend(self.kept.iter().map(Candidate::position));
+        Ok(positions)
+    }
+
+    /// What a row must reach before clamping, if scores are only clamped and not blended.
+    pub fn least_unclamped(&self) -> f32 {
+        self.threshold.unclamped()
+    }
+
+    #[inline]
+    pub fn offer(&mut self, candidate: Candidate) {
+        if self.wants(&candidate) {
+            self.kept.push(candidate);
+            if self.kept.len() / 2 >= self.k {
+                self.truncate_to_k();
+            }
+        }
+    }
+
+    /// Raises the threshold to the k-th best so far.
+    pub fn truncate_to_k(&mut self) {
+        if self.k > 0 && self.kept.len() >= self.k {
+            self.threshold = *self.kept.select_nth_unstable_by(self.k - 1, |a, b| b.cmp(a)).1;
+            self.kept.truncate(self.k);
+        }
+    }
+
+    /// An empty collector with the same threshold, for another thread.
+    pub fn fork(&self) -> Self {
+        Self { kept: Vec::new(), ..*self }
+    }
+
+    pub fn merge(&mut self, other: Self) -> Result<()> {
+        self.reserve(other.kept.len())?;
+        other.kept.into_iter().for_each(|candidate| self.offer(candidate));
+        Ok(())
+    }
+
+    /// The winners, best first.
+    pub fn finish(mut self) -> Vec<Candidate> {
+        self.truncate_to_k();
+        self.kept.sort_unstable_by(|a, b| b.cmp(a));
+        self.kept
+    }
+
+    /// Offers a block of rows. A NaN score leaves its row out.
+    #[inline]
+    pub fn offer_block(&mut self, scores: &[f32], unclamped: &[f32], ties: &impl TieBreak) {
+        dispatch!(simd::level(), simd => self.offer_reaching(simd, scores, unclamped, ties));
+    }
+
+    /// One pass compares the block with the threshold, a vector at a time. Only if some row can beat
+    /// it does a second pass pick those rows out.
+    #[inline(always)]
+    fn offer_reaching<S: Simd>(
+        &mut self,
+        simd: S,
+        scores: &[f32],
+        unclamped: &[f32],
+        ties: &impl TieBreak,
+    ) {
+        let candidate = |slot: usize| {
+            let (recency, position) = ties.of(slot);
+            Candidate::new(scores[slot], unclamped[slot], recency, position)
+        };
+        let (vectors, tail) = scores.as_chunks::<LANES>();
+        for (slot, &score) in (vectors.len() * LANES..).zip(tail) {
+            if score >= self.threshold.score() {
+                self.offer(candidate(slot));
+            }
+        }
+
+        let unclamped = unclamped.as_chunks().0;
+        let mut any_above = mask32x16::splat(simd, false);
+        let mut any_tied = any_above;
+        for (scores, unclamped) in vectors.iter().zip(unclamped) {
+            let (above, tied) = self.compare(simd, scores, unclamped);
+            (any_above, any_tied) = (any_above | above, any_tied | tied);
+        }
+        // Floors, caps and copies tie whole blocks with the threshold; settle those in one comparison.
+        let ties_can_win = any_tied.any_true() && {
+            let (recency, position) = ties.best();
+            self.wants(&Candidate { recency, position: Reverse(position), ..self.threshold })
+        };
+        if !(any_above.any_true() || ties_can_win) {
+            return;
+        }
+        for (vector, (scores, unclamped)) in vectors.iter().zip(unclamped).enumerate() {
+            let (above, tied) = self.compare(simd, scores, unclamped);
+            let mut slots = (above | tied).to_bitmask();
+            while slots != 0 {
+                self.offer(candidate(vector * LANES + slots.trailing_zeros() as usize));
+                slots &= slots - 1;
+            }
+        }
+    }
+
+    /// Which rows are above the threshold by their scores, and which are level with it.
+    #[inline(always)]
+    fn compare<S: Simd>(
+        &self,
+        simd: S,
+        scores: &[f32; LANES],
+        unclamped: &[f32; LANES],
+    ) -> (mask32x16<S>, mask32x16<S>) {
+        let (scores, unclamped) = (simd::load(simd, scores), simd::load(simd, unclamped));
+        let level = scores.simd_eq(self.threshold.score());
+        let above = scores.simd_gt(self.threshold.score())
+            | level & unclamped.simd_gt(self.threshold.unclamped());
+        (above, level & unclamped.simd_eq(self.threshold.unclamped()))
+    }
+}

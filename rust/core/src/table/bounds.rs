@@ -1,0 +1,111 @@
+//! Checks a block of a table, and takes a cheap upper bound on each row's score.
+//!
+//! Whatever is slow to work out is replaced by its best case: a domain by the longest half-life, a
+//! zone by its greatest offset, an expiry by never. Only rows that can still win pay for the truth.
+
+use super::decay_inputs::{filled, origins};
+use super::domains::check_domains;
+use super::{Domains, Relevance, Scratch, Table};
+use crate::formulas::blend::Blended;
+use crate::formulas::decay::{ACCESS_COUNT, DrawerImportance, IMPORTANCE};
+use crate::input::time::{Scale, Window};
+use crate::input::{Column, Rows};
+use crate::scan::{BlockInput, WHERE, replace_where, upper_bounds};
+
+impl Table<'_> {
+    /// Writes the bounds and returns the highest: on the score under a blend, and otherwise on the
+    /// value before clamping. `None` if the block needs a closer look.
+    #[inline]
+    pub(super) fn upper_bounds(
+        &self,
+        rows: &Rows,
+        scratch: &mut Scratch,
+        out: &mut [f32],
+    ) -> Option<f32> {
+        let (fields, buffers, decay) = (&self.fields, &mut scratch.decay, self.rules.decay);
+        if let Some(expires_at) = &fields.expires_at {
+            expires_at.check(rows, &mut scratch.expires_at).ok()?;
+        }
+        if let Some(Domains::Named(column)) = &fields.domain {
+            check_domains(column, rows).ok()?;
+        }
+
+        let importance = match &fields.importance {
+            Some(column) => BlockInput::of(&IMPORTANCE, column, rows, &mut buffers.importance)?,
+            None => BlockInput::Constant(1.0),
+        };
+        let created_at = fields.created_at.as_ref()?;
+        let age = if let Some(accesses) = self.accesses() {
+            let (created, accessed, window) = match created_at.shared_window(accesses, self.now) {
+                Some(window) => {
+                    created_at.check(rows, &mut buffers.created_at).ok()?;
+                    let created = created_at.ticks(rows, &mut buffers.created_at);
+                    (created, accesses.ticks(rows, &mut buffers.last_accessed_at), window)
+                }
+                None => (
+                    created_at.block(rows, &mut buffers.created_at).ok()?.0,
+                    accesses.block(rows, &mut buffers.last_accessed_at).ok()?.0,
+                    Window::around(self.now, Scale::MICROS)?,
+                ),
+            };
+            BlockInput::Ages(origins(created, accessed, &mut buffers.origin), window)
+        } else if let Some(window) = created_at.window(self.now) {
+            BlockInput::Ages(created_at.ticks(rows, &mut buffers.created_at), window)
+        } else if let Some(ages) =
+            created_at.least_ages(self.now, rows, &mut buffers.created_at, &mut buffers.age)
+        {
+            BlockInput::Floats(ages)
+        } else {
+            let (micros, _) = created_at.block(rows, &mut buffers.created_at).ok()?;
+            BlockInput::Ages(micros, Window::around(self.now, Scale::MICROS)?)
+        };
+        // A null counts as zero, so whatever lies beneath it is a bound.
+        let count = match fields
+            .access_count
+            .as_ref()
+            .map(|column| (column, column.ignoring_nulls(rows)))
+        {
+            Some((_, (Column::I64(counts), Rows::Run(run)))) => BlockInput::Longs(&counts[run]),
+            Some((_, (Column::I32(counts), Rows::Run(run)))) => BlockInput::Integers(&counts[run]),
+            Some((column, _)) => BlockInput::Floats(
+                ACCESS_COUNT.block_or_zero(column, rows, &mut buffers.count).ok()?,
+            ),
+            None => BlockInput::Constant(0.0),
+        };
+        let longest = if fields.domain.is_some() {
+            self.rules.longest_half_life
+        } else {
+            decay.half_life_days
+        } as f32;
+        let mut half_life = BlockInput::Constant(longest);
+        if self.may_have_pins(rows) {
+            let days = filled(&mut buffers.half_life, rows.len(), longest);
+            self.apply_pins(rows, days, &mut buffers.pinned).ok()?;
+            half_life = BlockInput::Floats(days);
+        }
+
+        let highest = match &fields.relevance {
+            None => {
+                upper_bounds(&DrawerImportance(decay), &[importance, age, count, half_life], out)?
+            }
+            Some(relevance @ Relevance { values, metric, blend }) => {
+                let given =
+                    BlockInput::of(&metric.input(), values, rows, &mut scratch.given_relevance)?;
+                let formula = Blended { decay, metric: *metric, blend: *blend };
+                let highest =
+                    upper_bounds(&formula, &[importance, age, count, half_life, given], out)?;
+                self.note_negative_distances(relevance, rows);
+                highest
+            }
+        };
+        if let Some(keep) = &fields.keep {
+            let (flags, false) = WHERE.block(keep, rows, &mut scratch.keep).ok()? else {
+                return None;
+            };
+            // Not NaN, which would spoil the maximum of its neighbours.
+            replace_where(out, flags, f32::NEG_INFINITY, |flag| flag != 1.0);
+        }
+        self.replace_superseded(rows, out, f32::NEG_INFINITY);
+        Some(highest)
+    }
+}

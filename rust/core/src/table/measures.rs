@@ -1,0 +1,240 @@
+//! How well settings rank labelled queries: nDCG, recall and reciprocal rank at `k`.
+
+use std::ops::Range;
+use std::sync::Mutex;
+
+use super::AgeFrom;
+use super::queries::{Queries, Query, discounted};
+use crate::formulas::blend::{Blend, Tilt};
+use crate::formulas::decay::{Decay, DrawerImportance, Factor};
+use crate::input::{BLOCK, Buffer};
+use crate::scan::threads::{self, claim};
+use crate::scan::{Candidate, evaluate};
+use crate::simd::vectorized;
+
+/// Up to this many relevant rows, counting the rows above each beats ranking the query.
+const FEW_RELEVANT: usize = 32;
+/// Totals are whole numbers of this, so that the order of adding leaves no mark on them.
+const TOTAL_UNIT: f64 = 1.0 / (1u64 << 32) as f64;
+
+/// A way to rank. With no `blend`, it is by relevance alone, with ties in input order.
+#[derive(Clone, Copy)]
+pub struct Setting {
+    pub decay: Decay,
+    pub age_from: AgeFrom,
+    pub blend: Option<Blend>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Measures {
+    pub ndcg: f64,
+    pub recall: f64,
+    pub reciprocal_rank: f64,
+}
+
+#[derive(Default)]
+struct Scratch {
+    half_life: Buffer<f32>,
+    unclamped: Buffer<f32>,
+    factor: Buffer<f32>,
+    scores: Buffer<f32>,
+    candidates: Vec<Candidate>,
+}
+
+impl Queries {
+    /// Each query's measures under one setting.
+    pub fn measure(&self, setting: &Setting) -> Vec<Measures> {
+        let parts =
+            self.for_all(0..self.len(), &[*setting], Vec::new, |found, query, _, measures| {
+                found.push((query, measures))
+            });
+        let mut all = vec![Measures::default(); self.len()];
+        parts.into_iter().flatten().for_each(|(query, measures)| all[query] = measures);
+        all
+    }
+
+    /// For each of `folds` folds and each setting, the sum of a measure over those of these queries
+    /// that are in the fold. Query `i` is in fold `i % folds`.
+    pub fn totals(
+        &self,
+        queries: Range<usize>,
+        settings: &[Setting],
+        folds: usize,
+        pick: fn(Measures) -> f64,
+    ) -> Vec<f64> {
+        let start = || vec![0u64; folds * settings.len()];
+        let parts = self.for_all(queries, settings, start, |totals, query, setting, measures| {
+            totals[query % folds * settings.len() + setting] +=
+                (pick(measures) / TOTAL_UNIT) as u64;
+        });
+        let total =
+            |at: usize| parts.iter().map(|totals| totals[at]).sum::<u64>() as f64 * TOTAL_UNIT;
+        (0..folds * settings.len()).map(total).collect()
+    }
+
+    /// For each run of queries that fills a block, and each setting: scores the block with the
+    /// scan's own formulas, then measures each query. The block stays in the cache for all settings,
+    /// and those that differ only in their blend share their effective importance.
+    fn for_all<T: Send>(
+        &self,
+        queries: Range<usize>,
+        settings: &[Setting],
+        start: impl Fn() -> T + Sync,
+        note: impl Fn(&mut T, usize, usize, Measures) + Sync,
+    ) -> Vec<T> {
+        let rows_of = |run: &Range<usize>| {
+            self.queries[run.start].rows.start..self.queries[run.end - 1].rows.end
+        };
+        let (mut next, end) = (queries.start, queries.end);
+        let runs = Mutex::new(std::iter::from_fn(|| {
+            let first = next;
+            next = (first + 1..=end)
+                .find(|&last| last == end || rows_of(&(first..last)).len() >= BLOCK)?;
+            Some(first..next)
+        }));
+        let work =
+            if queries.is_empty() { 0 } else { 8 * rows_of(&queries).len() * settings.len() };
+        threads::share(work, || {
+            let (mut state, mut scratch) = (start(), Scratch::default());
+            while let Some(run) = claim(&runs) {
+                let rows = rows_of(&run);
+                for (place, setting) in settings.iter().enumerate() {
+                    let same = |other: &Setting| {
+                        (other.decay, other.age_from) == (setting.decay, setting.age_from)
+                    };
+                    self.score(
+                        rows.clone(),
+                        setting,
+                        settings[..place].last().is_some_and(same),
+                        &mut scratch,
+                    );
+                    for query in run.clone() {
+                        note(
+                            &mut state,
+                            query,
+                            place,
+                            self.measures(&self.queries[query], &rows, setting, &mut scratch),
+                        );
+                    }
+                }
+            }
+            state
+        })
+    }
+
+    fn score(
+        &self,
+        rows: Range<usize>,
+        setting: &Setting,
+        same_decay: bool,
+        scratch: &mut Scratch,
+    ) {
+        let (decay, len) = (setting.decay, rows.len());
+        let [importance, age, count, given, relevance] = [
+            &self.importance,
+            &self.ages[setting.age_from as usize].age,
+            &self.count,
+            &self.half_life,
+            &self.relevance,
+        ]
+        .map(|column| &column[rows.clone()]);
+        let (half_life, unclamped) = (scratch.half_life.take(len), scratch.unclamped.take(len));
+        if !same_decay {
+            let own = decay.half_life_days as f32;
+            half_life
+                .iter_mut()
+                .zip(given)
+                .for_each(|(days, &given)| *days = if given.is_nan() { own } else { given });
+            evaluate(&DrawerImportance(decay), [importance, age, count, half_life], unclamped);
+        }
+        let scores = scratch.scores.take(len);
+        match setting.blend {
+            None => scores.copy_from_slice(relevance),
+            Some(Blend::Tilt { weight }) => {
+                _ = evaluate(&Tilt { decay, weight }, [relevance, unclamped], scores)
+            }
+            Some(Blend::WeightedSum(sum)) => {
+                let factor = scratch.factor.take(len);
+                evaluate(&Factor(decay), [age, half_life], factor);
+                evaluate(&sum, [relevance, factor, importance], scores);
+            }
+        }
+    }
+
+    /// `block` has just been scored.
+    #[inline]
+    fn measures(
+        &self,
+        query: &Query,
+        block: &Range<usize>,
+        setting: &Setting,
+        scratch: &mut Scratch,
+    ) -> Measures {
+        let slots = query.rows.start - block.start..query.rows.end - block.start;
+        let (scores, unclamped) = (
+            &scratch.scores.take(block.len())[slots.clone()],
+            &scratch.unclamped.take(block.len())[slots],
+        );
+        let (labels, origin) = (
+            &self.label[query.rows.clone()],
+            &self.ages[setting.age_from as usize].origin[query.rows.clone()],
+        );
+        let candidate = |place: usize| match setting.blend {
+            Some(_) => Candidate::new(scores[place], unclamped[place], origin[place], place),
+            None => Candidate::new(scores[place], 0.0, 0, place),
+        };
+        let (mut gain, mut found, mut first) = (0.0, 0, usize::MAX);
+        let mut hit = |place: usize, rank: usize| {
+            (gain, found, first) =
+                (gain + discounted(labels[place], rank), found + 1, first.min(rank));
+        };
+        if query.relevant.len() <= FEW_RELEVANT {
+            for place in self.relevant[query.relevant.clone()].iter().map(|&place| place as usize) {
+                let (above, tied) = count_above_and_tied(scores, scores[place]);
+                if above < self.k {
+                    let ahead = |&other: &usize| {
+                        scores[other] == scores[place] && candidate(other) > candidate(place)
+                    };
+                    let rank =
+                        above + if tied > 1 { (0..scores.len()).filter(ahead).count() } else { 0 };
+                    (rank < self.k).then(|| hit(place, rank));
+                }
+            }
+        } else {
+            let best = &mut scratch.candidates;
+            best.clear();
+            best.extend((0..scores.len()).map(candidate));
+            if self.k < best.len() {
+                best.select_nth_unstable_by(self.k, |a, b| b.cmp(a));
+                best.truncate(self.k);
+            }
+            best.sort_unstable_by(|a, b| b.cmp(a));
+            let relevant = best
+                .iter()
+                .map(Candidate::position)
+                .enumerate()
+                .filter(|&(_, place)| labels[place] > 0.0);
+            relevant.for_each(|(rank, place)| hit(place, rank));
+        }
+        match found {
+            0 => Measures::default(),
+            _ => Measures {
+                ndcg: gain / query.ideal_gain,
+                recall: f64::from(found) / query.relevant_count as f64,
+                reciprocal_rank: (first as f64 + 1.0).recip(),
+            },
+        }
+    }
+}
+
+#[inline]
+fn count_above_and_tied(scores: &[f32], score: f32) -> (usize, usize) {
+    let count = |(above, tied): (u32, u32), &other: &f32| {
+        (above + u32::from(other > score), tied + u32::from(other == score))
+    };
+    let (above, tied) = vectorized(
+        #[inline(always)]
+        || scores.iter().fold((0, 0), count),
+    );
+    (above as usize, tied as usize)
+}
