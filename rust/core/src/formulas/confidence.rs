@@ -46,14 +46,18 @@ impl Formula<5> for Confidence {
     #[inline(always)]
     fn eval<L: Lanes>(&self, [source, confirmations, contributors, age, has_ref]: [L; 5]) -> L {
         let base = source.look_up(BASE_SCORES);
-        let confirmed = (saturated(confirmations) + 2.0).log2().min(self.confirmation_cap);
+        let mut confirmed = (saturated(confirmations) + 2.0).log2();
+        if self.confirmation_cap.is_finite() {
+            confirmed = confirmed.min(self.confirmation_cap);
+        }
         let authors = contributors.max(1.0).min(3.0);
         // The base comes last: 3 * 1/3 rounds to exactly 1, so such a record sits on its base.
         let support = match self.contributor_rule {
             ContributorRule::Share => confirmed * authors * (1.0 / 3.0),
             ContributorRule::Bonus => confirmed * (authors - 1.0).mul_add(0.1, 1.0),
         };
-        let weight = base * select(has_ref.le(0.0), support, support * self.ref_boost);
+        // Exactly 1 or `ref_boost`, which is at least 1.
+        let weight = base * (support * has_ref.mul_add(age.splat(self.ref_boost) - 1.0, 1.0));
         weight * Curve::Exponential.factor(age.max(0.0) / self.half_life_days).flushed_for(weight)
     }
 
@@ -63,7 +67,12 @@ impl Formula<5> for Confidence {
 
     #[inline(always)]
     fn specialized(self) -> Option<Self> {
-        Some(self)
+        let usual = Self {
+            confirmation_cap: f64::INFINITY,
+            contributor_rule: ContributorRule::Share,
+            ..self
+        };
+        (self == usual).then_some(usual)
     }
 }
 

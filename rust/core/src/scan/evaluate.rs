@@ -17,7 +17,7 @@ use fearless_simd::{dispatch, i64x8, prelude::*, u32x16};
 use super::block_input::{BlockInput, Layouts};
 use crate::formulas::Formula;
 use crate::input::Input;
-use crate::simd::{self, Floats, LANES, Vector, prefetch};
+use crate::simd::{self, Floats, LANES, Vector};
 
 /// Writes each row's result, and says whether every input was in its fast range.
 #[inline]
@@ -131,15 +131,13 @@ fn run<S: Simd, const UPPER_BOUND: bool, const N: usize, F: Formula<N>>(
         for_each_input!(i < N, {
             lanes[i].0 = inputs[i].load(simd, start, &mut wide_bits);
             if !matches!(inputs[i], BlockInput::Constant(_)) {
-                check.see(i, &F::INPUTS[i], lanes[i].0);
+                check.see(const { sharing_maximum(&F::INPUTS) }[i], &F::INPUTS[i], lanes[i].0);
             }
         });
         let (results, out) = (formula.eval(lanes).0, &mut out[start..start + LANES]);
         results.store_slice(out);
         if UPPER_BOUND {
             highest = highest.max(results);
-        } else {
-            prefetch(out);
         }
         if start == last {
             break;
@@ -154,6 +152,19 @@ fn run<S: Simd, const UPPER_BOUND: bool, const N: usize, F: Formula<N>>(
         }
     });
     in_range.then(|| highest.reduce_max())
+}
+
+/// For each input, the first one whose range is as long. They share one running maximum.
+const fn sharing_maximum<const N: usize>(inputs: &[Input; N]) -> [usize; N] {
+    let (mut firsts, mut i) = ([0; N], 0);
+    while i < N {
+        if inputs[firsts[i]].bit_range().last == inputs[i].bit_range().last {
+            i += 1;
+        } else {
+            firsts[i] += 1;
+        }
+    }
+    firsts
 }
 
 /// The check that rides along with the loop: how far into its range each input has gone.

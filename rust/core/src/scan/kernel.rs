@@ -15,7 +15,7 @@ use crate::simd::{Scalar, WidenedFloat32};
 pub const WHERE: Input = Input::new("where", Rule::Flag);
 
 /// Columns are mostly read in place, so blocks can be long, which spreads their fixed cost.
-const LONG_BLOCK: usize = 4 * BLOCK;
+const LONG_BLOCK: usize = 16 * BLOCK;
 
 /// A formula and the columns it reads, each of `len` rows or constant.
 pub struct Kernel<'a, const N: usize, F> {

@@ -108,7 +108,7 @@ fn permute<S: Simd>(table: [f32; 8], places: i32x16<S>) -> Option<Floats<S>> {
 /// when a loop does much arithmetic between its loads.
 #[inline(always)]
 pub(crate) fn prefetch<T>(values: &[T]) {
-    prefetch_at(values.as_ptr().wrapping_byte_add(1024));
+    prefetch_at(values.as_ptr().wrapping_byte_add(512));
 }
 
 /// Asks for the cache line of an address, which need not be valid.
