@@ -2,7 +2,7 @@ import inspect
 
 import pytest
 
-from harness import Race
+from harness.race import Race
 
 
 @pytest.fixture

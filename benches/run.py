@@ -1,4 +1,4 @@
-"""Runs the benchmarks. A run at full size and length also rewrites docs/performance.md."""
+"""Runs the benchmarks. A run at full size also rewrites RESULTS.md and the docs' figures."""
 
 import argparse
 import json
@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-import report
+from harness import report
 
 HERE = Path(__file__).parent
 # Each runs in a process of its own: several peers fix their threads at import.
@@ -17,9 +17,14 @@ STAGES = [
     ("arrays", 2),
     ("arrays", 1),
     ("tables", 2),
+    ("streams", 2),
     ("small", 2),
     ("index", 2),
+    ("live", 2),
+    ("store", 2),
+    ("recall", 2),
     ("rewards", 2),
+    ("confidence", 2),
     ("dask", 2),
 ]
 HEADLINE_FILES = ["arrays", "tables", "small", "index"]
@@ -55,8 +60,10 @@ def main():
 
     if failed or not results["sections"]:
         sys.exit(f"No report. Failed: {', '.join(failed) or 'nothing was selected'}.")
-    page = kept.with_suffix(".md") if trial else report.PAGE
-    report.write(results, page)
+    page = kept.with_suffix(".md") if trial else HERE / "RESULTS.md"
+    report.write_tables(results, page)
+    if not trial:
+        report.write_docs(results)
     print(f"\nWrote {page} after {time.monotonic() - start:.0f} s.")
 
 
@@ -75,7 +82,8 @@ def measure(name, threads, options, results):
 
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder, "stage.json")
-        command = [sys.executable, "-m", "pytest", HERE / f"bench_{name}.py", "-qs", "--tb=short"]
+        [file] = HERE.glob(f"*/bench_{name}.py")
+        command = [sys.executable, "-m", "pytest", file, "-qs", "--tb=short"]
         command += ["-k", options.k, "-m", marker, f"--basetemp={folder}/files"]
         command += ["--benchmark-quiet", f"--benchmark-json={output}"]
         status = subprocess.run(command, env=environment, preexec_fn=pin).returncode

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-import data
+from harness import data
 
 
 def same_values(ours, theirs):

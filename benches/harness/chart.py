@@ -5,25 +5,21 @@ from statistics import median
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from labels import LIMIT, OURS, TENTH, duration, is_ours
+from harness.labels import LIMIT, OURS, TENTH, duration, is_ours
 
 # The first case of each of these sections.
-PANELS = ["bench_top_k", "bench_kernel", "bench_table", "bench_index_top"]
+PANELS = ["bench_every_field", "bench_top_k", "bench_kernel", "bench_index_top"]
 BLUE, GREY, PALE = "#1f6feb", "#8c959f", "#d8dee4"
 
 
 def draw(sections, path):
-    """Returns whether there was anything to draw."""
-    cases = [next(iter(sections[name]["cases"].items())) for name in PANELS if name in sections]
-    if not cases:
-        return False
+    cases = [next(iter(sections[name]["cases"].items())) for name in PANELS]
     figure = Figure(figsize=(11, 6.4), layout="constrained", facecolor="white")
     figure.suptitle("Time per call on two cores (shorter is better)", fontsize=13)
     for place, (name, case) in enumerate(cases, 1):
         _panel(figure.add_subplot(2, 2, place), name, case["seconds"])
     with rc_context({"svg.hashsalt": OURS}):  # the same results give the same file
         figure.savefig(path, metadata={"Date": None})
-    return True
 
 
 def _panel(axes, title, seconds):

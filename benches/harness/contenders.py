@@ -4,11 +4,11 @@ from functools import partial
 
 import numpy as np
 
-import data
 import dwindle
-from labels import HAND_TUNED, LIMIT, OURS
+from harness import data
+from harness.labels import HAND_TUNED, LIMIT, OURS
+from harness.settings import THREADS
 from peers import with_duckdb, with_jax, with_numba, with_numexpr, with_numpy, with_polars
-from settings import THREADS
 
 LIBRARIES = {
     "numexpr": with_numexpr,

@@ -3,8 +3,9 @@
 from datetime import UTC, datetime
 
 import numpy as np
+import pyarrow as pa
 
-from settings import SHRINK
+from harness.settings import SHRINK
 
 MILLION = 1_000_000 // SHRINK
 ROWS = 10 * MILLION
@@ -80,3 +81,37 @@ def _counts(rng, rows):
     counts = rng.geometric(0.5, rows)
     counts -= 1
     return counts
+
+
+DOMAINS = ["chat", "notes", "code", "news", "law", "travel", "health", "misc"]
+DOMAIN_HALF_LIVES = {"chat": 14.0, "news": 7.0, "code": 180.0, "law": 720.0}
+
+
+def every_field(rows):
+    """An Arrow table as an application would hold it, with nulls in every optional field."""
+    rng, clean = np.random.default_rng(7), table(rows)
+    created = clean["created_at"].view(np.int64)
+    instant = pa.timestamp("us", "UTC")
+
+    def mostly(share, values, type=None):
+        return pa.array(values, type, mask=rng.random(rows) >= share)
+
+    accessed = created + ((NOW * 10**6 - created) * rng.random(rows)).astype(np.int64)
+    expires = created + rng.integers(0, 2 * SPAN_DAYS * DAY * 10**6, rows)
+    return pa.table(
+        {
+            "id": np.arange(rows),
+            "importance": clean["importance"],
+            "created_at": pa.array(created, instant),
+            "last_accessed_at": mostly(0.6, accessed, instant),
+            "access_count": mostly(0.9, clean["access_count"]),
+            "domain": pa.array(DOMAINS).take(mostly(0.9, rng.integers(0, len(DOMAINS), rows))),
+            "pinned": mostly(0.5, rng.random(rows) < 1e-4),
+            "expires_at": mostly(0.15, expires, instant),
+        }
+    )
+
+
+def power_law(rng, rows, sets):
+    """A set for each row. The largest holds about a third of them."""
+    return (rng.zipf(1.4, rows) - 1) % sets

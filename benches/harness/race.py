@@ -1,4 +1,4 @@
-"""Checks contenders' answers, times them in turn, and holds the results against targets."""
+"""Checks contenders' answers, and times them in turn."""
 
 import gc
 import itertools
@@ -6,9 +6,9 @@ import math
 import time
 from statistics import median
 
-import memory
-from labels import BLOCKED, HAND_TUNED, LIMIT, NUMPY, OURS, duration, figure, is_ours
-from settings import SECONDS_PER_RACE, THREADS
+from harness import memory
+from harness.labels import LIMIT, OURS, duration
+from harness.settings import SECONDS_PER_RACE, THREADS
 
 TURN_SECONDS = SECONDS_PER_RACE / 200
 SLOW_SECONDS = 10 * TURN_SECONDS
@@ -16,7 +16,7 @@ FEWEST_LAPS, MOST_LAPS = 5, 25
 
 
 class Race:
-    """Call it with a name and the contenders, and it returns the measured `Case`.
+    """Call it with a name and the contenders, and it returns the measured case.
 
     A contender is a function of no arguments, or a list of them: forms of one peer, of which the
     fastest on this input runs. `agree(ours, theirs)` asserts that an answer is right. Every form of
@@ -47,6 +47,7 @@ class Race:
         case = self.record(name, {who: median(runner.times) for who, runner in runners.items()})
         if weigh:
             case["bytes"] = {who: memory.extra(runner.call) for who, runner in runners.items()}
+            print("    MB:", {who: round(size / 1e6, 1) for who, size in case["bytes"].items()})
         return case
 
     def once(self, experiment):
@@ -54,46 +55,11 @@ class Race:
         return self._benchmark.pedantic(experiment)
 
     def record(self, name, seconds):
+        """Add a row of results. The caller may fill in its `bytes`."""
         name += ", 1 thread" if THREADS == 1 else ""
         print(f"\n  {name}:", "; ".join(f"{who} {duration(s)}" for who, s in seconds.items()))
-        self.cases[name] = Case(seconds=seconds, bytes={}, targets=[])
+        self.cases[name] = {"seconds": seconds, "bytes": {}}
         return self.cases[name]
-
-
-class Case(dict):
-    """One row of results. A missed target is reported; only a wrong answer fails the run."""
-
-    def faster(self, than, by, who=OURS):
-        ratio = self["seconds"][than] / self["seconds"][who]
-        self.target(f"{_subject(who)}speed over {than}", ratio, at_least=by)
-        self._also_blocked(than, lambda: self.faster(BLOCKED, by, who))
-
-    def faster_than_peers(self, by):
-        """Two verdicts where a peer rebuilds dwindle's own tricks: without it, and against it."""
-        peers = [who for who in self["seconds"] if not is_ours(who)]
-        best = min(set(peers) - {LIMIT, HAND_TUNED}, key=self["seconds"].get)
-        ratio = self["seconds"][best] / self["seconds"][OURS]
-        self.target(f"speed over the best stock peer ({best})", ratio, at_least=by)
-        if HAND_TUNED in peers:
-            self.faster(HAND_TUNED, by)
-
-    def within(self, of, factor, who=OURS):
-        ratio = self["seconds"][who] / self["seconds"][of]
-        self.target(f"{_subject(who)}time over {of}", ratio, at_most=factor)
-        self._also_blocked(of, lambda: self.within(BLOCKED, factor, who))
-
-    def _also_blocked(self, peer, judge):
-        """A target against NumPy is judged against both of its forms."""
-        if peer == NUMPY and BLOCKED in self["seconds"]:
-            judge()
-
-    def target(self, what, measured, *, at_least=-math.inf, at_most=math.inf, unit="x"):
-        if math.isnan(measured):
-            return
-        goal = f"≥ {at_least:,g}{unit}" if at_most == math.inf else f"≤ {at_most:,g}{unit}"
-        verdict = "met" if at_least <= measured <= at_most else "**missed**"
-        self["targets"].append([what, goal, figure(measured) + unit, verdict])
-        print("   ", *self["targets"][-1], sep="  ")
 
 
 def timed(call, repeats=1):
@@ -154,7 +120,3 @@ class _Runner:
 def _fastest(forms):
     wait_until_idle()
     return min(map(_Runner, forms), key=lambda runner: runner.estimate)
-
-
-def _subject(who):
-    return "" if who == OURS else f"{who}: "

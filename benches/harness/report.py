@@ -1,4 +1,4 @@
-"""Writes the results between the markers of docs/performance.md, and draws its chart."""
+"""Writes RESULTS.md, and the chart and the headline tables of the docs."""
 
 import re
 from importlib.metadata import version
@@ -6,29 +6,59 @@ from pathlib import Path
 
 import psutil
 
-import chart
 import dwindle
-from labels import LIMIT, OURS, duration, figure, is_ours
+from harness import chart
+from harness.labels import LIMIT, OURS, duration, figure, is_ours
 
-PAGE = Path(__file__).parent.parent / "docs" / "performance.md"
-PACKAGES = """dwindle numpy numexpr numba jax polars duckdb pandas dask langchain-classic
-    llama-index-core"""
+ROOT = Path(__file__).parents[2]
+PACKAGES = """dwindle numpy numexpr numba jax polars pyarrow duckdb pandas dask scipy
+    langchain-classic llama-index-core"""
+INTRODUCTION = """# Benchmark results
+
+Written by `make bench`. [docs/performance.md](../docs/performance.md) has the method.
+In brackets is a contender's time over dwindle's. **Bold** marks a peer that beats dwindle."""
+
+# A section, part of a case's name, and whether the README shows it too.
+HEADLINES = [
+    ("bench_every_field", "Polars", True),
+    ("bench_every_field", "pandas", False),
+    ("bench_iso_text", "", False),
+    ("bench_per_tenant", "", True),
+    ("bench_top_k", "importance", True),
+    ("bench_kernel", "importance", True),
+    ("bench_kernel", "confidence", False),
+    ("bench_kernel", "subjective value", True),
+    ("bench_kernel_sizes", "importance, 10k", False),
+    ("bench_kernel_sizes", "importance, 100 rows", True),
+    ("bench_scalar", "effective_importance", False),
+    ("bench_dict_hits", "", True),
+    ("bench_rerankers", "10 LangChain", False),
+    ("bench_index_top", "top 100", True),
+    ("bench_tune", "", False),
+    ("bench_add_many", "", False),
+    ("bench_fit_rate", "27", False),
+]
 
 
-def write(results, page):
-    sections, picture = results["sections"], page.with_suffix(".svg")
-    drawn = chart.draw(sections, picture)
-    parts = {
-        "chart": f"![Time per call of dwindle and its peers]({picture.name})" if drawn else "",
-        "targets": _targets(sections.values()),
-        "results": "\n\n".join(map(_section, sections.values())),
-        "machine": results["machine"],
-    }
-    text = PAGE.read_text(encoding="utf-8")
-    for name, part in parts.items():
-        before, _, after = re.split(f"(?s)(?<=<!-- {name} -->)(.*)(?=<!-- /{name} -->)", text)
-        text = f"{before}\n{part}\n{after}"
-    page.write_text(text, encoding="utf-8")
+def write_tables(results, page):
+    sections = map(_section, results["sections"].values())
+    text = "\n\n".join([INTRODUCTION, results["machine"], *sections])
+    page.write_text(text + "\n", encoding="utf-8")
+
+
+def write_docs(results):
+    sections = results["sections"]
+    chart.draw(sections, ROOT / "docs" / "performance.svg")
+    for page, short in [(ROOT / "README.md", True), (ROOT / "docs" / "performance.md", False)]:
+        rows = [
+            _headline(sections[section]["cases"], part)
+            for section, part, in_readme in HEADLINES
+            if in_readme or not short
+        ]
+        table = _table(["job", OURS, "fastest peer", "its time over ours"], rows)
+        before, _, after = re.split("<!-- /?headline -->", page.read_text(encoding="utf-8"))
+        text = f"{before}<!-- headline -->\n{table}\n<!-- /headline -->{after}"
+        page.write_text(text, encoding="utf-8")
 
 
 def machine(info):
@@ -41,16 +71,12 @@ def machine(info):
     )
 
 
-def _targets(sections):
-    rows = [
-        [name if place == 0 else "", *target]
-        for section in sections
-        for name, case in section["cases"].items()
-        for place, target in enumerate(case["targets"])
-    ]
-    met = sum(row[-1] == "met" for row in rows)
-    table = _table(["job", "measure", "target", "measured", "verdict"], rows)
-    return f"{met} of {len(rows)} targets are met.\n\n{table}"
+def _headline(cases, part):
+    name, seconds = next((name, case["seconds"]) for name, case in cases.items() if part in name)
+    peer = min((who for who in seconds if not is_ours(who) and who != LIMIT), key=seconds.get)
+    ratio = seconds[peer] / seconds[OURS]
+    shown = f"{figure(ratio)}x" if ratio >= 1 else f"**{ratio:.2f}x, a loss**"
+    return [name, duration(seconds[OURS]), peer, shown]
 
 
 def _section(section):
@@ -60,7 +86,7 @@ def _section(section):
         name: {who: f"{size / 1e6:,.1f}" for who, size in case["bytes"].items() if size >= 0}
         for name, case in cases.items()
     }
-    parts = [f"### {section['about']}", _grid("time", times)]
+    parts = [f"## {section['about']}", _grid("time", times)]
     if any(peaks.values()):
         parts.append(_grid("extra memory, MB", peaks))
     return "\n\n".join(parts)

@@ -2,81 +2,22 @@
 
 import itertools
 import time
-import uuid
 from functools import cache, partial
 from statistics import median
 
 import numpy as np
-import pyarrow as pa
 import pytest
 
-import contenders
-import data
 import dwindle
-import memory
-from answers import same_winners
-from data import DAY, NOW, ROWS
-from harness import timed
-from labels import BLOCKED, NUMPY, OURS, TENTH, count
+from harness import contenders, data
+from harness.data import DAY, NOW, ROWS
+from harness.drawers import GROUP_SIZE, Drawers
+from harness.labels import BLOCKED, NUMPY, OURS, TENTH, count
+from harness.race import timed
 from peers import with_numpy
 
 OUR_SCAN = "dwindle, scan"
-GROUP_SIZE = 50
 each_kind_of_id = pytest.mark.parametrize("kind", ["int", "UUID"])
-
-
-class Drawers:
-    """A table, and an index of it with ids and groups. An id tells its row, for checking."""
-
-    def __init__(self, table, kind="int", decay=None, grouped=True):
-        rng, rows = np.random.default_rng(1), len(table["importance"])
-        self.table, self.decay = table, decay or dwindle.DecayConfig()
-        self.groups = rng.integers(0, rows // GROUP_SIZE, rows)
-        self.name = f"{count(rows)}, {kind} ids"
-        self.id_of, self.row_of = (_uuid_of, _row_of_uuid) if kind == "UUID" else (int, int)
-        ids = np.arange(rows) if kind == "int" else _uuids(rows)
-        self.columns = table | {"id": ids} | ({"group": self.groups} if grouped else {})
-        before = memory.resident()
-        self.index = self.build()
-        self.bytes_each = (memory.resident() - before) / rows
-
-    def build(self):
-        index = dwindle.DrawerIndex(self.decay)
-        index.add(self.columns)
-        return index
-
-    def top(self, k):
-        clock, top = itertools.count(NOW), self.index.top
-        return lambda: top(k, now=next(clock))
-
-    def scan(self, k=100):
-        return with_numpy.both(with_numpy.top, "table", self.table, k)
-
-    def agree(self, ours, theirs):
-        same_winners("table", self.table)(list(map(self.row_of, ours.ids)), theirs)
-
-    def random_ids(self):
-        """Ids that are too many and too scattered to stay in the cache."""
-        rows = np.random.default_rng(2).integers(0, len(self.groups), 200_000)
-        return itertools.cycle(list(map(self.id_of, rows.tolist())))
-
-
-# Multiplying by an odd number scrambles 128 bits, and can be undone.
-SCRAMBLE, BITS = 0x9E3779B97F4A7C15F39CC0605CEDC835, 2**128
-UNSCRAMBLE = pow(SCRAMBLE, -1, BITS)
-
-
-def _uuid_of(row):
-    h = (row * SCRAMBLE % BITS).to_bytes(16).hex()
-    return f"{h[:8]}-{h[8:12]}-{h[12:16]}-{h[16:20]}-{h[20:]}"
-
-
-def _row_of_uuid(text):
-    return uuid.UUID(text).int * UNSCRAMBLE % BITS
-
-
-def _uuids(rows):
-    return pa.array(map(_uuid_of, range(rows)), pa.large_string(), size=rows)
 
 
 @pytest.fixture(scope="module")
@@ -98,9 +39,7 @@ def race_top(race, drawers, k, order, tenth=None):
     field[OUR_SCAN] = contenders.our_top("table", drawers.table, k)
     field |= {TENTH: tenth.top(k)} if tenth else {}
     name = f"index: top {k} of {drawers.name}{order}"
-    case = race(name, field, drawers.agree, unchecked=[TENTH])
-    case.faster(NUMPY, {100: 500, 15: 2000}[k])
-    return case
+    race(name, field, drawers.agree, unchecked=[TENTH])
 
 
 @pytest.mark.parametrize("k", [100, 15])
@@ -110,7 +49,7 @@ def bench_index_top(race, stock, kind, k):
 
     The index's clock moves on with every query. The scans read the same drawers as a table.
     """
-    race_top(race, stock(kind), k, "", stock(kind, ROWS // 10)).within(TENTH, 2)
+    race_top(race, stock(kind), k, "", stock(kind, ROWS // 10))
 
 
 @pytest.mark.parametrize("k", [100, 15])
@@ -140,19 +79,20 @@ def bench_index_group(race, stock, kind):
         return rows[best()]
 
     field = {OURS: ours, **drawers.scan(15), "NumPy, group first": filter_first}
-    case = race(
+    race(
         f"index: a group's top 15, {drawers.name}", field, drawers.agree, unchecked=[NUMPY, BLOCKED]
     )
-    case.faster(NUMPY, 5000)
 
 
-@pytest.mark.parametrize(("kind", "grouped"), [("int", False), ("int", True), ("UUID", True)])
+@pytest.mark.parametrize(
+    ("kind", "grouped"), [(kind, grouped) for grouped in (False, True) for kind in ("int", "UUID")]
+)
 def bench_index_storage(race, stock, tmp_path, kind, grouped):
     """The index: building, saving and loading
 
     Saving waits for the disk; loading reads from the page cache.
     """
-    drawers = stock(kind) if grouped else Drawers(data.table(ROWS), grouped=False)
+    drawers = stock(kind) if grouped else Drawers(data.table(ROWS), kind, grouped=False)
     path = tmp_path / "index"
     field = {
         "dwindle, build": drawers.build,
@@ -161,20 +101,18 @@ def bench_index_storage(race, stock, tmp_path, kind, grouped):
     }
     case = race(f"index of {drawers.name}{', in groups' * grouped}", field | drawers.scan())
     assert dwindle.DrawerIndex.load(path).top(now=NOW).ids == drawers.index.top(now=NOW).ids
-    for who in field:
-        case.within(NUMPY, 10, who)
-    case.target("resident bytes a drawer", drawers.bytes_each, at_most=72, unit=" B")
+    case["bytes"]["dwindle, the index"] = drawers.bytes
+    print(f"    {drawers.bytes / ROWS:.1f} B a drawer")
 
 
 @each_kind_of_id
-@pytest.mark.parametrize("write", ["record_access", "update", "add and remove"])
-def bench_index_writes(race, kind, stock, write):
-    """The index: single writes
+@pytest.mark.parametrize(
+    "job", ["one drawer", "rerank of 100", "record_access", "update", "add and remove"]
+)
+def bench_index_small(race, kind, stock, job):
+    """The index: small calls"""
 
-    "About the same" at both sizes is taken as within a half.
-    """
-
-    def writer(drawers):
+    def caller(drawers):
         index, ids, clock = drawers.index, drawers.random_ids(), itertools.count(NOW)
         importances = itertools.cycle(np.random.default_rng(4).random(1009).tolist())
         new = drawers.id_of(ROWS)
@@ -184,17 +122,21 @@ def bench_index_writes(race, kind, stock, write):
             index.add([row])
             index.remove(new)
 
+        searches = itertools.cycle([list(itertools.islice(ids, 100)) for _ in range(1000)])
+        relevance = np.random.default_rng(5).random(100)
         return {
+            "one drawer": lambda: index[next(ids)],
+            "rerank of 100": lambda: index.rerank(next(searches), relevance, now=next(clock)),
             "record_access": lambda: index.record_access(next(ids), now=next(clock)),
             "update": lambda: index.update([{"id": next(ids), "importance": next(importances)}]),
             "add and remove": add_and_remove,
-        }[write]
+        }[job]
 
     # This changes the shared indexes, so it comes after every section that checks their answers.
-    field = {OURS: writer(stock(kind)), TENTH: writer(stock(kind, ROWS // 10))}
+    field = {OURS: caller(stock(kind)), TENTH: caller(stock(kind, ROWS // 10))}
     for call in field.values():
         call()  # a field's first use fills its column, once
-    race(f"index: {write}, {stock(kind).name}", field).within(TENTH, 1.5)
+    race(f"index: {job}, {stock(kind).name}", field)
 
 
 @pytest.mark.parametrize("half_life", [90, 1])
@@ -234,7 +176,7 @@ def bench_index_year(race, half_life):
     seconds = {OURS: median(queries), slowest: np.percentile(queries, 99)}
     seconds |= {who: median(times) for who, times in scans.items() if times}
     name = f"index: a year at a {half_life}-day half-life, {drawers.name}"
-    race.record(name, seconds).faster(NUMPY, 100, slowest)
+    race.record(name, seconds)
 
 
 @pytest.mark.parametrize("trouble", ["near ties", "near ties, a ninth removed", "large k"])
@@ -261,22 +203,17 @@ def bench_index_worst(race, trouble):
         assert ours.ids == (scanned.indices + gone).tolist()
 
     field = {OURS: drawers.top(k), OUR_SCAN: contenders.our_top("table", left, k)}
-    race(f"index: top {k:,} of {count(ROWS)}, {trouble}", field, agree).within(OUR_SCAN, 1.5)
+    race(f"index: top {k:,} of {count(ROWS)}, {trouble}", field, agree)
 
 
 def bench_index_five_times(race):
-    """The index: five times the rows
-
-    Growing no faster than the rows is taken as within a fifth.
-    """
+    """The index: five times the rows"""
     fifth = "dwindle, a fifth of the rows"
     sizes = {OURS: Drawers(data.table(5 * ROWS)), fifth: Drawers(data.table(ROWS))}
     large = sizes[OURS]
     field = {who: drawers.top(100) for who, drawers in sizes.items()} | large.scan()
-    race(f"index: top 100 of {large.name}", field, large.agree, unchecked=[fifth]).within(fifth, 5)
+    race(f"index: top 100 of {large.name}", field, large.agree, unchecked=[fifth])
     laps = [{who: timed(drawers.build) for who, drawers in sizes.items()} for _ in range(3)]
     seconds = {who: np.median([lap[who] for lap in laps]).item() for who in sizes}
     case = race.record(f"index: building {large.name}", seconds)
-    case.within(fifth, 5 * 1.2)
-    growth = large.bytes_each / sizes[fifth].bytes_each
-    case.target(f"bytes a drawer over those at {count(ROWS)}", growth, at_most=1.2)
+    case["bytes"] = {who: drawers.bytes for who, drawers in sizes.items()}

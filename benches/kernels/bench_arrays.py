@@ -2,14 +2,13 @@
 
 import pytest
 
-import contenders
-import data
 import dwindle
-from answers import same_values, same_winners
-from data import MILLION, ROWS
-from labels import BLOCKED, LIMIT, OURS, TENTH, count
-from peers import with_numpy
-from settings import THREADS
+from harness import contenders, data
+from harness.answers import same_values, same_winners
+from harness.data import MILLION, ROWS
+from harness.labels import BLOCKED, OURS, TENTH, count
+from harness.settings import THREADS
+from peers import with_intrinsics, with_numpy
 
 DECAY = "exponential"
 KERNELS = {
@@ -36,11 +35,7 @@ def race_top(race, name, job, columns, k, also=None, **options):
 @pytest.mark.parametrize("job", EVERY_KERNEL)
 def bench_top_k(race, job):
     """The best rows"""
-    case = race_top(race, f" by {KERNELS[job]}", job, data.columns(job, ROWS), 100, weigh=True)
-    if job == DECAY:
-        case.faster("NumPy", 10)
-        case.faster_than_peers(4)
-        case.within(LIMIT, 1.3)
+    race_top(race, f" by {KERNELS[job]}", job, data.columns(job, ROWS), 100, weigh=True)
 
 
 @pytest.mark.also_on_one_thread
@@ -50,12 +45,7 @@ def bench_kernel(race, job):
 
     Into an array that exists, where the library can do that.
     """
-    case = race_fill(race, KERNELS[job], job, ROWS, weigh=True)
-    over_numpy, over_peers = {DECAY: (5.5, 2), "confidence": (10, 2), "discount": (2, 1)}[job]
-    case.faster("NumPy", over_numpy)
-    case.faster_than_peers(over_peers)
-    if job != "confidence":
-        case.within(LIMIT, 1.15)
+    race_fill(race, KERNELS[job], job, ROWS, weigh=True)
 
 
 @pytest.mark.parametrize("curve", data.CURVES[1:])
@@ -64,20 +54,38 @@ def bench_curves(race, curve):
     race_fill(race, curve, curve, ROWS)
 
 
-@pytest.mark.parametrize("rows", SMALLER)
-def bench_kernel_sizes(race, rows):
+@pytest.mark.parametrize("rows", SMALLER[1:])
+@pytest.mark.parametrize("job", KERNELS)
+def bench_kernel_sizes(race, job, rows):
     """Scoring fewer rows"""
-    case = race_fill(race, KERNELS[DECAY], DECAY, rows)
-    if rows == MILLION:
-        case.faster_than_peers(1.5)
+    race_fill(race, KERNELS[job], job, rows)
+
+
+@pytest.mark.parametrize("rows", [32_000, ROWS])
+@pytest.mark.parametrize("job", [DECAY, "confidence"])
+def bench_ceiling(race, job, rows):
+    """One thread against a loop of intrinsics
+
+    That loop knows only the default config and one type for each column.
+    """
+    if dwindle.simd_level() not in with_intrinsics.LEVELS:
+        pytest.skip("the loop is written for AVX2 and AVX-512")
+    columns = data.columns(job, rows // 16 * 16)
+    field = {
+        OURS: contenders.our_fill(job, columns),
+        "intrinsics": with_intrinsics.fill(job, columns),
+    }
+    dwindle.set_num_threads(1)
+    race(f"{KERNELS[job]}, {count(rows)} rows, {dwindle.simd_level()}", field, same_values)
+    dwindle.set_num_threads(THREADS)
 
 
 @pytest.mark.parametrize("rows", SMALLER)
 def bench_top_k_sizes(race, rows):
     """The best of fewer rows"""
-    case = race_top(race, "", DECAY, data.columns(DECAY, rows), {1: 1, 100: 10}.get(rows, 100))
-    if rows == 100:
-        case.faster("NumPy", 3)
+    columns = data.columns(DECAY, rows)
+    scoring = {"dwindle, scoring all": contenders.our_fill(DECAY, columns)}
+    race_top(race, "", DECAY, columns, {1: 1, 100: 10}.get(rows, 100), scoring)
 
 
 @pytest.mark.parametrize("k", [10, 1_000, 10_000, 100_000])
@@ -91,8 +99,7 @@ def bench_orders(race, order):
     """Other input orders"""
     shuffled = data.columns(DECAY, ROWS)
     usual = {"dwindle, shuffled": contenders.our_top(DECAY, shuffled, 100)}
-    case = race_top(race, f", {order}", DECAY, data.arranged(shuffled, order), 100, usual)
-    case.within("dwindle, shuffled", 2)
+    race_top(race, f", {order}", DECAY, data.arranged(shuffled, order), 100, usual)
 
 
 def bench_underflow(race):
@@ -105,7 +112,7 @@ def bench_underflow(race):
         "dwindle, shuffled": contenders.our_fill(DECAY, usual),
     }
     name = f"{KERNELS[DECAY]}, {count(ROWS)} underflowing rows"
-    race(name, field, same_values, unchecked=["dwindle, shuffled"]).within("dwindle, shuffled", 2)
+    race(name, field, same_values, unchecked=["dwindle, shuffled"])
 
 
 def our_call(job, columns):
@@ -124,24 +131,17 @@ def bench_ten_times(race, job):
         numpy, agree = with_numpy.fill(DECAY, columns), same_values
     field = {OURS: our_call(job, columns), BLOCKED: numpy}
     field[TENTH] = our_call(job, data.columns(DECAY, ROWS))
-    case = race(f"{job}, {count(10 * ROWS)} rows", field, agree, unchecked=[TENTH], weigh=True)
-    per_row = case["seconds"][OURS] / case["seconds"][TENTH] / 10
-    case.target(f"time per row over that at {count(ROWS)}", per_row, at_most=1.2)
-    case.target("memory beyond the output", case["bytes"][OURS] / 1e6, at_most=1, unit=" MB")
+    race(f"{job}, {count(10 * ROWS)} rows", field, agree, unchecked=[TENTH], weigh=True)
 
 
-@pytest.mark.parametrize("rows", [10_000, 400_000, 1_000_000, ROWS])
+@pytest.mark.parametrize("rows", [10_000, 200_000, 400_000, 1_000_000, ROWS])
 @pytest.mark.parametrize("job", ["top 100", KERNELS[DECAY]])
 def bench_threads(race, job, rows):
-    """Two threads against one
-
-    A tenth is allowed for noise.
-    """
+    """Two threads against one"""
     call = our_call(job, data.columns(DECAY, rows))
 
     def on(threads):
         return lambda: (dwindle.set_num_threads(threads), call())
 
-    case = race(f"{job}, {count(rows)} rows", {OURS: on(THREADS), "dwindle, 1 thread": on(1)})
+    race(f"{job}, {count(rows)} rows", {OURS: on(THREADS), "dwindle, 1 thread": on(1)})
     dwindle.set_num_threads(THREADS)
-    case.within("dwindle, 1 thread", 1.1)

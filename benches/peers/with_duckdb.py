@@ -5,9 +5,9 @@ from math import log
 import duckdb
 import pyarrow as pa
 
-import data
-from data import CAP, HALF_LIFE
-from settings import THREADS
+from harness import data
+from harness.data import CAP, HALF_LIFE
+from harness.settings import THREADS
 
 
 def real(number):

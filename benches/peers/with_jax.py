@@ -5,7 +5,16 @@ from math import log
 import jax
 import jax.numpy as jnp
 
-from data import CAP, CURVES, EXPONENT, FLOOR, HALF_LIFE, POWER_RATE, REF_BOOST, SOURCE_SCORES
+from harness.data import (
+    CAP,
+    CURVES,
+    EXPONENT,
+    FLOOR,
+    HALF_LIFE,
+    POWER_RATE,
+    REF_BOOST,
+    SOURCE_SCORES,
+)
 
 RATE = -log(2) / HALF_LIFE
 FACTORS = {

@@ -6,8 +6,8 @@ from math import factorial, log
 import numba
 import numpy as np
 
-import data
-from settings import THREADS
+from harness import data
+from harness.settings import THREADS
 
 f32 = np.float32
 jit = partial(numba.njit, fastmath=True, error_model="numpy")

@@ -5,7 +5,7 @@ from math import log
 import numexpr
 import numpy as np
 
-import data
+from harness import data
 
 CONSTANTS = {
     "half_life": data.HALF_LIFE,

@@ -7,8 +7,8 @@ from math import log
 import numpy as np
 from numpy._core.umath import clip  # np.clip without its Python wrapper
 
-import data
-from labels import BLOCKED, NUMPY
+from harness import data
+from harness.labels import BLOCKED, NUMPY
 
 f32 = np.float32
 BLOCKS = (2**15, 2**16, 2**17)

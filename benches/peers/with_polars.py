@@ -1,12 +1,13 @@
 """Polars lazy queries in float32, on whichever of its two engines is faster."""
 
+import itertools
 from math import log
 
 import polars as pl
 from polars import col
 
-import data
-from data import CAP, HALF_LIFE
+from harness import data
+from harness.data import CAP, HALF_LIFE
 
 RATE = -log(2) / HALF_LIFE
 AGE = col("age")
@@ -56,3 +57,28 @@ def _forms(query):
         return lambda: query.collect(engine=engine).to_series()
 
     return [form("in-memory"), form("streaming")]
+
+
+def top_of_every_field(frame, k):
+    """For `data.every_field`, with age counted from the last access."""
+    now, micros = data.NOW * 10**6, data.DAY * 10**6
+    rates = {name: -log(2) / (days * micros) for name, days in data.DOMAIN_HALF_LIVES.items()}
+    usual = pl.lit(RATE / micros, pl.Float32)
+    chained = usual
+    for name, rate in rates.items():
+        chained = pl.when(col("domain") == name).then(pl.lit(rate, pl.Float32)).otherwise(chained)
+    looked_up = col("domain").replace_strict(rates, default=usual, return_dtype=pl.Float32)
+
+    def forms(rate, filter_first):
+        origin = pl.coalesce("last_accessed_at", "created_at").to_physical()
+        fading = ((now - origin).cast(pl.Float32) * rate).exp()
+        boost = (col("access_count").cast(pl.Float32).fill_null(0) * data.BOOST).clip(0, CAP)
+        factor = pl.when(col("pinned")).then(1).otherwise(fading)
+        score = col("importance").cast(pl.Float32) * factor + boost
+        alive = (col("expires_at").to_physical() >= now).fill_null(True)
+        rows = frame.lazy().filter(alive) if filter_first else frame.lazy()
+        scored = rows.select("id", score=score if filter_first else pl.when(alive).then(score))
+        return _forms(scored.top_k(k, by="score").sort("score", descending=True))
+
+    options = itertools.product([chained, looked_up], [False, True])
+    return [form for option in options for form in forms(*option)]

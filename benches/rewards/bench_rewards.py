@@ -2,6 +2,7 @@
 
 import heapq
 from collections import Counter
+from functools import partial
 from operator import attrgetter
 from statistics import median
 
@@ -9,11 +10,12 @@ import numpy as np
 import pytest
 
 import dwindle
-from data import MILLION
-from harness import timed
-from labels import OURS, count
+from harness.data import MILLION
+from harness.labels import OURS, count
+from harness.race import timed
+from peers import with_scipy
 
-PYTHON, THOUSAND = "plain Python", "dwindle, 1k rewards"
+PYTHON, THOUSAND, LOOP = "plain Python", "dwindle, 1k rewards", "a loop of single calls"
 
 
 def filled(rows):
@@ -59,14 +61,13 @@ def bench_tracker(race, million, loop):
 
     tracker, rewards = million
     field = {OURS: getattr(tracker, loop.__name__), PYTHON: lambda: loop(rewards)}
-    race(f"{loop.__name__}, {count(MILLION)} rewards", field, agree).faster(PYTHON, 20)
+    race(f"{loop.__name__}, {count(MILLION)} rewards", field, agree)
 
 
 def bench_tracker_writes(race, million):
     """The reward tracker: single writes
 
-    Rewards are created 200 at a time, and as many deleted at random. "The same" at both sizes is
-    taken as within a half.
+    Rewards are created 200 at a time, and as many deleted at random.
     """
     trackers = {OURS: million[0], THOUSAND: filled(1000)[0]}
     ids = {who: list(tracker) for who, tracker in trackers.items()}
@@ -85,4 +86,57 @@ def bench_tracker_writes(race, million):
     race.once(lambda: [turn(who) for _ in range(50) for who in trackers])
     for write, turns in times.items():
         seconds = {who: median(turns[who]) for who in turns}
-        race.record(f"{write} one of {count(MILLION)} rewards", seconds).within(THOUSAND, 1.5)
+        race.record(f"{write} one of {count(MILLION)} rewards", seconds)
+
+
+@pytest.mark.parametrize("job", ["create", "read"])
+def bench_tracker_bulk(race, job):
+    """The reward tracker: in bulk"""
+    rng = np.random.default_rng(2)
+    table = {
+        "label": [f"task {row}" for row in range(MILLION)],
+        "amount": rng.uniform(10, 100, MILLION),
+        "delay": rng.uniform(1, 100, MILLION),
+        "domain": rng.choice(["health", "career", "money"], MILLION).tolist(),
+    }
+    rows = list(zip(*(np.asarray(column).tolist() for column in table.values()), strict=True))
+
+    def in_bulk():
+        tracker = dwindle.RewardTracker()
+        tracker.create_rewards(table)
+        return tracker
+
+    def singly():
+        tracker = dwindle.RewardTracker()
+        for label, amount, delay, domain in rows:
+            tracker.create_reward(label, amount, delay, domain=domain)
+        return tracker
+
+    def same_report(ours, theirs):
+        assert ours.patience_report() == theirs.patience_report()
+
+    def same_rewards(ours, theirs):
+        assert ours["subjective_value"].tolist() == [reward.subjective_value for reward in theirs]
+
+    field, agree = {OURS: in_bulk, LOOP: singly}, same_report
+    if job == "read":
+        tracker, agree = in_bulk(), same_rewards
+        field = {OURS: tracker.to_columns, LOOP: lambda: [tracker[id] for id in tracker]}
+    race(f"{job} {count(MILLION)} rewards", field, agree)
+
+
+@pytest.mark.parametrize("choices", [27, 100_000])
+def bench_fit_rate(race, choices):
+    """Fitting a discount rate, with its interval"""
+    rng = np.random.default_rng(3)
+    later, delay = rng.uniform(25, 85, choices), rng.uniform(7, 186, choices)
+    sooner = later * rng.uniform(0.1, 0.98, choices)
+    chose_later = rng.logistic(size=choices) < 0.15 * (later / (1 + 0.02 * delay) - sooner)
+    given = sooner, later, delay, chose_later
+
+    def agree(ours, theirs):
+        assert (ours.rate, ours.low, ours.high) == pytest.approx(theirs, rel=1e-3)
+
+    fit_rate = dwindle.DiscountConfig().fit_rate
+    field = {OURS: partial(fit_rate, *given), "SciPy": partial(with_scipy.fit_rate, *given)}
+    race(f"fit_rate on {choices:,} choices", field, agree)

@@ -1,0 +1,1 @@
+"""Inputs, timing and reporting, for every benchmark."""
