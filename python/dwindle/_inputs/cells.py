@@ -151,9 +151,10 @@ def wall_micros(value: Any) -> int | None:
     return None
 
 
-def offset_at(zone: tzinfo, wall: int) -> int:
-    """A zone's offset at a wall-clock time, both in microseconds."""
-    offset = (WALL_EPOCH + timedelta(microseconds=wall)).replace(tzinfo=zone).utcoffset()
-    if offset is None:
+def offsets_at(zone: tzinfo, walls: list[int]) -> list[int]:
+    """A zone's offset at each wall-clock time, all in microseconds."""
+    epoch = WALL_EPOCH.replace(tzinfo=zone)
+    offsets = [(epoch + timedelta(0, 0, wall)).utcoffset() for wall in walls]
+    if None in offsets:
         raise invalid_value("tz", zone, "has no UTC offset; give an IANA name")
-    return offset // MICROSECOND
+    return [offset // MICROSECOND for offset in offsets if offset is not None]

@@ -194,4 +194,4 @@ def as_values(cells: list[Any]) -> list[Any]:
         found = to_builtin(cell)
         return int(found) if isinstance(found, float) else cell if hasattr(cell, "urn") else found
 
-    return list(map(value, cells))
+    return cells if set(map(type, cells)) == {int} else list(map(value, cells))

@@ -27,9 +27,9 @@ pub fn field_named(name: &str) -> PyResult<TimeField> {
 }
 
 fn changing(zone: Py<PyAny>) -> Zone {
-    Zone::changing(move |wall| {
-        let offset = Python::attach(|py| imports::OFFSET_AT.call(py, (&zone, wall))?.extract());
-        offset.map_err(|error: PyErr| CoreError::Caller(Arc::new(error)))
+    Zone::changing(move |walls| {
+        let offsets = Python::attach(|py| imports::OFFSETS_AT.call(py, (&zone, walls))?.extract());
+        offsets.map_err(|error: PyErr| CoreError::Caller(Arc::new(error)))
     })
 }
 

@@ -62,12 +62,12 @@ impl PyRanker {
         scoring.scan(py, fields, |table| ranker.offer(table, fields.keys("per").as_ref()))
     }
 
-    /// The rows of the latest batch that are among the winners so far, in order.
+    /// The rows of the latest batch that may be among the winners, in order.
     fn winners_in_batch(&mut self, py: Python<'_>) -> Result<Positions> {
         positions(py, self.ranker.as_mut().ok_or_else(finished)?.winners_in_batch()?.into_iter())
     }
 
-    /// The positions of all winners so far, in no order.
+    /// The positions of all rows that may be among the winners, in no order.
     fn positions(&mut self, py: Python<'_>) -> Result<Positions> {
         positions(py, self.ranker.as_mut().ok_or_else(finished)?.positions()?.into_iter())
     }

@@ -2,7 +2,7 @@
 
 use super::columns::{self, Columns, Row};
 use super::key_set::{self, KeySet};
-use super::{Batch, Config, Drawers, Forest, IfUnknown, MAX_DRAWERS, NO_ROW};
+use super::{Batch, Config, Drawers, IfUnknown, MAX_DRAWERS, NO_ROW};
 use crate::error::{Error, Result, first_error};
 use crate::input::Keys;
 use crate::memory;
@@ -144,15 +144,8 @@ impl Drawers {
         Ok(room)
     }
 
-    /// Makes a change that was planned. What `room` replaces is left in it. With no `forest`, the
-    /// caller builds a new one afterwards.
-    pub fn apply(
-        &mut self,
-        change: Change,
-        rows: &[u32],
-        room: &mut Room,
-        forest: Option<&mut Forest>,
-    ) {
+    /// Makes a change that was planned, to rows that are in no tree. What `room` replaces is left in it.
+    pub fn apply(&mut self, change: Change, rows: &[u32], room: &mut Room) {
         self.columns.move_into(&mut room.columns);
         columns::swap_in(&mut self.live, &mut room.live);
         self.ids.move_into(&mut room.ids);
@@ -164,14 +157,14 @@ impl Drawers {
                 self.ids.adopt_kind(&batch.ids);
                 let new = batch.ids.iter().zip(rows).filter(|&(_, &row)| row as usize >= self.rows);
                 new.for_each(|(id, _)| _ = self.ids.intern(id));
-                self.write(rows, forest, |at, _| Some(batch.columns.get(at)));
+                self.write(rows, |at, _| Some(batch.columns.get(at)));
             }
             Change::Update(mut batch) => {
                 self.adopt_labels(&mut batch);
-                self.write(rows, forest, |at, old| Some(batch.columns.over(at, old)));
+                self.write(rows, |at, old| Some(batch.columns.over(at, old)));
             }
-            Change::Remove(_) => self.write(rows, forest, |_, _| None),
-            Change::Access { at, .. } => self.write(rows, forest, |_, old| {
+            Change::Remove(_) => self.write(rows, |_, _| None),
+            Change::Access { at, .. } => self.write(rows, |_, old| {
                 let last_accessed_at = accessed(old.last_accessed_at, at);
                 Some(Row {
                     access_count: old.access_count.saturating_add(1),
@@ -185,33 +178,17 @@ impl Drawers {
 
     /// The one way that rows change. `change` gets a place in `rows` and that row's values, and
     /// gives its new values, or `None` to remove it. A row one past the last is appended.
-    fn write(
-        &mut self,
-        rows: &[u32],
-        mut forest: Option<&mut Forest>,
-        change: impl Fn(usize, Row) -> Option<Row>,
-    ) {
+    fn write(&mut self, rows: &[u32], change: impl Fn(usize, Row) -> Option<Row>) {
         for (at, &row) in rows.iter().enumerate() {
-            let old = ((row as usize) < self.rows).then(|| self.columns.get(row as usize));
-            let new = change(at, old.unwrap_or(Row::ABSENT));
-            let store = |drawers: &mut Self| {
-                match new {
-                    Some(values) => drawers.columns.set(row as usize, drawers.rows, values),
-                    None => drawers.ids.forget(row),
-                }
-                columns::set(
-                    &mut drawers.live,
-                    row as usize,
-                    drawers.rows,
-                    new.is_some().into(),
-                    1,
-                );
-                drawers.rows = drawers.rows.max(row as usize + 1);
-            };
-            match &mut forest {
-                Some(forest) => forest.update(self, row, [old, new], store),
-                None => store(self),
+            let place = row as usize;
+            let new =
+                change(at, if place < self.rows { self.columns.get(place) } else { Row::ABSENT });
+            match new {
+                Some(values) => self.columns.set(place, self.rows, values),
+                None => self.ids.forget(row),
             }
+            columns::set(&mut self.live, place, self.rows, new.is_some().into(), 1);
+            self.rows = self.rows.max(place + 1);
         }
     }
 }

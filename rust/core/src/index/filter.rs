@@ -23,8 +23,9 @@ pub struct Filter {
 
 /// A filter in the terms of one index.
 pub(super) struct Selection<'a> {
-    /// Together they hold every selected drawer, and none twice.
+    /// Together with the loose rows they hold every selected drawer, and none twice.
     pub trees: Vec<&'a Tree>,
+    pub loose: &'a [u32],
     /// Tests on a column of codes, each against a sorted list. The first one chose the trees.
     labels: Vec<(&'a [u32], Vec<u32>)>,
     created: Option<(&'a [i64], std::ops::Range<i64>)>,
@@ -46,6 +47,7 @@ impl Index {
         let (drawers, forest) = (&self.drawers, &self.forest);
         let mut selection = Selection {
             trees: vec![&forest.all],
+            loose: &forest.loose,
             labels: Vec::new(),
             created: None,
             latest_origin: i64::MAX,

@@ -1,7 +1,8 @@
 //! The index's trees: one of all drawers, one for each group and one for each domain.
 
 use super::bulk_load::{load_labelled, load_whole, sorted_rows};
-use super::columns::{NO_LABEL, Row};
+use super::columns::NO_LABEL;
+use super::corner::Corner;
 use super::drawers::Drawers;
 use super::tree::Tree;
 
@@ -16,6 +17,8 @@ pub(super) struct Forest {
     /// By code.
     pub groups: Vec<Tree>,
     pub domains: Vec<Tree>,
+    /// The rows that are in no tree, part of the way through a large write.
+    pub loose: Vec<u32>,
 }
 
 impl Forest {
@@ -35,47 +38,35 @@ impl Forest {
             all: load_whole(&sorted, LEAF, drawers),
             groups: labelled(&drawers.columns.group),
             domains: labelled(&drawers.columns.domain),
+            loose: Vec::new(),
         }
     }
 
-    /// Moves a row between the trees as `change` turns its values from `old` into `new`.
-    pub fn update(
-        &mut self,
-        drawers: &mut Drawers,
-        row: u32,
-        [old, new]: [Option<Row>; 2],
-        change: impl FnOnce(&mut Drawers),
-    ) {
-        let [before, after] =
-            [old, new].map(|values| values.map(|values| drawers.corner_of(row, &values)));
-        let labels =
-            |label: fn(Row) -> u32| [old, new].map(|values| values.map_or(NO_LABEL, label));
-        let kinds = [
-            (&mut self.groups, labels(|row| row.group)),
-            (&mut self.domains, labels(|row| row.domain)),
-        ];
-        let mut kinds = kinds.map(|(trees, [from, to])| {
-            (before != after || from != to).then_some((trees, from, to))
-        });
+    /// Puts a row into the trees that its values choose.
+    pub fn insert(&mut self, row: u32, drawers: &Drawers) {
+        self.for_each_tree(row, drawers, Tree::insert);
+    }
 
-        if let Some(corner) = before {
-            if before != after {
-                self.all.remove(corner, LEAF, drawers);
-            }
-            for (trees, from, _) in
-                kinds.iter_mut().flatten().filter(|(_, from, _)| *from != NO_LABEL)
-            {
-                trees[*from as usize].remove(corner, LABEL_LEAF, drawers);
-            }
-        }
-        change(drawers);
-        if let Some(corner) = after {
-            if before != after {
-                self.all.insert(corner, LEAF, drawers);
-            }
-            for (trees, _, to) in kinds.into_iter().flatten().filter(|(.., to)| *to != NO_LABEL) {
-                trees.resize_with(trees.len().max(to as usize + 1), Tree::default);
-                trees[to as usize].insert(corner, LABEL_LEAF, drawers);
+    /// Takes a row out of its trees, before its values change.
+    pub fn remove(&mut self, row: u32, drawers: &Drawers) {
+        self.for_each_tree(row, drawers, Tree::remove);
+    }
+
+    #[inline]
+    fn for_each_tree(
+        &mut self,
+        row: u32,
+        drawers: &Drawers,
+        change: fn(&mut Tree, Corner, usize, &Drawers),
+    ) {
+        let values = drawers.columns.get(row as usize);
+        let corner = drawers.corner_of(row, &values);
+        change(&mut self.all, corner, LEAF, drawers);
+        for (trees, code) in [(&mut self.groups, values.group), (&mut self.domains, values.domain)]
+        {
+            if code != NO_LABEL {
+                trees.resize_with(trees.len().max(code as usize + 1), Tree::default);
+                change(&mut trees[code as usize], corner, LABEL_LEAF, drawers);
             }
         }
     }

@@ -34,7 +34,7 @@ pub use search::Found;
 pub use shared::SharedIndex;
 
 use crate::error::Result;
-use crate::input::{Key, Keys};
+use crate::input::Keys;
 
 /// Rows are numbered with `u32`, and removed ones linger until there are enough to compact.
 const MAX_DRAWERS: usize = 2_000_000_000;
@@ -112,19 +112,25 @@ impl Index {
 
     /// Each group that has drawers, and how many.
     pub fn group_sizes(&self) -> Result<(Keys, Vec<usize>)> {
-        let (mut names, mut sizes) =
-            (Keys::Unset, crate::memory::with_capacity(self.forest.groups.len())?);
-        let keys = self.drawers.groups.keys().iter();
-        for (name, tree) in
-            keys.zip(&self.forest.groups).filter(|(_, tree): &(Key, _)| tree.len > 0)
+        let mut sizes = crate::memory::zeroed(self.drawers.groups.count())?;
+        sizes.iter_mut().zip(&self.forest.groups).for_each(|(size, tree)| *size = tree.len);
+        for &row in &self.forest.loose {
+            if let Some(size) = sizes.get_mut(self.drawers.columns.get(row as usize).group as usize)
+            {
+                *size += 1;
+            }
+        }
+        let mut names = Keys::Unset;
+        for (name, _) in
+            self.drawers.groups.keys().iter().zip(&sizes).filter(|(_, size)| **size > 0)
         {
             names.try_push(name)?;
-            sizes.push(tree.len);
         }
+        sizes.retain(|&size| size > 0);
         Ok((names, sizes))
     }
 
-    /// The rows of these groups, in order.
+    /// The rows of these groups, in order. No write may be under way.
     fn rows_in(&self, groups: &Keys) -> Result<Vec<u32>> {
         let codes = filter::codes("group", groups, &self.drawers.groups)?;
         let trees = codes.iter().filter_map(|&code| self.forest.groups.get(code as usize));

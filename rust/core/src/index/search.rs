@@ -6,7 +6,7 @@ use std::collections::BinaryHeap;
 use super::corner::bounds;
 use super::filter::Selection;
 use super::tree::{Body, Node};
-use super::{Filter, IfUnknown, Index, NO_ROW};
+use super::{Filter, IfUnknown, Index, NO_LABEL, NO_ROW};
 use crate::error::Result;
 use crate::input::{BLOCK, Column, Keys, Rows};
 use crate::memory;
@@ -47,7 +47,9 @@ impl Index {
     }
 
     pub fn has_groups(&self) -> bool {
+        let is_grouped = |&row: &u32| self.drawers.columns.get(row as usize).group != NO_LABEL;
         self.forest.groups.iter().any(|tree| tree.len > 0)
+            || self.forest.loose.iter().any(is_grouped)
     }
 
     /// The rows of a search's candidates. One that the filter leaves out is unknown.
@@ -107,11 +109,16 @@ pub(super) fn search(
     k: usize,
     mut budget: usize,
 ) -> Result<Option<Vec<Candidate>>> {
-    if k.min(selection.trees.iter().map(|tree| tree.len).sum()) > budget {
+    if k.min(selection.trees.iter().map(|tree| tree.len).sum()) + selection.loose.len() > budget {
         return Ok(None);
     }
     let (mut collector, mut scratch) = (Collector::new(k, f32::NEG_INFINITY), Scratch::default());
     let (mut pending, mut selected) = (BinaryHeap::new(), Vec::new());
+    for rows in selection.loose.chunks(BLOCK) {
+        let rows = Vec::from_iter(rows.iter().copied().filter(|&row| selection.holds(row, false)));
+        collector.reserve(rows.len())?;
+        table.score(Rows::Listed(&rows), &mut scratch)?.offer_to(&mut collector);
+    }
     let mut next = None;
     match selection.trees[..] {
         [tree] => next = Some(&tree.root),

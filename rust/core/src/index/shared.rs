@@ -1,8 +1,11 @@
 //! An index that threads share. Whatever takes time in proportion to the whole index is done beside
-//! the readers and then swapped in, so a reader only ever waits for the rows of one batch.
+//! the readers and then swapped in. The trees take in a batch in steps, with the readers let in
+//! between, so a reader waits at most for the batch's values to be written to the columns.
 
-use std::mem;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::time::{Duration, Instant};
+use std::{mem, thread};
 
 use super::change::distinct;
 use super::key_set::KeySet;
@@ -18,6 +21,10 @@ const REBUILD_SHARE: usize = 16;
 const COMPACT_SHARE: usize = 8;
 /// Neither is worth doing for fewer rows than this.
 const FEW_ROWS: usize = 64;
+/// How many rows enter or leave the trees before the readers get a turn.
+const STEP: usize = 64;
+/// How long a writer waits for them to take it. One that a `fork` left behind never will.
+const READERS_TURN: Duration = Duration::from_millis(1);
 /// The address space that glibc sets aside when a helper thread first allocates.
 const THREAD_ARENA: usize = 64 << 20;
 
@@ -26,17 +33,27 @@ pub struct SharedIndex {
     /// one on `index` would make every later reader wait behind it.
     writer: Mutex<()>,
     index: RwLock<Index>,
+    waiting_readers: AtomicUsize,
 }
 
 impl SharedIndex {
     pub fn new(config: Config) -> Self {
         let index = Index { drawers: Drawers::new(config), forest: Forest::default(), version: 0 };
-        Self { writer: Mutex::new(()), index: RwLock::new(index) }
+        Self {
+            writer: Mutex::new(()),
+            index: RwLock::new(index),
+            waiting_readers: AtomicUsize::new(0),
+        }
     }
 
     /// For a read that is soon over.
     pub fn read(&self) -> Result<RwLockReadGuard<'_, Index>> {
-        self.index.read().map_err(|_| Error::Poisoned)
+        self.index.try_read().or_else(|_| {
+            self.waiting_readers.fetch_add(1, Relaxed);
+            let index = self.index.read();
+            self.waiting_readers.fetch_sub(1, Relaxed);
+            index.map_err(|_| Error::Poisoned)
+        })
     }
 
     /// For a read that may take long.
@@ -95,12 +112,29 @@ impl SharedIndex {
         }
         let rows = index.drawers.plan(&change)?;
         let mut room = index.drawers.room_for(&change, &rows)?;
+        let (stored, removes) = (index.drawers.rows, matches!(change, Change::Remove(_)));
         drop(index);
+        let mut moved = rows.clone();
+        moved.sort_unstable();
+        moved.dedup();
 
+        // The rows leave the trees, change all at once, and return. Meanwhile searches find them loose.
         let mut index = self.lock()?;
-        let Index { drawers, forest, .. } = &mut *index;
-        drawers.apply(change, &rows, &mut room, Some(forest));
-        index.version = version;
+        for (count, &row) in (1..).zip(&moved).take_while(|&(_, &row)| (row as usize) < stored) {
+            let Index { drawers, forest, .. } = &mut *index;
+            forest.remove(row, drawers);
+            forest.loose.push(row);
+            index = self.after_step(index, count)?;
+        }
+        index.drawers.apply(change, &rows, &mut room);
+        (index.version, index.forest.loose) = (version, if removes { Vec::new() } else { moved });
+        while let Some(row) = index.forest.loose.pop() {
+            let Index { drawers, forest, .. } = &mut *index;
+            forest.insert(row, drawers);
+            let left = forest.loose.len();
+            index = self.after_step(index, left + 1)?;
+        }
+        index.forest.loose = Vec::new();
         let wasteful = is_wasteful(&index.drawers);
         drop(index);
         drop(room);
@@ -112,6 +146,23 @@ impl SharedIndex {
             compacted.into_iter().try_for_each(|compacted| self.swap(compacted))?;
         }
         Ok(rows.len())
+    }
+
+    /// Lets any waiting readers in, once in every [`STEP`] counts.
+    fn after_step<'a>(
+        &'a self,
+        index: RwLockWriteGuard<'a, Index>,
+        count: usize,
+    ) -> Result<RwLockWriteGuard<'a, Index>> {
+        if !count.is_multiple_of(STEP) || self.waiting_readers.load(Relaxed) == 0 {
+            return Ok(index);
+        }
+        drop(index);
+        let start = Instant::now();
+        while self.waiting_readers.load(Relaxed) > 0 && start.elapsed() < READERS_TURN {
+            thread::yield_now();
+        }
+        self.lock()
     }
 
     fn take_turn(&self) -> MutexGuard<'_, ()> {
@@ -164,7 +215,7 @@ fn rebuilt(
             change => {
                 let rows = drawers.plan(&change)?;
                 let mut room = drawers.room_for(&change, &rows)?;
-                drawers.apply(change, &rows, &mut room, None);
+                drawers.apply(change, &rows, &mut room);
                 written += rows.len();
             }
         }

@@ -260,11 +260,20 @@ impl Strided<'_> {
         let last = self.axes[self.axes.len() - 1];
         while !out.is_empty() {
             let row = run.end - out.len();
-            let (stretch, rest) = out.split_at_mut(out.len().min(last.len - row % last.len));
+            let (mut stretch, rest) = out.split_at_mut(out.len().min(last.len - row % last.len));
             let mut start = self.start_of(row);
+            if last.stride >= SIZE as isize {
+                // Steps of one size need no check of bounds for each row. The last item may lack its padding.
+                let (step, rows) = (last.stride as usize, stretch.len() - 1);
+                let items = self.bytes[start..start + rows * step].chunks_exact(step);
+                for (out, item) in stretch.iter_mut().zip(items) {
+                    prefetch_at(item.as_ptr().wrapping_add(64 * step));
+                    *out = read(item.as_chunks().0[0]);
+                }
+                (stretch, start) = (&mut stretch[rows..], start + rows * step);
+            }
             for out in stretch {
                 let item = &self.bytes[start..start + SIZE];
-                prefetch_at(item.as_ptr().wrapping_offset(128 * last.stride));
                 *out = read(item.as_chunks().0[0]);
                 start = start.wrapping_add_signed(last.stride);
             }

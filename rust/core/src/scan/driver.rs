@@ -79,13 +79,14 @@ pub(crate) fn visit<State: Send>(
 }
 
 /// Calls `offer` on every block of `len` rows, so that `collector` ends up with the best of them.
+/// A scratch space that has seen a whole block may have put rows off, and gets an empty one last.
 pub(crate) fn collect<Scratch: Default + Send>(
     len: usize,
     collector: &mut Collector,
     offer: impl Fn(&mut Scratch, Range<usize>, &mut Collector) -> Result<()> + Sync,
 ) -> Result<()> {
     let offer = |scratch: &mut Scratch, rows: Range<usize>, collector: &mut Collector| {
-        collector.reserve(rows.len())?;
+        collector.reserve(len.min(BLOCK))?;
         offer(scratch, rows, collector)
     };
     // The last rows set the first threshold.
@@ -93,18 +94,25 @@ pub(crate) fn collect<Scratch: Default + Send>(
     if len > 0 {
         offer(&mut scratch, rest..len, collector)?;
     }
+    if len >= BLOCK {
+        offer(&mut scratch, 0..0, collector)?;
+    }
     if rest == 0 {
         return Ok(());
     }
     collector.truncate_to_k();
     if rest <= stretch(rest) {
-        let mut backwards = (0..rest).step_by(BLOCK).rev();
+        let backwards = (0..rest).step_by(BLOCK).rev().map(|start| start..start + BLOCK);
         return backwards
-            .try_for_each(|start| offer(&mut scratch, start..start + BLOCK, collector));
+            .chain(std::iter::once(0..0))
+            .try_for_each(|rows| offer(&mut scratch, rows, collector));
     }
     let start = || (Scratch::default(), collector.fork());
     let found = visit(rest, start, |(scratch, collector), rows| offer(scratch, rows, collector))?;
-    found.into_iter().try_for_each(|(_, other)| collector.merge(other))
+    found.into_iter().try_for_each(|(mut scratch, other)| {
+        collector.merge(other)?;
+        offer(&mut scratch, 0..0, collector)
+    })
 }
 
 /// Each of `0..count` once: the last first, then ever finer steps across the whole range.

@@ -13,19 +13,23 @@ use crate::simd::{self, LANES};
 
 /// Beyond this, picking rows out costs more than scoring them all.
 const MOST_CANDIDATES: usize = BLOCK / 4;
+/// Candidates wait until there are this many, so that their cache misses overlap.
+const FEWEST_CANDIDATES: usize = 64;
 /// The most blocks to score whole before pruning is tried again.
 const LONGEST_BACKOFF: u8 = 31;
 
 #[derive(Default)]
 pub(crate) struct Pruner {
     bounds: Buffer<f32>,
+    waiting: Vec<u32>,
     candidates: Vec<u32>,
     blocks_to_skip: u8,
     backoff: u8,
 }
 
 impl Pruner {
-    /// The rows of `run` that must be scored: those that may reach `threshold`, or else all.
+    /// The rows to score now: all of `run`, or those of it and of earlier runs that may reach
+    /// `threshold`. An empty run gives the last of them.
     ///
     /// `upper_bounds` checks the rows, writes a bound for each, and returns the highest. It gives
     /// `None` for a block that needs a closer look.
@@ -36,6 +40,9 @@ impl Pruner {
         threshold: f32,
         upper_bounds: impl FnOnce(&Rows, &mut [f32]) -> Option<f32>,
     ) -> Rows<'_> {
+        if run.is_empty() {
+            return self.take_waiting();
+        }
         let (start, listable) =
             (run.start as u32, run.len() == BLOCK && u32::try_from(run.end).is_ok());
         let whole = Rows::Run(run);
@@ -45,19 +52,27 @@ impl Pruner {
         }
         let bounds = self.bounds.take(BLOCK);
         if let Some(highest) = upper_bounds(&whole, bounds) {
-            self.candidates.clear();
+            let before = self.waiting.len();
             if highest >= threshold {
-                let (bounds, rows) = (bounds.as_chunks().0, &mut self.candidates);
+                let (bounds, rows) = (bounds.as_chunks().0, &mut self.waiting);
                 dispatch!(simd::level(), simd => list_reaching(simd, bounds, threshold, start, rows));
             }
-            if self.candidates.len() <= MOST_CANDIDATES {
+            if self.waiting.len() - before <= MOST_CANDIDATES {
                 self.backoff = 0;
-                return Rows::Listed(&self.candidates);
+                let is_enough = self.waiting.len() >= FEWEST_CANDIDATES;
+                return if is_enough { self.take_waiting() } else { Rows::Listed(&[]) };
             }
+            self.waiting.truncate(before);
         }
         self.blocks_to_skip = self.backoff;
         self.backoff = (2 * self.backoff + 1).min(LONGEST_BACKOFF);
         whole
+    }
+
+    fn take_waiting(&mut self) -> Rows<'_> {
+        self.candidates.clear();
+        self.candidates.append(&mut self.waiting);
+        Rows::Listed(&self.candidates)
     }
 }
 

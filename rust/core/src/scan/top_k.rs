@@ -9,7 +9,7 @@ use crate::simd::{self, LANES};
 
 /// A ranked row. Greater is better: by score, then the value before clamping, then recency, then
 /// the earlier position.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Candidate {
     scores: u64,
     recency: i64,
@@ -17,9 +17,10 @@ pub struct Candidate {
 }
 
 impl Candidate {
-    /// A row that is left out. Its `scores` are below those of any other.
-    pub(crate) fn absent(position: usize) -> Self {
-        Self { scores: 0, recency: 0, position: Reverse(position) }
+    /// A row that is left out has `scores` below those of any other.
+    #[inline(always)]
+    pub(crate) fn absent_unless(self, present: bool) -> Self {
+        Self { scores: self.scores * u64::from(present), ..self }
     }
 
     /// The score and the value before clamping, as one number that sorts as they do.

@@ -1,15 +1,16 @@
 //! Checks a block of a table, and takes a cheap upper bound on each row's score.
 //!
 //! Whatever is slow to work out is replaced by its best case: a domain by the longest half-life, a
-//! zone by its greatest offset, an expiry by never. Only rows that can still win pay for the truth.
+//! zone by its greatest offset, an expiry by never, a last access by the later of two times.
+//! Only rows that can still win pay for the truth.
 
 use super::decay_inputs::{filled, origins};
 use super::domains::check_domains;
 use super::{Domains, Relevance, Scratch, Table};
 use crate::formulas::blend::Blended;
 use crate::formulas::decay::{ACCESS_COUNT, DrawerImportance, IMPORTANCE};
-use crate::input::time::{Scale, Window};
-use crate::input::{Column, Rows};
+use crate::input::time::{InstantBuffers, Scale, Window, latest_if_valid};
+use crate::input::{Buffer, Column, Rows};
 use crate::scan::{BlockInput, WHERE, replace_where, upper_bounds};
 
 impl Table<'_> {
@@ -23,9 +24,6 @@ impl Table<'_> {
         out: &mut [f32],
     ) -> Option<f32> {
         let (fields, buffers, decay) = (&self.fields, &mut scratch.decay, self.rules.decay);
-        if let Some(expires_at) = &fields.expires_at {
-            expires_at.check(rows, &mut scratch.expires_at).ok()?;
-        }
         if let Some(Domains::Named(column)) = &fields.domain {
             check_domains(column, rows).ok()?;
         }
@@ -34,30 +32,15 @@ impl Table<'_> {
             Some(column) => BlockInput::of(&IMPORTANCE, column, rows, &mut buffers.importance)?,
             None => BlockInput::Constant(1.0),
         };
-        let created_at = fields.created_at.as_ref()?;
-        let age = if let Some(accesses) = self.accesses() {
-            let (created, accessed, window) = match created_at.shared_window(accesses, self.now) {
-                Some(window) => {
-                    created_at.check(rows, &mut buffers.created_at).ok()?;
-                    let created = created_at.ticks(rows, &mut buffers.created_at);
-                    (created, accesses.ticks(rows, &mut buffers.last_accessed_at), window)
+        let age = match self.latest_origins(rows, buffers.origin.take(rows.len())) {
+            Some(window) => BlockInput::Ages(buffers.origin.take(rows.len()), window),
+            None => {
+                if let Some(expires_at) = &fields.expires_at {
+                    expires_at.check(rows, &mut scratch.expires_at).ok()?;
                 }
-                None => (
-                    created_at.block(rows, &mut buffers.created_at).ok()?.0,
-                    accesses.block(rows, &mut buffers.last_accessed_at).ok()?.0,
-                    Window::around(self.now, Scale::MICROS)?,
-                ),
-            };
-            BlockInput::Ages(origins(created, accessed, &mut buffers.origin), window)
-        } else if let Some(window) = created_at.window(self.now) {
-            BlockInput::Ages(created_at.ticks(rows, &mut buffers.created_at), window)
-        } else if let Some(ages) =
-            created_at.least_ages(self.now, rows, &mut buffers.created_at, &mut buffers.age)
-        {
-            BlockInput::Floats(ages)
-        } else {
-            let (micros, _) = created_at.block(rows, &mut buffers.created_at).ok()?;
-            BlockInput::Ages(micros, Window::around(self.now, Scale::MICROS)?)
+                let times = [&mut buffers.created_at, &mut buffers.last_accessed_at];
+                self.least_ages(rows, times, &mut buffers.origin, &mut buffers.age)?
+            }
         };
         // A null counts as zero, so whatever lies beneath it is a bound.
         let count = match fields
@@ -107,5 +90,49 @@ impl Table<'_> {
         }
         self.replace_superseded(rows, out, f32::NEG_INFINITY);
         Some(highest)
+    }
+
+    /// For a table with several columns of times as integers: checks them all in one pass, and
+    /// writes ticks that no row's age counts from after.
+    #[inline]
+    fn latest_origins(&self, rows: &Rows, out: &mut [i64]) -> Option<Window> {
+        let (created_at, accesses) = (self.fields.created_at.as_ref()?, self.accesses());
+        let expires_at = self.fields.expires_at.as_ref();
+        accesses.or(expires_at)?;
+        let window = created_at.window(self.now)?;
+        if accesses.is_some_and(|accesses| accesses.window(self.now) != Some(window)) {
+            return None;
+        }
+        let created = created_at.unchecked(rows).filter(|created| created.is_complete)?;
+        let accessed = accesses.map_or(Some(created), |column| column.unchecked(rows))?;
+        let expires = expires_at.map_or(Some(created), |column| column.unchecked(rows))?;
+        let expires = if expires.is_always_valid() { created } else { expires };
+        latest_if_valid([created, accessed, expires], out).then_some(window)
+    }
+
+    /// For times in any form: a little less than each age.
+    #[inline]
+    fn least_ages<'s>(
+        &'s self,
+        rows: &Rows,
+        [created, accessed]: [&'s mut InstantBuffers; 2],
+        origin: &'s mut Buffer<i64>,
+        age: &'s mut Buffer<f32>,
+    ) -> Option<BlockInput<'s>> {
+        let created_at = self.fields.created_at.as_ref()?;
+        let micros = if let Some(accesses) = self.accesses() {
+            origins(
+                created_at.block(rows, created).ok()?.0,
+                accesses.block(rows, accessed).ok()?.0,
+                origin,
+            )
+        } else if let Some(window) = created_at.window(self.now) {
+            return Some(BlockInput::Ages(created_at.ticks(rows, created), window));
+        } else if let Some(ages) = created_at.least_ages(self.now, rows, created, age) {
+            return Some(BlockInput::Floats(ages));
+        } else {
+            created_at.block(rows, created).ok()?.0
+        };
+        Some(BlockInput::Ages(micros, Window::around(self.now, Scale::MICROS)?))
     }
 }

@@ -24,6 +24,10 @@ struct Latest(HashTable<(Fingerprint, Version)>);
 
 impl Shard for Latest {
     type Entry = Version;
+
+    fn values(&self) -> usize {
+        self.0.len()
+    }
 }
 
 impl Latest {

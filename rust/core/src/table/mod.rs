@@ -284,6 +284,14 @@ impl Scored<'_> {
         let (score, (recency, position)) = (self.scores[slot], self.of(slot));
         (!score.is_nan()).then(|| Candidate::new(score, self.unclamped[slot], recency, position))
     }
+
+    /// The same with no branch. A row under `min_score` is absent too.
+    #[inline(always)]
+    pub fn candidate_or_absent(&self, slot: usize, min_score: f32) -> Candidate {
+        let (score, (recency, position)) = (self.scores[slot], self.of(slot));
+        Candidate::new(score, self.unclamped[slot], recency, position)
+            .absent_unless(score >= min_score)
+    }
 }
 
 impl TieBreak for Scored<'_> {

@@ -1,7 +1,9 @@
 //! The best `k` rows for each distinct value.
+//!
+//! A heap for each value would miss the cache at every row. So rows that reach their set's threshold
+//! go on the end of one list for each shard. When that has doubled it is sorted by set, each set is
+//! truncated to `k`, and the thresholds rise.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::sync::PoisonError;
 
 use hashbrown::HashTable;
@@ -13,6 +15,10 @@ use crate::input::Rows;
 use crate::memory;
 use crate::scan::threads::{self, lock};
 use crate::scan::{Candidate, driver};
+use crate::simd::prefetch_at;
+
+/// A shorter list is not worth truncating.
+const FEW_ROWS: usize = 512;
 
 /// The rows that share a value: where the first is, and how many are among the winners.
 #[derive(Clone, Copy)]
@@ -30,81 +36,113 @@ pub(super) struct PerValue {
 #[derive(Default)]
 struct Sets {
     sets: HashTable<Set>,
-    /// The values whose sets the current batch has changed.
-    changed: Vec<Fingerprint>,
+    /// The rows that may be winners, each with the number of its set.
+    kept: Vec<(usize, Candidate)>,
+    /// How many the last truncation left.
+    winners: usize,
+    /// How many of them [`PerValue::newcomers`] has been through.
+    listed: usize,
 }
 
 struct Set {
     value: Fingerprint,
+    number: usize,
     first_position: usize,
-    /// The scores of the k-th best, kept here so that most rows never touch `best`.
+    /// The scores of its k-th best at the last truncation.
     threshold: u64,
-    is_changed: bool,
-    best: BinaryHeap<Reverse<Candidate>>,
 }
 
 impl Shard for Sets {
     type Entry = Candidate;
+
+    fn values(&self) -> usize {
+        self.sets.len()
+    }
 }
 
 impl Sets {
-    /// A row that is left out comes as [`Candidate::absent`], since it still places its set.
+    /// A row that is left out comes too, as an absent candidate, since it still places its set.
     fn take_in(&mut self, entries: &[(Fingerprint, Candidate)], k: usize) -> Result<()> {
-        // These look-ups wait for nothing, so their cache misses overlap. The second pass then
-        // finds its sets in the cache.
+        self.sets.try_reserve(entries.len(), |set| set.value.hash())?;
+        if self.kept.capacity() - self.kept.len() < entries.len() {
+            self.kept.try_reserve_exact(self.kept.len() / 4 + entries.len())?;
+        }
         for (value, _) in entries {
-            if let Some(set) = self.sets.find(value.hash(), |set| set.value == *value) {
-                crate::simd::prefetch_at(set.best.as_slice().as_ptr());
+            // Taking the first set with a like hash means that nothing waits to read it.
+            if let Some(set) = self.sets.find(value.hash(), |_| true).map(std::ptr::from_ref) {
+                prefetch_at(set);
+                prefetch_at(set.wrapping_add(1).wrapping_byte_sub(1));
             }
         }
         for &(value, candidate) in entries {
-            let first_position = candidate.position();
-            let set = match self.sets.find_mut(value.hash(), |set| set.value == value) {
-                Some(set) => set,
-                None => {
-                    self.sets.try_reserve(1, |set| set.value.hash())?;
-                    let set = Set {
-                        value,
-                        first_position,
-                        threshold: 1,
-                        is_changed: false,
-                        best: BinaryHeap::new(),
-                    };
-                    self.sets.insert_unique(value.hash(), set, |set| set.value.hash()).into_mut()
-                }
-            };
+            let (number, first_position) = (self.sets.len(), candidate.position());
+            let entry =
+                self.sets.entry(value.hash(), |set| set.value == value, |set| set.value.hash());
+            let set =
+                entry.or_insert(Set { value, number, first_position, threshold: 1 }).into_mut();
             set.first_position = set.first_position.min(first_position);
-            if candidate.scores() >= set.threshold && set.offer(candidate, k)? && !set.is_changed {
-                set.is_changed = true;
-                self.changed.try_reserve(1)?;
-                self.changed.push(value);
-            }
+            // Pushed and then taken back, as a branch here would often be mispredicted.
+            self.kept.push((set.number, candidate));
+            self.kept.truncate(self.kept.len() - usize::from(candidate.scores() < set.threshold));
         }
-        Ok(())
+        let is_long = self.kept.len() > self.winners + self.winners.max(self.sets.len()) + FEW_ROWS;
+        if is_long { self.truncate(k).map(drop) } else { Ok(()) }
+    }
+
+    /// Leaves each set's best `k`, in order of set. Returns where each set's rows end.
+    fn truncate(&mut self, k: usize) -> Result<Vec<usize>> {
+        let (mut ends, mut thresholds) =
+            (memory::with_capacity(self.sets.len())?, memory::with_capacity(self.sets.len())?);
+        let mut sorted = memory::with_capacity(self.kept.len())?;
+        ends.resize(self.sets.len(), 0);
+        sorted.resize(self.kept.len(), Candidate::default());
+        self.kept.iter().for_each(|&(set, _)| ends[set] += 1);
+        ends.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+        for (set, candidate) in self.kept.drain(..) {
+            sorted[ends[set]] = candidate;
+            ends[set] += 1;
+        }
+        let mut start = 0;
+        for (set, end) in ends.iter_mut().enumerate() {
+            let rows = &mut sorted[std::mem::replace(&mut start, *end)..*end];
+            let best = best_of(rows, k);
+            thresholds.push(best.last().filter(|_| best.len() == k).map_or(1, Candidate::scores));
+            self.kept.extend(best.iter().map(|&winner| (set, winner)));
+            *end = self.kept.len();
+        }
+        self.sets.iter_mut().for_each(|set| set.threshold = thresholds[set.number]);
+        (self.winners, self.listed) = (self.kept.len(), 0);
+        Ok(ends)
     }
 }
 
-impl Set {
-    /// Says whether the candidate was kept.
-    #[inline]
-    fn offer(&mut self, candidate: Candidate, k: usize) -> Result<bool> {
-        let len = self.best.len();
-        if len < k {
-            if len == self.best.capacity() {
-                self.best.try_reserve_exact((k - len).min(if len == 0 { 1 } else { len + 6 }))?;
-            }
-            self.best.push(Reverse(candidate));
-        } else {
-            match self.best.peek_mut() {
-                Some(mut worst) if candidate > worst.0 => worst.0 = candidate,
-                _ => return Ok(false),
-            }
+/// The best `k` of some rows, best first.
+#[inline]
+fn best_of(rows: &mut [Candidate], k: usize) -> &[Candidate] {
+    const FEW: usize = 32;
+    let len = rows.len();
+    if len > FEW {
+        if len > k {
+            rows.select_nth_unstable_by(k, |a, b| b.cmp(a));
         }
-        if let Some(worst) = self.best.peek().filter(|_| self.best.len() == k) {
-            self.threshold = worst.0.scores();
-        }
-        Ok(true)
+        rows[..k.min(len)].sort_unstable_by(|a, b| b.cmp(a));
+        return &rows[..k.min(len)];
     }
+    // Counting the better rows gives each its place with no branches, unless some scores tie.
+    let (mut scores, mut places, mut taken) = ([0; FEW], [0; FEW], 0u64);
+    scores.iter_mut().zip(&*rows).for_each(|(scores, row)| *scores = row.scores());
+    for (place, own) in places.iter_mut().zip(&scores[..len]) {
+        *place = scores[..len].iter().filter(|other| *other > own).count();
+        taken |= 1 << *place;
+    }
+    if taken.count_ones() as usize == len {
+        let mut given = [Candidate::default(); FEW];
+        given[..len].copy_from_slice(rows);
+        places.iter().zip(&given[..len]).for_each(|(&place, &row)| rows[place] = row);
+    } else {
+        rows.sort_unstable_by(|a, b| b.cmp(a));
+    }
+    &rows[..k.min(len)]
 }
 
 impl PerValue {
@@ -117,12 +155,9 @@ impl PerValue {
         let start = || (self.sets.outbox(), Default::default(), Scratch::default());
         let states = driver::visit(table.fields.len, start, |(outbox, values, scratch), run| {
             let values = keys.fingerprints(&Rows::Run(run.clone()), NullPart::IsAValue, values)?;
-            let scored = table.score(Rows::Run(run.clone()), scratch)?;
+            let scored = table.score(Rows::Run(run), scratch)?;
             for (slot, &value) in values.iter().enumerate() {
-                let candidate =
-                    scored.candidate(slot).filter(|_| scored.scores[slot] >= self.min_score);
-                let candidate =
-                    candidate.unwrap_or(Candidate::absent(table.first_position + run.start + slot));
+                let candidate = scored.candidate_or_absent(slot, self.min_score);
                 self.sets.post(outbox, (value, candidate), &deliver)?;
             }
             Ok(())
@@ -130,57 +165,60 @@ impl PerValue {
         states.into_iter().try_for_each(|(outbox, ..)| self.sets.flush(outbox, &deliver))
     }
 
-    /// The winners from `position` on, among those that entered since this was last asked.
-    pub fn new_winners(&self, position: usize) -> Result<Vec<usize>> {
-        let mut found = Vec::new();
-        for shard in &self.sets.0 {
-            let Sets { sets, changed } = &mut *lock(shard);
-            for value in changed.drain(..) {
-                if let Some(set) = sets.find_mut(value.hash(), |set| set.value == value) {
-                    set.is_changed = false;
-                    found.try_reserve(set.best.len())?;
-                    found.extend(
-                        set.best
-                            .iter()
-                            .map(|winner| winner.0.position())
-                            .filter(|&at| at >= position),
-                    );
-                }
-            }
-        }
-        Ok(found)
+    /// The rows that may have become winners since this was last asked, among others.
+    pub fn newcomers(&self) -> Result<Vec<usize>> {
+        self.positions_from(|sets| std::mem::replace(&mut sets.listed, sets.kept.len()))
     }
 
-    /// The positions of all winners so far, in no order.
+    /// The positions of all rows that may still be winners, in no order.
     pub fn positions(&self) -> Result<Vec<usize>> {
+        self.positions_from(|_| 0)
+    }
+
+    fn positions_from(&self, start: impl Fn(&mut Sets) -> usize) -> Result<Vec<usize>> {
         let mut found = Vec::new();
         for shard in &self.sets.0 {
-            for set in &lock(shard).sets {
-                found.try_reserve(set.best.len())?;
-                found.extend(set.best.iter().map(|winner| winner.0.position()));
-            }
+            let sets = &mut *lock(shard);
+            let start = start(sets);
+            found.try_reserve(sets.kept.len() - start)?;
+            found.extend(sets.kept[start..].iter().map(|(_, row)| row.position()));
         }
         Ok(found)
     }
 
     /// The sets in order of first appearance, and their winners, each set's best first.
     pub fn finish(self) -> Result<(Vec<Candidate>, Vec<ValueSet>)> {
-        let mut sets = Vec::new();
-        for shard in self.sets.0 {
-            let shard = shard.into_inner().unwrap_or_else(PoisonError::into_inner).sets;
-            sets.try_reserve(shard.len())?;
-            sets.extend(shard.into_iter().map(|set| (set.first_position, set.best.into_vec())));
+        let shards = self
+            .sets
+            .0
+            .into_iter()
+            .map(|shard| shard.into_inner().unwrap_or_else(PoisonError::into_inner));
+        let mut shards = Vec::from_iter(shards.map(|sets| (sets, Ok(Vec::new()))));
+        let rows = shards.iter().map(|(sets, _)| sets.kept.len()).sum();
+        threads::for_each(rows, shards.iter_mut(), |(sets, ends)| *ends = sets.truncate(self.k));
+
+        let mut sets =
+            memory::with_capacity(shards.iter().map(|(shard, _)| shard.sets.len()).sum())?;
+        for (shard, ends) in &shards {
+            let ends = ends.as_ref().map_err(Clone::clone)?;
+            let start = |set: &Set| set.number.checked_sub(1).map_or(0, |before| ends[before]);
+            sets.extend(
+                shard
+                    .sets
+                    .iter()
+                    .map(|set| (set.first_position, &shard.kept[start(set)..ends[set.number]])),
+            );
         }
-        let total = sets.iter().map(|(_, best)| best.len()).sum();
-        threads::for_each(total, sets.chunks_mut(4096), |sets| {
-            sets.iter_mut().for_each(|(_, best)| best.sort_unstable())
-        });
         sets.sort_unstable_by_key(|(first_position, _)| *first_position);
-        let (mut winners, mut described) =
-            (memory::with_capacity(total)?, memory::with_capacity(sets.len())?);
-        for (first_position, best) in &sets {
-            described.push(ValueSet { first_position: *first_position, winners: best.len() });
-            winners.extend(best.iter().map(|winner| winner.0));
+        let mut winners = memory::with_capacity(sets.iter().map(|(_, best)| best.len()).sum())?;
+        let mut described = memory::with_capacity(sets.len())?;
+        for (place, &(first_position, best)) in sets.iter().enumerate() {
+            sets.get(place + 8)
+                .into_iter()
+                .flat_map(|(_, soon)| soon.iter().take(8))
+                .for_each(|row| prefetch_at(row));
+            described.push(ValueSet { first_position, winners: best.len() });
+            winners.extend(best.iter().map(|(_, winner)| winner));
         }
         Ok((winners, described))
     }

@@ -37,11 +37,11 @@ impl Ranker {
             .or_else(|error| first_error([table.fields.check(), keys.check(len)]).and(Err(error)))
     }
 
-    /// The rows of the latest batch that are among the winners so far, in order.
+    /// The rows of the latest batch that may be among the winners, in order.
     pub fn winners_in_batch(&mut self) -> Result<Vec<usize>> {
         let start = self.batch.start;
         let mut rows = match &self.per_value {
-            Some(sets) => sets.new_winners(start)?,
+            Some(sets) => sets.newcomers()?,
             None => self.overall.positions()?,
         };
         rows.retain(|&position| position >= start);
@@ -50,7 +50,7 @@ impl Ranker {
         Ok(rows)
     }
 
-    /// The positions of all winners so far, in no order.
+    /// The positions of all rows that may be among the winners, in no order.
     pub fn positions(&mut self) -> Result<Vec<usize>> {
         self.per_value.as_ref().map_or_else(|| self.overall.positions(), PerValue::positions)
     }

@@ -4,13 +4,15 @@
 //! XXH3 hash. Two of those are less likely to collide than two random UUIDs.
 
 use std::hash::{BuildHasher, RandomState};
+use std::ops::RangeInclusive;
 use std::sync::{LazyLock, Mutex};
 
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 use crate::error::{Result, first_error};
 use crate::input::{Buffer, Cell, Column, Key, Rows};
-use crate::scan::threads::lock;
+use crate::scan::threads::{self, lock};
+use crate::simd::prefetch_at;
 
 static SEED: LazyLock<u64> = LazyLock::new(|| RandomState::new().hash_one(0));
 
@@ -117,15 +119,20 @@ impl KeyColumns<'_> {
 /// One part of the state, which takes in the entries of its own values.
 pub(super) trait Shard: Default + Send {
     type Entry: Copy + Send;
+
+    /// How many values it has seen.
+    fn values(&self) -> usize;
 }
 
 /// State that is partitioned by value, so that threads seldom wait for each other.
 pub(super) struct Sharded<S>(pub Vec<Mutex<S>>);
 
-/// A thread's entries on their way to each shard. Taking a lock pays only for many at once.
+/// A thread's entries on their way to each shard.
 pub(super) struct Outbox<E>(Vec<Vec<(Fingerprint, E)>>);
 
-const OUTBOX_ENTRIES: usize = 512;
+/// Taking a lock pays only for many entries at once. A shard with many values gets more still, so
+/// that once it is in the cache it is put to use.
+const DELIVERY: RangeInclusive<usize> = 256..=16_384;
 
 impl<S: Shard> Sharded<S> {
     /// Few rows are not worth more than one shard.
@@ -147,13 +154,26 @@ impl<S: Shard> Sharded<S> {
         // The hash table itself takes the lowest bits and the highest.
         let shard = (entry.0.hash() >> 40) as usize & (self.0.len() - 1);
         let entries = &mut outbox.0[shard];
-        entries.try_reserve(1)?;
-        entries.push(entry);
-        if entries.len() == OUTBOX_ENTRIES {
-            deliver(&mut lock(&self.0[shard]), entries)?;
-            entries.clear();
+        if entries.len() == entries.capacity() {
+            self.make_room(shard, entries, deliver)?;
         }
+        prefetch_at(entries.as_ptr_range().end.wrapping_add(4));
+        entries.push(entry);
         Ok(())
+    }
+
+    #[cold]
+    fn make_room(
+        &self,
+        shard: usize,
+        entries: &mut Vec<(Fingerprint, S::Entry)>,
+        deliver: &impl Fn(&mut S, &[(Fingerprint, S::Entry)]) -> Result<()>,
+    ) -> Result<()> {
+        let shard = &mut *lock(&self.0[shard]);
+        entries.chunks(*DELIVERY.start()).try_for_each(|entries| deliver(shard, entries))?;
+        entries.clear();
+        let enough = (3 * shard.values() / threads::limit()).next_power_of_two();
+        Ok(entries.try_reserve_exact(enough.clamp(*DELIVERY.start(), *DELIVERY.end()))?)
     }
 
     pub fn flush(

@@ -1,11 +1,13 @@
 //! A column of timestamps in any form, read a block at a time.
 
+use fearless_simd::{dispatch, i64x8, mask64x8, prelude::*};
+
 use super::parser::{is_never, meaning};
 use super::text::parse_usual;
 use super::unix::{Scale, Ticks};
 use super::{NO_TIME, Parsed, TimeField, TimeParser, Unit, Window, Zone};
 use crate::input::{Buffer, Cell, Column, Element, Result, Rows, blocks};
-use crate::simd::{prefetch_next, vectorized, zip_streaming};
+use crate::simd::{self, prefetch, prefetch_next, vectorized, zip_streaming};
 
 #[derive(Clone)]
 pub struct Instants<'a> {
@@ -44,7 +46,6 @@ impl<'a> Instants<'a> {
         self.read(self.column.cell(row, &mut Vec::new()), row)
     }
 
-    /// `row` is the cell's, or a later one.
     #[inline]
     fn read(&self, cell: Cell, row: usize) -> Result<i64> {
         let first = |own| self.first_number(row + 1).unwrap_or(own);
@@ -146,41 +147,66 @@ impl<'a> Instants<'a> {
     }
 
     fn read_cells(&self, rows: &Rows, out: &mut [i64]) -> Result<()> {
-        let (last, mut outcome) =
-            ((0..rows.len()).map(|slot| rows.at(slot)).max().unwrap_or(0), Ok(()));
-        self.column.map_cells(rows, out, &mut |cell| {
-            // The usual case, without the steps that cannot change it.
-            if let Cell::Text(text) = cell
-                && let Some(Parsed::Instant(at)) = parse_usual(text)
-            {
-                return at;
-            }
-            self.read(cell, last).unwrap_or_else(|error| {
-                if error.row().is_none() {
-                    outcome = Err(error);
+        // The usual case first, in a loop that has nothing else in it.
+        let mut all_usual = true;
+        let read = &mut std::convert::identity(
+            #[inline(always)]
+            |cell: Cell| {
+                if let Cell::Text(text) = cell {
+                    prefetch(text);
+                    if let Some(Parsed::Instant(at)) = parse_usual(text) {
+                        return at;
+                    }
                 }
-                INVALID
-            })
-        });
-        outcome
+                all_usual &= matches!(cell, Cell::Null);
+                if matches!(cell, Cell::Null) { NO_TIME } else { INVALID }
+            },
+        );
+        self.column.map_cells(rows, out, read);
+        let scratch = &mut Vec::new();
+        for (slot, at) in out.iter_mut().enumerate().take_while(|_| !all_usual) {
+            if *at == INVALID {
+                match self.read(self.column.cell(rows.at(slot), scratch), rows.at(slot)) {
+                    Ok(micros) => *at = micros,
+                    Err(error) if error.row().is_none() => return Err(error),
+                    Err(_) => {}
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Checks a block whose values are not needed yet.
     #[inline]
     pub(crate) fn check(&self, rows: &Rows, buffers: &mut InstantBuffers) -> Result<()> {
-        match self.form() {
-            // Every count of nanoseconds is in the calendar.
-            Form::Whole(_, Scale { unit: Unit::Nanos, guessed: false }, _) => Ok(()),
-            Form::Whole(column, scale, _) => match column.ignoring_nulls(rows) {
-                (Column::I64(ticks), Rows::Run(run))
-                    if all_valid(&ticks[run.clone()], scale, self.field) =>
-                {
-                    Ok(())
-                }
-                _ => self.block(rows, buffers).map(drop),
-            },
+        match self.unchecked(rows) {
+            Some(ticks)
+                if ticks.is_always_valid()
+                    || latest_if_valid([ticks; 3], buffers.micros.take(rows.len())) =>
+            {
+                Ok(())
+            }
             _ => self.block(rows, buffers).map(drop),
         }
+    }
+
+    /// A block of 64-bit integers where it lies, with whatever is beneath its nulls.
+    #[inline]
+    pub(crate) fn unchecked(&self, rows: &Rows) -> Option<Unchecked<'_>> {
+        let Form::Whole(column, scale, _) = self.form() else { return None };
+        let (Column::I64(ticks), Rows::Run(run)) = column.ignoring_nulls(rows) else { return None };
+        let per_micro = scale.unit.per_day() / super::MICROS_PER_DAY as f64;
+        let [earliest, latest] = <[i64; 2]>::from(scale.plain_span().into_inner())
+            .map(|at| (at as f64 * per_micro) as i64);
+        let (earliest, latest) = match (scale.unit, self.field) {
+            _ if scale.guessed => (earliest + 4096, latest - 4096),
+            // Every count of nanoseconds is in the calendar.
+            (Unit::Nanos, _) => (NO_TIME, i64::MAX),
+            (_, TimeField::ExpiresAt) => (earliest + 4096, i64::MAX),
+            _ => (earliest + 4096, latest - 4096),
+        };
+        let is_complete = matches!(column.narrow_to(rows), (Column::I64(_), _));
+        Some(Unchecked { ticks: &ticks[run], earliest, latest, is_complete })
     }
 
     /// For a column of integers, a window that checks its [`ticks`](Self::ticks) and never overstates
@@ -189,10 +215,6 @@ impl<'a> Instants<'a> {
     pub(crate) fn window(&self, now: i64) -> Option<Window> {
         let Form::Whole(_, scale, zone) = self.form() else { return None };
         Window::around(now - zone.map_or(0, Zone::greatest_lag), scale)
-    }
-
-    pub(crate) fn shared_window(&self, other: &Self, now: i64) -> Option<Window> {
-        self.window(now).filter(|window| other.window(now) == Some(*window))
     }
 
     /// A block of integers as they are held. Nulls are [`NO_TIME`], which no window holds.
@@ -263,24 +285,51 @@ fn all_plain(micros: &[i64], scale: Scale) -> Option<bool> {
     (outside >= 0).then_some(missing != 0)
 }
 
-/// Whether ticks are all null or plainly valid, without converting them.
+/// Ticks, and the range in which they are plainly valid.
+#[derive(Clone, Copy)]
+pub(crate) struct Unchecked<'a> {
+    ticks: &'a [i64],
+    earliest: i64,
+    latest: i64,
+    /// Whether it has no validity bits or mask.
+    pub is_complete: bool,
+}
+
+impl Unchecked<'_> {
+    pub fn is_always_valid(&self) -> bool {
+        (self.earliest, self.latest) == (NO_TIME, i64::MAX)
+    }
+}
+
+/// Says whether three blocks are plainly valid, and writes the later of the first two, or
+/// [`NO_TIME`] where the first is missing. Memory gives columns faster side by side than in turn.
 #[inline]
-fn all_valid(ticks: &[i64], scale: Scale, field: TimeField) -> bool {
-    let per_micro = scale.unit.per_day() / super::MICROS_PER_DAY as f64;
-    let [earliest, latest] =
-        <[i64; 2]>::from(scale.plain_span().into_inner()).map(|at| (at as f64 * per_micro) as i64);
-    let latest =
-        if field == TimeField::ExpiresAt && !scale.guessed { i64::MAX } else { latest - 4096 };
-    let earliest = earliest + 4096;
-    prefetch_next(ticks);
-    vectorized(
-        #[inline(always)]
-        || {
-            ticks.iter().fold(0, |bad, &at| {
-                bad | -i64::from((at != NO_TIME) & ((at < earliest) | (at > latest)))
-            }) == 0
-        },
-    )
+pub(crate) fn latest_if_valid([a, b, c]: [Unchecked; 3], out: &mut [i64]) -> bool {
+    /// Eight ticks, whose refusals are added to `refused`.
+    #[inline(always)]
+    fn load<S: Simd>(
+        simd: S,
+        block: &Unchecked,
+        ticks: &[i64; 8],
+        refused: &mut mask64x8<S>,
+    ) -> i64x8<S> {
+        prefetch(ticks);
+        let ticks = i64x8::load_array_ref(simd, ticks);
+        *refused |=
+            (ticks.simd_lt(block.earliest) | ticks.simd_gt(block.latest)) & !ticks.simd_eq(NO_TIME);
+        ticks
+    }
+    let (out, []) = out.as_chunks_mut::<8>() else { return false };
+    let [firsts, seconds, thirds] = [a, b, c].map(|block| block.ticks.as_chunks::<8>().0);
+    dispatch!(simd::level(), simd => {
+        let mut refused = mask64x8::splat(simd, false);
+        for (((out, first), second), third) in out.iter_mut().zip(firsts).zip(seconds).zip(thirds) {
+            let (first, second) = (load(simd, &a, first, &mut refused), load(simd, &b, second, &mut refused));
+            load(simd, &c, third, &mut refused);
+            *out = *first.simd_eq(NO_TIME).select(first, first.max(second));
+        }
+        !refused.any_true()
+    })
 }
 
 fn to_micros(unit: Unit, ticks: &[i64], out: &mut [i64]) {

@@ -11,8 +11,8 @@ use std::ops::RangeInclusive;
 
 pub use ages::age_days;
 pub(crate) use ages::{Window, ages};
-pub(crate) use instants::InstantBuffers;
 pub use instants::Instants;
+pub(crate) use instants::{InstantBuffers, latest_if_valid};
 pub use parser::{TimeField, TimeParser};
 pub use text::Parsed;
 pub(crate) use unix::Scale;

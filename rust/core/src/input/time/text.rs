@@ -48,24 +48,31 @@ const GO: &str = "%Y-%m-%d %H:%M:%S%.f %z";
 pub(super) fn parse_usual(text: &[u8]) -> Option<Parsed> {
     let (head, mut rest) = text.split_first_chunk::<19>()?;
     let word = |at: usize| u64::from_le_bytes(head[at..].as_chunks().0[0]);
-    let [century, _, year, _, _, month, ..] = pairs(word(0), b"0000-00-")?;
-    let [.., day, _] = pairs(word(2), b"00-00-00")?;
-    let [hour, _, _, minute, _, _, second, _] = pairs(word(11), b"00:00:00")?;
+    let [century, _, year, _, _, month, ..] = pairs(word(0), const { pattern(b"0000-00-") })?;
+    let [.., day, _] = pairs(word(2), const { pattern(b"00-00-00") })?;
+    let [hour, _, _, minute, _, _, second, _] = pairs(word(11), const { pattern(b"00:00:00") })?;
     if !matches!(head[10], b'T' | b' ') || hour > 23 || minute > 59 || second > 59 {
         return None;
     }
     let mut micros = 0;
-    if let [b'.', fraction @ ..] = rest {
+    if let Some((word, after)) = rest.split_first_chunk::<7>()
+        && !after.first().is_some_and(u8::is_ascii_digit)
+        && let Some([_, high, _, middle, _, low, ..]) =
+            pairs(padded(word), const { pattern(b".000000\0") })
+    {
+        (micros, rest) =
+            (i64::from(high) * 10_000 + i64::from(middle) * 100 + i64::from(low), after);
+    } else if let [b'.', fraction @ ..] = rest {
         let digits = fraction.iter().take_while(|byte| byte.is_ascii_digit()).count();
         let next = |sum, digit: &u8| sum * 10 + i64::from(digit - b'0');
         let place = [100_000, 10_000, 1000, 100, 10, 1, 1, 1, 1].get(digits.checked_sub(1)?)?;
         (micros, rest) =
             (fraction[..digits.min(6)].iter().fold(0, next) * place, &fraction[digits..]);
     }
-    let date =
-        Date::new(i16::from(century) * 100 + i16::from(year), month as i8, day as i8).ok()?;
+    let days =
+        days_since_epoch(u32::from(century) * 100 + u32::from(year), month.into(), day.into())?;
     let clock = i64::from(hour) * 3600 + i64::from(minute) * 60 + i64::from(second);
-    let wall = (date.duration_since(EPOCH).as_secs() + clock) * 1_000_000 + micros;
+    let wall = (days * 86_400 + clock) * 1_000_000 + micros;
     let (sign, offset) = match *rest {
         [] => return Some(Parsed::Local { wall, timed: true }),
         [b'Z'] => return Some(Parsed::Instant(wall)),
@@ -73,22 +80,55 @@ pub(super) fn parse_usual(text: &[u8]) -> Option<Parsed> {
         [sign, h, hh] => (sign, [h, hh, b'0', b'0']),
         _ => return None,
     };
-    let [hours, _, minutes, ..] = pairs(u32::from_le_bytes(offset).into(), b"0000\0\0\0\0")?;
+    let [hours, _, minutes, ..] = pairs(padded(&offset), const { pattern(b"0000\0\0\0\0") })?;
     // The comma lies between the two signs in ASCII. Arithmetic spares a branch that often misses.
     let east = i64::from(b',') - i64::from(sign);
     let offset = east * (i64::from(hours) * 60 + i64::from(minutes)) * 60_000_000;
     (east.abs() == 1 && hours < 24 && minutes < 60).then_some(Parsed::Instant(wall - offset))
 }
 
-/// For each byte, the two-digit number that starts there, if `word` has digits where `pattern` has
-/// zeros and is the same elsewhere.
+/// Eight bytes of text, with a zero wherever any digit may stand.
+struct Pattern {
+    text: u64,
+    /// Adding these sets a byte's top bit if it is above 9, or for a separator above 0.
+    limits: u64,
+}
+
+const fn pattern(text: &[u8; 8]) -> Pattern {
+    let (mut limits, mut at) = ([0x7f; 8], 0);
+    while at < 8 {
+        limits[at] -= if text[at] == b'0' { 9 } else { 0 };
+        at += 1;
+    }
+    Pattern { text: u64::from_le_bytes(*text), limits: u64::from_le_bytes(limits) }
+}
+
 #[inline(always)]
-fn pairs(word: u64, pattern: &[u8; 8]) -> Option<[u8; 8]> {
-    let digits = word ^ u64::from_le_bytes(*pattern);
-    // Adding these sets a byte's top bit if it is above 9, or for a separator above 0.
-    let limits = u64::from_le_bytes(pattern.map(|byte| if byte == b'0' { 0x76 } else { 0x7f }));
-    let valid = (digits | digits.wrapping_add(limits)) & 0x8080_8080_8080_8080 == 0;
+fn padded<const N: usize>(text: &[u8; N]) -> u64 {
+    let mut word = [0; 8];
+    word[..N].copy_from_slice(text);
+    u64::from_le_bytes(word)
+}
+
+/// For each byte, the two-digit number that starts there, if `word` fits `pattern`.
+#[inline(always)]
+fn pairs(word: u64, pattern: Pattern) -> Option<[u8; 8]> {
+    let digits = word ^ pattern.text;
+    let valid = (digits | digits.wrapping_add(pattern.limits)) & 0x8080_8080_8080_8080 == 0;
     valid.then(|| (digits * 10 + (digits >> 8)).to_le_bytes())
+}
+
+/// `None` for a date that does not exist, and for 29 February, which is left to jiff.
+#[inline(always)]
+fn days_since_epoch(year: u32, month: u32, day: u32) -> Option<i64> {
+    // Years are counted from March, so that a leap day comes last, and from 400 years before 0.
+    const LENGTHS: [u32; 12] = [31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
+    const AFTER_MARCH: [u32; 12] = [306, 337, 0, 31, 61, 92, 122, 153, 184, 214, 245, 275];
+    const TO_1970: i64 = 146_097 + 719_468;
+    let (month, day, years) =
+        (month.checked_sub(1)? as usize, day.checked_sub(1)?, year + 400 - u32::from(month < 3));
+    let to_march = 365 * years + years / 4 - years / 100 + years / 400;
+    (day < *LENGTHS.get(month)?).then(|| i64::from(to_march + AFTER_MARCH[month] + day) - TO_1970)
 }
 
 /// Reads text that is not blank, or says what is wrong with it.
@@ -265,7 +305,7 @@ mod tests {
     #[test]
     fn the_shortcut_takes_what_programs_write() {
         for ending in ["", "Z", ".5Z", ".123456+02:00", ".123456789-0330", "+01"] {
-            let text = format!("2024-02-29T23:59:58{ending}");
+            let text = format!("2024-02-28T23:59:58{ending}");
             assert_eq!(parse_usual(text.as_bytes()), Some(parse_any(&text).unwrap()));
         }
     }
