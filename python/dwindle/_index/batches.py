@@ -10,13 +10,14 @@ from .._errors import InputError, describe, moved
 from .._inputs.cells import NO_TIME, to_builtin
 from .._inputs.columns import to_flat_column
 from .._inputs.from_numpy import objects
-from .._native import Batch
+from .._native import Batch, Fields, TimeParser, transpose
 from .._table.fields import Reader
 from .._table.names import list_names
 from .._table.rows import Rows, names_of
 from .._table.schema import FIELDS, Schema
 from .._table.tables import Columns, Table, open_drawers, open_table
 
+_FIELDS = frozenset(FIELDS)
 _KEYS = ("id", "domain", "group")
 _TIMES = ("created_at", "last_accessed_at", "expires_at")
 _ABSENT = {"importance": np.float32(1), "access_count": np.uint32(0), "pinned": np.uint8(0)}
@@ -24,6 +25,8 @@ _ABSENT = {"importance": np.float32(1), "access_count": np.uint32(0), "pinned": 
 
 def read_new(drawers: object, schema: Schema) -> Batch:
     """Whole drawers, from a table, rows or a stream."""
+    if (batch := _read_plain(drawers, schema, "created_at")) is not None:
+        return batch
     reader, batch, start = Reader(schema, FIELDS, ("id", "created_at"), {}), Batch(), 0
     source = open_drawers(drawers, reader.may_skip)
     for table in [source] if isinstance(source, (Rows, Columns)) else source:
@@ -39,6 +42,8 @@ def read_new(drawers: object, schema: Schema) -> Batch:
 
 def read_changes(drawers: object, schema: Schema) -> Batch:
     """Ids, and the fields that are to change."""
+    if (batch := _read_plain(drawers, schema, "id")) is not None:
+        return batch
     reader, batch = Reader(schema, FIELDS, ("id",), {}), Batch()
     table = open_table(drawers, reader.may_skip, "drawers")
     if not table.is_empty:
@@ -49,6 +54,22 @@ def read_changes(drawers: object, schema: Schema) -> Batch:
             raise InputError("drawers", f"has no field to change; {list_names(table.names)}")
     reader.warn()
     return batch
+
+
+def _read_plain(drawers: object, schema: Schema, required: str) -> Batch | None:
+    """A shortcut for a few dicts whose keys are all exactly fields, so that none must be looked
+    for. Anything else, and any fault, is left to the reader."""
+    if type(drawers) is not list or type(schema) is not Schema or not schema._naming.is_plain:
+        return None
+    columns = transpose(drawers)
+    if not (columns and len(columns) > 1 and {"id", required} <= columns.keys() <= _FIELDS):
+        return None
+    batch, times = Batch(), TimeParser(*schema._times)
+    try:
+        is_whole = batch.extend(Fields(columns, len(drawers), times))
+    except InputError:
+        return None
+    return batch if is_whole and times.naive is None else None
 
 
 def _extend(batch: Batch, reader: Reader, table: Table) -> int:

@@ -115,10 +115,18 @@ def _may_hide_fields(kind: type) -> bool:
     return own_rules or hasattr(kind, "__getattr__") or bool(kind.__dictoffset__ or _declared(kind))
 
 
+@functools.lru_cache(maxsize=64)
+def _has_only_attributes(kind: type) -> bool:
+    """Whether rows can differ only in their `__dict__`."""
+    has_extras = getattr(kind, "model_config", {}).get("extra") == "allow"
+    return bool(kind.__dictoffset__) and not (_is_keyed(kind) or has_extras or issubclass(kind, type))
+
+
 def _names_of_any(rows: list[Any], skip_none: bool) -> tuple[object, ...]:
     found: dict[object, None] = {}
     keyed: dict[type, bool] = {}
-    for place, row in enumerate(rows):
+    alike = len(set(map(type, rows))) == 1 and _has_only_attributes(type(rows[0]))
+    for place, row in enumerate(rows[:1] if alike else rows):
         if type(row) not in keyed:
             if row is None and skip_none:
                 continue
@@ -133,6 +141,9 @@ def _names_of_any(rows: list[Any], skip_none: bool) -> tuple[object, ...]:
         own = row.keys() if keyed[type(row)] else getattr(row, "__dict__", ())
         if not all(map(found.__contains__, own)) or _has_extras(row):
             found.update(dict.fromkeys(names_of(row)))
+    if alike:
+        own = _native.dict_keys(list(map(vars, rows))) or ()
+        found.update({name: None for name in own if isinstance(name, str) and name[:1] != "_"})
     if any(map(_may_hide_fields, keyed)):
         for field in (field for field in FIELDS if field not in found):
             if any(cell is not None for cell in _native.pluck(rows, field)):

@@ -84,7 +84,7 @@ class Schema(_Derived):
             names,
             self.root,
             tuple(dict.fromkeys(filter(None, prefixes))),
-            not any(names) and not self.root,
+            set(names) == {None} and not self.root,
         )
         self._settle(_naming=naming, _times=time_settings(self.unit, self.tz))
 

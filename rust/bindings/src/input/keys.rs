@@ -43,6 +43,9 @@ pub fn to_list<'py>(py: Python<'py>, keys: &Keys) -> Result<Bound<'py, PyList>> 
     // PyO3 panics if it cannot make an object.
     let each = if matches!(keys, Keys::Ints(_)) { 40 } else { 100 };
     ensure_memory(each * keys.len() + 2 * keys.bytes())?;
+    if let Keys::Ints(keys) = keys {
+        return Ok(PyList::new(py, keys)?);
+    }
     Ok(PyList::new(py, keys.iter().map(|key| to_object(py, key)).collect::<PyResult<Vec<_>>>()?)?)
 }
 

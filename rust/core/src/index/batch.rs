@@ -170,6 +170,17 @@ pub fn read_ids(name: &'static str, column: &Column, len: usize, skip: &[usize])
     }
     refuse_narrow_floats(name, column, len)?;
     let (mut keys, scratch) = (Keys::Unset, &mut Vec::new());
+    if let Column::Cells(cells @ [Cell::Int(_), ..]) = column
+        && skip.is_empty()
+    {
+        let mut ids = memory::with_capacity(len)?;
+        ids.extend(
+            cells.iter().map_while(|cell| if let Cell::Int(id) = cell { Some(*id) } else { None }),
+        );
+        if ids.len() == len {
+            return Ok(Keys::Ints(ids));
+        }
+    }
     for row in 0..len {
         let cell = column.cell(row, scratch);
         let invalid = |problem| cell.invalid(name, Some(row), problem);

@@ -64,6 +64,18 @@ impl Corner {
         }
     }
 
+    /// What is sure to be left of this corner once `gone` leaves its set: the fields that `gone` did
+    /// not reach. The others are those of [`EMPTY`](Self::EMPTY).
+    #[inline]
+    pub fn without(self, gone: Self) -> Self {
+        macro_rules! fields {
+            ($($field:ident),*) => {
+                Self { $($field: if self.$field == gone.$field { Self::EMPTY.$field } else { self.$field }),* }
+            };
+        }
+        fields!(importance, count, half_life, origin, expires_at, row, first_created, last_created)
+    }
+
     /// The sort key of the one drawer that this is the corner of.
     #[inline]
     pub fn sort_key(&self, decay: Decay) -> SortKey {

@@ -97,7 +97,7 @@ impl Drawers {
     pub fn rows_of(&self, name: &'static str, ids: &Keys, unknown: IfUnknown) -> Result<Vec<u32>> {
         self.ids.keys().check_kind(name, ids, (ids.len() > 1).then_some(0))?;
         let mut rows = memory::with_capacity(ids.len())?;
-        rows.extend(ids.iter().map(|id| self.ids.find(id).unwrap_or(NO_ROW)));
+        self.ids.find_all(ids, NO_ROW, &mut rows);
         unknown.check(ids, &rows).map(|()| rows)
     }
 

@@ -9,6 +9,7 @@ use super::counting_sort::counting_sort;
 use crate::error::Result;
 use crate::input::{Key, Keys};
 use crate::memory;
+use crate::simd::prefetch_at;
 
 /// The hash table holds only places in the list: 5 bytes a bucket.
 #[derive(Clone, Default)]
@@ -159,6 +160,24 @@ impl KeySet {
 
     pub fn find(&self, key: Key) -> Option<u32> {
         self.places.find(hash(&self.hasher, key), |&at| self.keys.get(at as usize) == key).copied()
+    }
+
+    /// Appends the place of each key, or `absent`. In a large set each look-up misses the cache three
+    /// times, so two passes first ask for the memory that a few dozen of them will read.
+    pub fn find_all(&self, keys: &Keys, absent: u32, places: &mut Vec<u32>) {
+        const GROUP: usize = 32;
+        for start in (0..keys.len()).step_by(GROUP) {
+            let group = (start..keys.len().min(start + GROUP)).map(|at| keys.get(at));
+            let mut likely = [None; GROUP];
+            for (likely, key) in likely.iter_mut().zip(group.clone()) {
+                *likely = self
+                    .places
+                    .find(hash(&self.hasher, key), |_| true)
+                    .inspect(|&at| prefetch_at(at));
+            }
+            likely.into_iter().flatten().for_each(|&at| self.keys.prefetch(at as usize));
+            places.extend(group.map(|key| self.find(key).unwrap_or(absent)));
+        }
     }
 
     /// The key's place, which is a new one at the end if it had none.

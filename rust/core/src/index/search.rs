@@ -183,9 +183,8 @@ fn queue<'a>(
             && selection.may_hold(&node.corner)
     };
     pending.try_reserve(4 * LANES)?;
-    pending.extend(
-        bounds.into_iter().zip(nodes).map(|(bound, node)| Pending(bound, node)).filter(hopeful),
-    );
+    let all = bounds.iter().zip(nodes).map(|(&bound, node)| Pending(bound, node));
+    all.filter(hopeful).for_each(|node| pending.push(node));
     Ok(())
 }
 

@@ -131,16 +131,12 @@ impl Node {
     /// Brings the corner up to date once `gone` has left. Each row that is read misses the cache, so
     /// this stops as soon as the rest are seen to reach as far as `gone` did.
     fn shrink_corner(&mut self, gone: Corner, drawers: &Drawers) {
-        let join = |rest: Corner, next| {
-            let rest = rest.join(next);
-            (rest.join(gone) != rest).then_some(rest)
-        };
+        let left = self.corner.without(gone);
+        let join = |rest: Corner, next| Some(rest.join(next)).filter(|&rest| rest != self.corner);
         let shrunk = match &self.body {
-            Body::Leaf(rows) => {
-                rows.iter().map(|&row| drawers.corner(row)).try_fold(Corner::EMPTY, join)
-            }
+            Body::Leaf(rows) => rows.iter().map(|&row| drawers.corner(row)).try_fold(left, join),
             Body::Branch(children) => {
-                children.iter().map(|child| child.corner).try_fold(Corner::EMPTY, join)
+                children.iter().map(|child| child.corner).try_fold(left, join)
             }
         };
         self.corner = shrunk.unwrap_or(self.corner);

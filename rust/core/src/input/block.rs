@@ -19,12 +19,16 @@ impl<T: Copy + Default> Buffer<T> {
     pub fn take(&mut self, len: usize) -> &mut [T] {
         const SLACK: usize = 16;
         if self.0.len() < len + SLACK {
-            // Filled rather than zeroed by the allocator, whose `calloc` is slow for small sizes.
-            self.0 = Vec::with_capacity(len.next_multiple_of(32) + SLACK);
-            self.0.resize(self.0.capacity(), T::default());
+            self.grow(len.next_multiple_of(32) + SLACK);
         }
         let start = self.0.as_ptr().align_offset(64).min(SLACK);
         &mut self.0[start..start + len]
+    }
+
+    fn grow(&mut self, len: usize) {
+        // The allocator's own zeroing, `calloc`, is slow for small sizes.
+        self.0 = Vec::with_capacity(len);
+        self.0.extend(std::iter::repeat_n(T::default(), len));
     }
 }
 

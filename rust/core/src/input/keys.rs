@@ -6,6 +6,7 @@ use uuid::Uuid;
 
 use super::{Cell, Error, Result};
 use crate::memory;
+use crate::simd::prefetch_at;
 
 const MAX_KEY_BYTES: usize = 1024;
 pub const NOT_A_DOMAIN: &str = "is not text; give domains as str";
@@ -144,6 +145,16 @@ impl Keys {
                 let start = at.checked_sub(1).map_or(0, |before| ends[before]);
                 Key::text(&text[start as usize..ends[at] as usize])
             }
+        }
+    }
+
+    #[inline]
+    pub(crate) fn prefetch(&self, at: usize) {
+        match self {
+            Self::Unset => {}
+            Self::Ints(keys) => prefetch_at(keys.as_ptr().wrapping_add(at)),
+            Self::Uuids(keys) => prefetch_at(keys.as_ptr().wrapping_add(at)),
+            Self::Texts { ends, .. } => prefetch_at(ends.as_ptr().wrapping_add(at)),
         }
     }
 

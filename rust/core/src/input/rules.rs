@@ -1,7 +1,9 @@
 //! What each argument may hold, and the error when it holds something else.
 
+use fearless_simd::{dispatch, mask32x16, prelude::*, u32x16};
+
 use super::{Buffer, Cell, Column, Error, Result, Rows, blocks};
-use crate::simd::{vectorized, zip_streaming};
+use crate::simd::{self, LANES, zip_streaming};
 
 /// The values that are valid for an argument.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,6 +78,29 @@ pub(crate) struct BitRange {
     pub mask: u32,
     pub offset: u32,
     pub last: u32,
+}
+
+impl BitRange {
+    #[inline(always)]
+    pub fn places<S: Simd>(self, values: simd::Floats<S>) -> u32x16<S> {
+        (values.bitcast::<u32x16<S>>() & self.mask) - self.offset
+    }
+
+    /// The furthest place of any value but NaN, and whether there is a NaN.
+    #[inline(always)]
+    fn furthest<S: Simd>(self, simd: S, values: &[f32]) -> (u32, bool) {
+        let ((vectors, tail), zero) = (values.as_chunks::<LANES>(), u32x16::splat(simd, 0));
+        let mut padded = [tail.first().copied().unwrap_or(f32::from_bits(self.offset)); LANES];
+        padded[..tail.len()].copy_from_slice(tail);
+        let (mut furthest, mut all_present) = (zero, mask32x16::splat(simd, true));
+        for values in vectors.iter().chain([&padded]) {
+            let values = simd::load(simd, values);
+            let present = values.simd_eq(values);
+            furthest = furthest.max(present.select(self.places(values), zero));
+            all_present &= present;
+        }
+        (furthest.reduce_max(), !all_present.all_true())
+    }
 }
 
 impl Input {
@@ -189,16 +214,8 @@ impl Input {
         buffer: &'s mut Buffer<f32>,
     ) -> Result<(&'s [f32], bool)> {
         let (values, range) = (self.floats(column, rows, buffer), self.bit_range());
-        let (furthest, any_missing) = vectorized(
-            #[inline(always)]
-            || {
-                values.iter().fold((0, false), |(furthest, any_missing), value| {
-                    let place = (value.to_bits() & range.mask).wrapping_sub(range.offset);
-                    let place = if value.is_nan() { 0 } else { place };
-                    (place.max(furthest), any_missing | value.is_nan())
-                })
-            },
-        );
+        let (furthest, any_missing) =
+            dispatch!(simd::level(), simd => range.furthest(simd, values));
         // The cheap test also fails for -0.0, which a closer look then allows.
         if furthest > range.last || self.needs_exact_check(column, rows) {
             (0..rows.len()).try_for_each(|slot| self.read_row(column, rows.at(slot)).map(drop))?;

@@ -178,8 +178,7 @@ impl<S: Simd, const N: usize> RangeCheck<S, N> {
 
     #[inline(always)]
     fn see(&mut self, i: usize, input: &Input, values: Floats<S>) {
-        let range = input.bit_range();
-        let places = (values.bitcast::<u32x16<S>>() & range.mask) - range.offset;
+        let places = input.bit_range().places(values);
         self.0[i] = if S::f32s::LEN == LANES {
             self.0[i].max(places)
         } else {

@@ -167,7 +167,14 @@ impl<const N: usize, F: Rankable<N>> Kernel<'_, N, Clamped<F>> {
             Ok(())
         };
         let mut collector = Collector::new(k, f32::NEG_INFINITY);
-        self.checked(|| driver::collect(self.len, &mut collector, offer))?;
+        self.checked(|| match self.len {
+            // Too few rows for pruning to repay the search for a threshold.
+            len @ 1..=LONG_BLOCK => {
+                collector.reserve(len)?;
+                offer(&mut TopScratch::default(), 0..len, &mut collector)
+            }
+            len => driver::collect(len, &mut collector, offer),
+        })?;
         Ok(collector.finish())
     }
 

@@ -202,6 +202,10 @@ impl Collector {
             Candidate::new(scores[slot], unclamped[slot], recency, position)
         };
         let (vectors, tail) = scores.as_chunks::<LANES>();
+        let is_first = self.kept.is_empty() && self.threshold.recency == i64::MIN;
+        if is_first {
+            self.raise_threshold(simd, vectors);
+        }
         for (slot, &score) in (vectors.len() * LANES..).zip(tail) {
             if score >= self.threshold.score() {
                 self.offer(candidate(slot));
@@ -209,28 +213,62 @@ impl Collector {
         }
 
         let unclamped = unclamped.as_chunks().0;
+        if !is_first && !self.any_can_win(simd, vectors, unclamped, ties) {
+            return;
+        }
+        for (vector, (scores, unclamped)) in vectors.iter().zip(unclamped).enumerate() {
+            if simd::load(simd, scores).simd_ge(self.threshold.score()).any_true() {
+                let (above, tied) = self.compare(simd, scores, unclamped);
+                let mut slots = (above | tied).to_bitmask();
+                while slots != 0 {
+                    self.offer(candidate(vector * LANES + slots.trailing_zeros() as usize));
+                    slots &= slots - 1;
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn any_can_win<S: Simd>(
+        &self,
+        simd: S,
+        scores: &[[f32; LANES]],
+        unclamped: &[[f32; LANES]],
+        ties: &impl TieBreak,
+    ) -> bool {
         let mut any_above = mask32x16::splat(simd, false);
         let mut any_tied = any_above;
-        for (scores, unclamped) in vectors.iter().zip(unclamped) {
+        for (scores, unclamped) in scores.iter().zip(unclamped) {
             let (above, tied) = self.compare(simd, scores, unclamped);
             (any_above, any_tied) = (any_above | above, any_tied | tied);
         }
         // Floors, caps and copies tie whole blocks with the threshold; settle those in one comparison.
-        let ties_can_win = any_tied.any_true() && {
-            let (recency, position) = ties.best();
-            self.wants(&Candidate { recency, position: Reverse(position), ..self.threshold })
-        };
-        if !(any_above.any_true() || ties_can_win) {
+        any_above.any_true()
+            || any_tied.any_true() && {
+                let (recency, position) = ties.best();
+                self.wants(&Candidate { recency, position: Reverse(position), ..self.threshold })
+            }
+    }
+
+    /// Spares a first block most of its offers. Its rows are dealt into over `2k` groups, and at least
+    /// `k` rows reach the k-th best of the groups' highest scores.
+    #[inline(always)]
+    fn raise_threshold<S: Simd>(&mut self, simd: S, vectors: &[[f32; LANES]]) {
+        let width = self.k / (LANES / 2) + 1;
+        if self.k == 0 || vectors.len() / 2 < width {
             return;
         }
-        for (vector, (scores, unclamped)) in vectors.iter().zip(unclamped).enumerate() {
-            let (above, tied) = self.compare(simd, scores, unclamped);
-            let mut slots = (above | tied).to_bitmask();
-            while slots != 0 {
-                self.offer(candidate(vector * LANES + slots.trailing_zeros() as usize));
-                slots &= slots - 1;
+        let mut highest = vec![[f32::NEG_INFINITY; LANES]; width];
+        for vectors in vectors.chunks(width) {
+            for (highest, scores) in highest.iter_mut().zip(vectors) {
+                let (before, scores) = (simd::load(simd, highest), simd::load(simd, scores));
+                *highest = *scores.simd_gt(before).select(scores, before);
             }
         }
+        let mut highest =
+            Vec::from_iter(highest.as_flattened().iter().map(|&score| !to_ordered(score)));
+        let reached = from_ordered(!*highest.select_nth_unstable(self.k - 1).1);
+        self.threshold = self.threshold.max(Candidate::below(reached));
     }
 
     /// Which rows are above the threshold by their scores, and which are level with it.
