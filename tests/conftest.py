@@ -1,6 +1,8 @@
 import os
 import subprocess
 import sys
+import textwrap
+from contextlib import ExitStack
 from pathlib import Path
 
 import dwindle
@@ -8,6 +10,9 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 from support import OUTSIDE_DATA, TESTS
+
+for _setting in ["HAYSTACK_TELEMETRY_ENABLED", "ANONYMIZED_TELEMETRY", "MEM0_TELEMETRY", "LANGSMITH_TRACING"]:
+    os.environ[_setting] = "False"
 
 # `--hypothesis-profile=thorough` searches longer, with new examples on each run.
 _relaxed = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
@@ -45,7 +50,7 @@ def run_python():
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("DWINDLE_")}
         path = os.pathsep.join([str(TESTS), str(Path(dwindle.__file__).parent.parent)])
         done = subprocess.run(
-            [sys.executable, "-c", code],
+            [sys.executable, "-c", textwrap.dedent(code)],
             env=inherited | {"PYTHONPATH": path} | variables,
             capture_output=True,
             text=True,
@@ -55,3 +60,20 @@ def run_python():
         return done
 
     return run
+
+
+@pytest.fixture
+def start():
+    """Starts a script that has `path` and dwindle's names, and ends it with the test."""
+    with ExitStack() as stack:
+
+        def start(script, path, under=()):
+            preamble = "import os, sys\nfrom dwindle import *\npath = sys.argv[1]\n"
+            command = [*under, sys.executable, "-u", "-c", preamble + textwrap.dedent(script), path]
+            pipe = subprocess.PIPE
+            process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True)
+            stack.enter_context(process)
+            stack.callback(process.kill)
+            return process
+
+        yield start

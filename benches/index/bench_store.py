@@ -56,11 +56,12 @@ def bench_store_writes(race, stored, tmp_path, write):
         "record_access": lambda: store.record_access(next(known), now=NOW),
         "add": lambda: store.add([{"id": next(new), "importance": 0.5, "created_at": NOW}]),
     }
+    ours[write]()  # the first makes room in the columns
     race(f"store: {write} of one drawer", {OURS: ours[write], "a bare commit": commit})
     bare.close()
 
 
-@pytest.mark.parametrize("recalls", [0, ROWS // 5, ROWS])
+@pytest.mark.parametrize("recalls", [0, ROWS // 5, ROWS // 2])
 def bench_store_open(race, stored, tmp_path, recalls):
     """The store: opening
 

@@ -58,17 +58,17 @@ class Connection(sqlite3.Connection):
         finally:
             self.rollback()
 
-    def try_to_begin(self, synced: bool) -> bool:
-        """Start a write, unless another process is writing."""
+    def try_to_write(self, sql: str, values: Sequence[object], *, synced: bool) -> int:
+        """How many rows a statement changed, which is none if another process is writing."""
         if synced != self.is_synced:
             self.run(f"PRAGMA synchronous = {'FULL' if synced else 'NORMAL'}")
             self.is_synced = synced
         try:
-            self.execute("BEGIN IMMEDIATE")
+            return self.execute(sql, values).rowcount
         except sqlite3.OperationalError as error:
             if _code(error) != sqlite3.SQLITE_BUSY:
                 raise
-        return self.in_transaction
+            return 0
 
 
 class Format(NamedTuple):
@@ -136,6 +136,10 @@ class Database:
         """Give `work` sole use, within this object, of the connection that reads."""
         return self._use(self._reader, work)
 
+    def write_alone(self, work: Callable[[Connection], T]) -> T:
+        """The same for the connection that writes, with no transaction around `work`."""
+        return self._use(self._writer, work)
+
     def write(
         self,
         work: Callable[[Connection], T],
@@ -154,7 +158,8 @@ class Database:
                     "store", "was interrupted in a write; a signal handler may only close it"
                 )
             try:
-                if not connection.try_to_begin(synced):
+                connection.try_to_write("BEGIN IMMEDIATE", (), synced=synced)
+                if not connection.in_transaction:
                     return []
                 result = work(connection)
                 connection.run("COMMIT")

@@ -4,14 +4,11 @@ import os
 import shutil
 import sqlite3
 import subprocess
-import sys
-import textwrap
-from contextlib import ExitStack, closing
+from contextlib import closing
 
 import pytest
 from dwindle import ConfidenceStore
-
-PATIENCE = 120
+from support.processes import PATIENCE, run_together
 
 
 @pytest.fixture
@@ -19,32 +16,6 @@ def path(tmp_path):
     with ConfidenceStore(tmp_path / "store.db") as store:
         store.add("k", "import")
     return tmp_path / "store.db"
-
-
-@pytest.fixture
-def start():
-    """Starts a script that has `path` and `ConfidenceStore`, and ends it with the test."""
-    with ExitStack() as stack:
-
-        def start(script, path, under=()):
-            preamble = "import os, sys\nfrom dwindle import ConfidenceStore\npath = sys.argv[1]\n"
-            command = [*under, sys.executable, "-u", "-c", preamble + textwrap.dedent(script), path]
-            pipe = subprocess.PIPE
-            process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True)
-            stack.enter_context(process)
-            stack.callback(process.kill)
-            return process
-
-        yield start
-
-
-def run_together(start, script, path):
-    processes = [start("print(); input()\n" + textwrap.dedent(script), path) for _ in range(4)]
-    for process in processes:
-        process.stdout.readline()
-    for process in processes:
-        print(file=process.stdin, flush=True)
-    assert [process.wait(PATIENCE) for process in processes] == [0] * 4
 
 
 def stored(path):

@@ -1,4 +1,4 @@
-"""A second reader and writer of saved indexes, made from docs/index.md alone."""
+"""A second reader and writer of saved indexes, made from docs/formats.md alone."""
 
 import json
 import struct
@@ -13,7 +13,7 @@ MAGIC = bytes.fromhex("89 64 77 69 6e 64 6c 65")
 
 
 def dtype_of(name):
-    special = {"importance": "<f4", "pinned": "u1", "text": "u1", "ends": "<u8"}
+    special = {"importance": "<f4", "pinned": "u1", "text": "u1", "ends": "<u8", "uuid": "u1"}
     special |= dict.fromkeys(["access_count", "domain", "group"], "<u4")
     return special.get(name.split(".")[-1], "<i8")
 

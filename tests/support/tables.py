@@ -4,7 +4,7 @@ import math
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
-from dwindle import DecayConfig
+from dwindle import DecayConfig, InputError
 
 from support import oracle
 
@@ -56,3 +56,17 @@ def assert_ranked_as(best, explained, k, atol=1e-6):
     for rows in (expected, best.indices):
         np.testing.assert_allclose(best.scores, explained["score"][rows], 0, atol, equal_nan=False)
     assert (np.diff(best.scores) <= 0).all()
+
+
+def assert_same_ranking(found, expected):
+    assert found.scores.tobytes() == expected.scores.tobytes()
+    assert found.to_dict() == expected.to_dict()
+    assert found.skipped == expected.skipped
+
+
+def outcome(call):
+    """What a call returns, or the argument and the row that it refuses."""
+    try:
+        return call()
+    except InputError as error:
+        return error.argument, error.row

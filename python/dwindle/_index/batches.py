@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._errors import InputError, describe, moved
+from .._errors import InputError, describe
 from .._inputs.cells import NO_TIME, to_builtin
 from .._inputs.columns import to_flat_column
 from .._inputs.from_numpy import objects
@@ -15,7 +15,7 @@ from .._table.fields import Reader
 from .._table.names import list_names
 from .._table.rows import Rows, names_of
 from .._table.schema import FIELDS, Schema
-from .._table.tables import Columns, Table, open_drawers, open_table
+from .._table.tables import Table, open_drawers, open_table, read_each
 
 _FIELDS = frozenset(FIELDS)
 _KEYS = ("id", "domain", "group")
@@ -27,15 +27,13 @@ def read_new(drawers: object, schema: Schema) -> Batch:
     """Whole drawers, from a table, rows or a stream."""
     if (batch := _read_plain(drawers, schema, "created_at")) is not None:
         return batch
-    reader, batch, start = Reader(schema, FIELDS, ("id", "created_at"), {}), Batch(), 0
-    source = open_drawers(drawers, reader.may_skip)
-    for table in [source] if isinstance(source, (Rows, Columns)) else source:
-        try:
-            if not table.is_empty:
-                reader.find_in_batch(table)
-                start += _extend(batch, reader, table)
-        except InputError as error:
-            raise moved(error, start) from None
+    reader, batch = Reader(schema, FIELDS, ("id", "created_at"), {}), Batch()
+
+    def read(table: Table, _start: int) -> int:
+        reader.find_in_batch(table)
+        return _extend(batch, reader, table)
+
+    read_each(open_drawers(drawers, reader.may_skip), read)
     reader.warn()
     return batch
 

@@ -60,8 +60,8 @@ def create(connection: Connection, decay: DecayConfig) -> None:
 
 
 def last_version(connection: Connection) -> int:
-    version: int = connection.run("SELECT max(version) FROM log")[0][0]
-    return version
+    """0 only for a damaged log."""
+    return connection.run("SELECT max(version) FROM log")[0][0] or 0
 
 
 def encode_decay(decay: DecayConfig) -> bytes:
@@ -77,12 +77,7 @@ def append(
     connection: Connection, after: Position, kind: int, data: bytes, drawers: int
 ) -> Position:
     """Write an entry, in pieces if it is large. `drawers` is how many it changes."""
-    version, work = after
-    work = (
-        0
-        if kind >= Kind.SNAPSHOT_DECAY
-        else work + _WORK_OF_AN_ENTRY + max(2 * drawers, len(data) // 16)
-    )
+    version, work = after.version, 0 if kind >= Kind.SNAPSHOT_DECAY else _work(after, data, drawers)
     for start in range(0, len(data), _PIECE_BYTES):
         piece, continued = data[start : start + _PIECE_BYTES], start + _PIECE_BYTES < len(data)
         version += 1
@@ -92,6 +87,25 @@ def append(
             (version, kind, continued, work, checksum, piece),
         )
     return Position(version, work)
+
+
+def append_if_last(connection: Connection, after: Position, data: bytes, drawers: int) -> Position | None:
+    """Commit a small change in one unsynced statement, unless the log has moved on since `after`."""
+    version, work = after.version + 1, _work(after, data, drawers)
+    values = (version, work, crc32(data, _seed(version, 0, 0)), data)
+    if len(data) <= _PIECE_BYTES and connection.try_to_write(_APPEND_IF_LAST, values, synced=False):
+        return Position(version, work)
+    return None
+
+
+# A row whose `work` is null is ignored. INSERT ... SELECT would go by way of a temporary table.
+_APPEND_IF_LAST = f"""INSERT OR IGNORE INTO log VALUES (
+    ?1, {Kind.CHANGE:d}, 0, CASE WHEN ?1 - 1 = (SELECT max(version) FROM log) THEN ?2 END, ?3, ?4
+)"""
+
+
+def _work(after: Position, data: bytes, drawers: int) -> int:
+    return after.work + _WORK_OF_AN_ENTRY + max(2 * drawers, len(data) // 16)
 
 
 def is_long(position: Position, drawers: int) -> bool:

@@ -3,10 +3,11 @@
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, NoReturn, Self
 
-from .._errors import FormatError, InputError
-from .._inputs.checks import instance
+from .._errors import FormatError, InputError, invalid_value
+from .._inputs.checks import file_name, instance
 from .._kernels.decay import DecayConfig
 from .._native import Change, SharedIndex
 from .._public import public
@@ -76,6 +77,12 @@ class DrawerStore(DrawerIndex):
 
         self._database.close(finish)
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a snapshot as an ordinary index file, which `DrawerIndex.load` reads."""
+        if os.path.realpath(file_name(path)) == os.path.realpath(self._database.name):
+            raise invalid_value("path", path, "is the store's own file, which is always saved; give another")
+        super().save(path)
+
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> NoReturn:
         """A store is not loaded: open it, and `add` an index's `to_columns()`."""
@@ -99,7 +106,35 @@ class DrawerStore(DrawerIndex):
         return self._database.read(self._catch_up)
 
     def _write(self, change: Change, *, synced: bool = True) -> int:
-        return self._commit(lambda: change, synced=synced)
+        written = 0 if synced else self._database.write_alone(partial(self._try_at_once, change))
+        return written or self._commit(lambda: change, synced=synced)
+
+    def _try_at_once(self, change: Change, connection: Connection) -> int:
+        """Bet that no other process has written (optimistic locking), which spares three of four
+        statements. If that is lost, or anything is unusual, nothing is written."""
+        seen, index = self._position, self._shared
+        if connection.in_transaction or self._forks != self._database.forks or self._should_fold(seen):
+            return 0
+        try:
+            written = index.check(change)
+        except (KeyError, InputError):
+            return 0
+        self._is_flushed = False
+        position = log.append_if_last(connection, seen, change.encode(), written) if written else None
+        self._apply(change, position)
+        return 0 if position is None else written
+
+    def _apply(self, change: Change, position: Position | None) -> None:
+        """Make a change in memory, if it was logged."""
+        if position is not None:
+            try:
+                self._shared.replay([(position.version, change)])
+            except MemoryError:  # the write has happened, so this call must not fail
+                return
+            self._position = position
+
+    def _should_fold(self, position: Position) -> bool:
+        return position.work > self._fold_after and log.is_long(position, len(self._shared))
 
     def _prune(self, find: Callable[[SharedIndex, bool], list[Any]]) -> list[Any]:
         ids: list[Any] = []
@@ -114,9 +149,9 @@ class DrawerStore(DrawerIndex):
     def _catch_up(self, connection: Connection) -> SharedIndex:
         """Apply what other processes have written."""
         if self._forks != self._database.forks:
-            self._forks = self._database.forks
             if not self._shared.is_idle():  # a thread that the fork left behind holds its lock
                 self._position = _NOTHING_READ
+            self._forks = self._database.forks
         version = log.last_version(connection)
         if version == self._position.version or version == self._being_written:
             return self._shared
@@ -153,21 +188,10 @@ class DrawerStore(DrawerIndex):
             self._is_flushed &= synced
             return written, change, position
 
-        def apply(_: Connection, logged: tuple[int, Change, Position | None]) -> None:
-            _, change, position = logged
-            if position is not None:
-                with suppress(MemoryError):  # the write has happened, so this call must not fail
-                    self._shared.replay([(position.version, change)])
-                    self._position = position
-
         written, _, position = self._database.write(
-            write, apply, synced=synced, after=self._note_settled
+            write, lambda _, done: self._apply(*done[1:]), synced=synced, after=self._note_settled
         )
-        if (
-            position
-            and position.work > self._fold_after
-            and log.is_long(position, len(self._shared))
-        ):
+        if position and self._should_fold(position):
             self._fold()
         return written
 

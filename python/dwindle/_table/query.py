@@ -1,12 +1,12 @@
 """One call of `rank` or `score`, over a table or a stream."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._errors import InputError, moved
+from .._errors import InputError
 from .._inputs.cells import to_builtin
 from .._inputs.checks import instance
 from .._inputs.from_numpy import objects
@@ -19,7 +19,7 @@ from .fields import NEGATIVE_DISTANCES, Reader
 from .rows import Rows
 from .schema import Schema
 from .shortlist import Shortlist
-from .tables import Columns, Table, open_drawers
+from .tables import Columns, Stream, Table, open_drawers, read_each
 
 T = TypeVar("T")
 
@@ -32,6 +32,10 @@ _WANTED = {
     for ids in (False, True)
     for domains in (False, True)
     for accesses in (False, True)
+}
+_NOT_ON_STREAMS = {
+    False: "must be a column's name when the drawers are a stream",
+    True: "needs every row at once; collect the stream into one table first",
 }
 _NO_ACCESSES = (
     'age_from is "last_accessed_at", but the table has no such column, so age counts from created_at;'
@@ -119,32 +123,24 @@ class Query(Reader):
 
     def _scan_stream(
         self,
-        tables: Iterator[Table],
+        tables: Stream,
         scan: Callable[[Scoring, Fields], T],
         keep: Callable[[Table, Fields, T, int], object],
     ) -> None:
+        def read(table: Table, start: int) -> int:
+            self.find_in_batch(table)
+            fields, result = self.scan(table, scan)
+            keep(table, fields, result, start)
+            return len(fields)
+
         for argument, value in self.extras.items():
-            if argument == "latest_per":
-                raise InputError(
-                    argument, "needs every row at once; collect the stream into one table first"
-                )
             if not isinstance(value, str) and argument != "per":
-                raise InputError(argument, "must be a column's name when the drawers are a stream")
-        start = 0
-        for table in tables:
-            try:
-                if not table.is_empty:
-                    self.find_in_batch(table)
-                    fields, result = self.scan(table, scan)
-                    keep(table, fields, result, start)
-                    start += len(fields)
-                    del fields
-            except InputError as error:
-                raise moved(error, start) from None
-            del table  # or two batches would be held while the next is read
+                tables.close()
+                raise InputError(argument, _NOT_ON_STREAMS[argument == "latest_per"])
+        read_each(tables, read)
 
     def _rank_stream(
-        self, ranker: Ranker, tables: Iterator[Table], explain: bool, per: Any
+        self, ranker: Ranker, tables: Stream, explain: bool, per: Any
     ) -> Ranking:
         shortlist = Shortlist()
 

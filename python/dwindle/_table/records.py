@@ -7,14 +7,13 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from .._errors import InputError, SchemaWarning, invalid_value, moved, warn
+from .._errors import InputError, SchemaWarning, invalid_value, warn
 from .._inputs.cells import to_builtin
 from .._inputs.columns import count_rows, to_cells
 from .._native import Column, TimeParser, is_null, read_numbers
 from .missing import first_filled
 from .names import find_field, is_typo, list_names
-from .rows import Rows
-from .tables import Columns, Table, open_drawers
+from .tables import Table, open_drawers, read_each
 
 T = TypeVar("T")
 
@@ -146,18 +145,17 @@ def read_records(
 ) -> tuple[dict[str, Any], NDArray[np.int64]]:
     """The columns that `read` makes of a table, rows or a stream, less any blank lines, and the
     caller's number for each row."""
-    source = open_drawers(given, False, argument)
-    parts, kept, start, suspicions = [], [np.empty(0, bool)], 0, []
-    for table in [source] if isinstance(source, Rows | Columns) else source:
-        if not table.is_empty:
-            try:
-                records = Records(table, required, optional)
-                parts.append(read(records))
-                records.check()
-            except InputError as error:
-                raise moved(error, start) from None
-            kept.append(records.kept)
-            start, suspicions = start + records.length, suspicions or records.suspicions
+    parts, kept, suspicions = [], [np.empty(0, bool)], []
+
+    def read_table(table: Table, _start: int) -> int:
+        records = Records(table, required, optional)
+        parts.append(read(records))
+        records.check()
+        kept.append(records.kept)
+        suspicions.extend(records.suspicions)
+        return records.length
+
+    read_each(open_drawers(given, False, argument), read_table)
     if suspicions:
         warn(suspicions[0], SchemaWarning)
     rows = np.flatnonzero(np.concatenate(kept))

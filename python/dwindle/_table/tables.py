@@ -1,13 +1,13 @@
 """Whatever a call takes as drawers, opened as a table, as rows, or as a stream of tables."""
 
 import functools
-from collections.abc import Iterator, Mapping
-from typing import Any, TypeAlias
+from collections.abc import Callable, Generator, Iterator, Mapping
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._errors import InputError, invalid_value
+from .._errors import InputError, invalid_value, moved
 from .._inputs.columns import count_rows, nulls_at, take, to_cells, to_flat_column
 from .._inputs.library import Frame, library_of
 from .._native import Column
@@ -74,9 +74,10 @@ class Columns:
 
 
 Table: TypeAlias = Columns | Rows
+Stream: TypeAlias = Generator[Table, None, None]
 
 
-def open_drawers(drawers: Any, skip_none: bool, name: str = "drawers") -> Table | Iterator[Table]:
+def open_drawers(drawers: Any, skip_none: bool, name: str = "drawers") -> Table | Stream:
     """With `skip_none`, a None among rows is a row with nothing in it."""
     if type(drawers) is list and (not drawers or type(drawers[0]) is dict):
         return Rows(drawers, skip_none=skip_none)
@@ -113,8 +114,23 @@ def open_table(drawers: Any, skip_none: bool, name: str) -> Table:
     """For a call that takes no stream."""
     table = open_drawers(drawers, skip_none, name)
     if not isinstance(table, Columns | Rows):
+        table.close()
         raise InputError(name, "is a stream; collect it into one table first")
     return table
+
+
+def read_each(source: Table | Stream, read: Callable[[Table, int], int]) -> None:
+    """Give `read` each table and the number of rows before it. It returns that table's rows."""
+    tables, start = (table for table in [source]) if isinstance(source, (Rows, Columns)) else source, 0
+    try:
+        for table in tables:
+            try:
+                start += 0 if table.is_empty else read(table, start)
+            except InputError as error:
+                raise moved(error, start) from None
+            del table  # or two batches would be held while the next is read
+    finally:
+        tables.close()
 
 
 def _after(first: list[Any], rest: Iterator[Any]) -> Iterator[Any]:
@@ -123,16 +139,21 @@ def _after(first: list[Any], rest: Iterator[Any]) -> Iterator[Any]:
     yield from rest
 
 
-def _tables(batches: Iterator[Any], name: str) -> Iterator[Table]:
-    for batch in batches:
-        if (frame := _frame_of(batch)) is not None:
-            yield Columns(frame)
-        elif (inner := _batches_of(batch)) is not None:
-            yield from _tables(inner, name)
-        else:
-            advice = "give a stream of DataFrames, Arrow tables or record batches only"
-            raise InputError(name, f"has a {type(batch).__name__} among its batches; {advice}")
-        del batch, frame
+def _tables(batches: Iterator[Any], name: str) -> Stream:
+    try:
+        for batch in batches:
+            if (frame := _frame_of(batch)) is not None:
+                yield Columns(frame)
+            else:
+                yield from _tables(_batches_of(batch) or _no_batch(batch, name), name)
+            del batch, frame
+    finally:
+        del batches  # or a traceback would keep a database's result open
+
+
+def _no_batch(batch: object, name: str) -> NoReturn:
+    advice = "give a stream of DataFrames, Arrow tables or record batches only"
+    raise InputError(name, f"has a {type(batch).__name__} among its batches; {advice}")
 
 
 @functools.lru_cache(maxsize=64)

@@ -1,0 +1,222 @@
+"""Nothing takes the process down, holds it up, or loses what was done."""
+
+import gc
+import os
+import sqlite3
+import sys
+import threading
+import time
+from contextlib import closing, suppress
+
+import numpy as np
+import pytest
+from dwindle import ConfidenceStore, DrawerIndex, InputError, RewardTracker
+from support import each
+from support.index_model import filled, plain_table, state_of
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits and signals")
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "rank([{'created_at': '2026-01-01', 'importance': Fraction(1, 3)}] * 3000)",
+        "DecayConfig().factor([Fraction(1, 3)] * 3000)",
+        "score({'created_at': np.arange(300_000).astype('M8[h]')}, schema=Schema(tz='CET'))",
+    ],
+)
+def test_exit_with_daemon_threads_inside_a_call(run_python, call):
+    script = f"""
+        import threading, time, numpy as np
+        from fractions import Fraction
+        from dwindle import *
+        def work():
+            while True:
+                {call}
+        for _ in range(3):
+            threading.Thread(target=work, daemon=True).start()
+        time.sleep(0.2)
+    """
+    assert [run_python(script).stderr for _ in range(3)] == [""] * 3
+
+
+LARGE_CALLS = {
+    "kernels": "DecayConfig().factor(ages), DecayConfig().top_k(1, ages, k=rows)",
+    "rank": "rank(table, rows, explain=True), score(table)",
+    "per": "rank(table, per='id'), rank(table, latest_per='id')",
+    "rows": "rank(dicts)",
+    "add": "index.add(more)",
+    "index": "index.to_columns(), list(index), index.top(rows), index.set_decay(DecayConfig(9))",
+    "files": "index.save(path), DrawerIndex.load(path)",
+    "prune": "index.prune(keep=1)",
+    "rewards": "tracker.create_rewards(rewards)",
+    "evaluate": "evaluate(table, query='group', label='importance', relevance='importance')",
+}
+
+
+@linux_only
+@each("call", LARGE_CALLS)
+def test_too_little_memory_is_an_error_that_changes_nothing(run_python, tmp_path, call):
+    script = f"""
+        import resource, numpy as np
+        from dwindle import *
+        from stress.harness import memory
+        from support.index_model import filled, plain_table
+        rows, path = 400_000, {str(tmp_path / "index")!r}
+        table = plain_table(rows) | {{"group": np.arange(rows) // 9}}
+        more, ages, dicts = table | {{"id": table["id"] + rows}}, np.arange(rows), [{{"created_at": 1.7e9}}] * rows
+        rewards = {{"label": ["a"] * rows, "amount": ages, "delay": ages}}
+        index, tracker, refusals = filled(table), RewardTracker(), 0
+        for spare in 2 ** np.arange(20, 31, 0.25):
+            resource.setrlimit(resource.RLIMIT_AS, (memory()[0] + int(spare), -1))
+            try:
+                {call}
+                break
+            except MemoryError:
+                refusals += 1
+            finally:
+                resource.setrlimit(resource.RLIMIT_AS, (-1, -1))
+            assert (len(index), len(tracker), index.decay) == (rows, 0, DecayConfig())
+        else:
+            raise SystemExit("it never fitted")
+        print(refusals)
+    """
+    # With no spare arenas or pages, every large allocation meets the limit.
+    assert int(run_python(script, MALLOC_ARENA_MAX="1", MALLOC_MMAP_THRESHOLD_="65536").stdout) > 0
+
+
+def test_values_that_change_during_add_are_never_stored_unchecked(tmp_path):
+    table, done = plain_table(300_000), threading.Event()
+    good = {name: table[name][-1] for name in ("importance", "created_at")}
+
+    def scribble():
+        while not done.is_set():
+            for name, bad in [("importance", 7), ("created_at", np.datetime64("20000-01-01"))]:
+                table[name][::1000] = bad
+                table[name][::1000] = good[name]
+
+    threading.Thread(target=scribble).start()
+    try:
+        for _ in range(30):
+            index = DrawerIndex()
+            with suppress(InputError):
+                index.add(table)
+            index.save(tmp_path / "index")
+            assert len(DrawerIndex.load(tmp_path / "index")) == len(index)
+    finally:
+        done.set()
+
+
+@linux_only
+def test_ctrl_c_in_update_loses_no_reward(run_python):
+    script = """
+        import signal, dwindle
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        tracker = dwindle.RewardTracker()
+        tracker.create_rewards({"label": ["a"] * 200_000, "amount": [9] * 200_000, "delay": [1, 5] * 100_000})
+        before = tracker.to_dict()
+        for pause in (0.001, 0.01, 0.05):
+            try:
+                signal.setitimer(signal.ITIMER_REAL, pause)
+                tracker.update(2)
+            except KeyboardInterrupt:
+                print(tracker.to_dict() == before)
+    """
+    assert run_python(script).stdout.split() == ["True"] * 3
+
+
+@linux_only
+def test_a_locked_file_holds_up_neither_fork_nor_exit(run_python, tmp_path):
+    with ConfidenceStore(path := tmp_path / "store.db") as store:
+        store.add("k", "import")
+    script = f"""
+        import os, time, dwindle
+        store = dwindle.ConfidenceStore({str(path)!r})
+        store.get("k")
+        time.sleep(0.7)
+        if not os.fork():
+            os._exit(0)
+        os.wait()
+    """
+    with closing(sqlite3.connect(path)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        start = time.monotonic()
+        run_python(script)
+    assert time.monotonic() - start < 30  # the store's patience is a minute
+
+
+@linux_only
+@pytest.mark.parametrize(
+    ("opened", "write"),
+    [("ConfidenceStore(path)", "add(str(key), 'import')"), ("DrawerStore(path)", "add([dict(id=key, created_at=1.7e9)])")],
+)
+def test_closing_from_a_signal_handler(start, tmp_path, opened, write):
+    script = f"""
+        import itertools, signal
+        keys, added = itertools.count(), 0
+        for turn in range(20):
+            store = {opened}
+            assert len(store) == added
+            signal.signal(signal.SIGALRM, lambda *_: store.close())
+            signal.setitimer(signal.ITIMER_REAL, 0.001 + turn / 7000)
+            try:
+                for key in keys:
+                    store.{write}
+                    added += 1
+            except InputError as error:
+                assert "closed" in str(error)
+    """
+    assert start(script, tmp_path / "store.db").wait(120) == 0
+
+
+@linux_only
+def test_a_tracker_frees_the_names_of_its_domains():
+    from stress.soak import resident_bytes
+
+    tracker, before = RewardTracker(), resident_bytes()
+    for number in range(5000):
+        del tracker[tracker.create_reward("a", 1, 1, domain=f"{number:>20000}").id]
+    gc.collect()
+    assert resident_bytes() - before < 20e6  # the names come to 100 MB
+
+
+@linux_only
+def test_saving_keeps_the_owner_and_does_without_chmod(tmp_path, monkeypatch):
+    index, path = filled(plain_table(9)), tmp_path / "index"
+    index.save(path)
+    with suppress(PermissionError):
+        os.chown(path, 1234, 5678)
+    before = path.stat()
+
+    def refuse(*_):
+        raise PermissionError
+
+    monkeypatch.setattr(os, "chmod", refuse)
+    index.remove(0)
+    index.save(path)
+    assert (path.stat().st_uid, path.stat().st_gid) == (before.st_uid, before.st_gid)
+    assert state_of(DrawerIndex.load(path)) == state_of(index)
+
+
+def test_saving_outlasts_a_reader_that_blocks_the_rename(tmp_path, monkeypatch):
+    replace, refusals = os.replace, [PermissionError()] * 2
+
+    def as_on_windows(*paths):
+        if refusals:
+            raise refusals.pop()
+        replace(*paths)
+
+    monkeypatch.setattr("dwindle._index.replace._PAUSES_BEFORE_RETRIES", (0, 0))
+    monkeypatch.setattr(os, "replace", as_on_windows)
+    filled(plain_table(9)).save(tmp_path / "index")
+    assert len(DrawerIndex.load(tmp_path / "index")) == 9
+
+
+@pytest.mark.skipif(not os.path.exists("/sys/kernel/mm/transparent_hugepage"), reason="no huge pages")
+def test_numpys_switch_turns_huge_pages_off(run_python):
+    script = """
+        from support.index_model import filled, plain_table
+        index = filled(plain_table(1_000_000))
+        print(any(" hg" in line for line in open("/proc/self/smaps") if line.startswith("VmFlags")))
+    """
+    assert [run_python(script, NUMPY_MADVISE_HUGEPAGE=on).stdout for on in "01"] == ["False\n", "True\n"]
