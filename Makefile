@@ -69,6 +69,8 @@ lint: build .venv/with-lint
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache --no-logo
+	$(BIN)/python .ci/check_rust_layers.py
 	$(BIN)/mypy
 	$(BIN)/python -m mypy.stubtest dwindle._native
 

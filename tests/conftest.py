@@ -11,7 +11,12 @@ import pytest
 from hypothesis import HealthCheck, settings
 from support import OUTSIDE_DATA, TESTS
 
-for _setting in ["HAYSTACK_TELEMETRY_ENABLED", "ANONYMIZED_TELEMETRY", "MEM0_TELEMETRY", "LANGSMITH_TRACING"]:
+for _setting in [
+    "HAYSTACK_TELEMETRY_ENABLED",
+    "ANONYMIZED_TELEMETRY",
+    "MEM0_TELEMETRY",
+    "LANGSMITH_TRACING",
+]:
     os.environ[_setting] = "False"
 
 # `--hypothesis-profile=thorough` searches longer, with new examples on each run.

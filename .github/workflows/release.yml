@@ -9,6 +9,9 @@ on:
 permissions:
   contents: read
 
+env:
+  RUST: "1.94"
+
 jobs:
   wheel:
     strategy:
@@ -31,6 +34,7 @@ jobs:
         with:
           target: ${{ matrix.target }}
           manylinux: "2014"
+          rust-toolchain: ${{ env.RUST }}
           args: --release --locked --out dist
       - name: Install and run the wheel
         shell: bash
@@ -52,9 +56,11 @@ jobs:
       - uses: PyO3/maturin-action@v1
         with:
           command: sdist
+          rust-toolchain: ${{ env.RUST }}
           args: --out dist
       - name: Install and run the sdist
         run: |
+          rustup default "$RUST"
           python -m pip install dist/*.tar.gz
           python -I .ci/smoke_test.py
       - uses: actions/upload-artifact@v4

@@ -167,7 +167,7 @@ class Database:
                     then(connection, result)
                 return [result]
             finally:
-                # First: once the file's lock is let go, another process may write what this did not.
+                # First: once the lock is let go, another process may write what this did not.
                 if after is not None:
                     after()
                 connection.rollback()

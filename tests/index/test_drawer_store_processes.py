@@ -119,7 +119,8 @@ def test_a_child_reconnects_while_a_thread_of_its_parent_writes(start, path):
     script = """
         import signal, threading
         store = DrawerStore(path)
-        busy = threading.Thread(target=lambda: [store.record_access(range(1, 300)) for _ in range(600)])
+        recall = lambda: [store.record_access(range(1, 300)) for _ in range(600)]
+        busy = threading.Thread(target=recall)
         busy.start()
         for _ in range(20):
             if not (child := os.fork()):

@@ -31,7 +31,12 @@ def random_filter(rng, groups, times):
         chosen = [pick(rng, values) for _ in range(pick(rng, [0, 1, 1, 3, 40]))]
         return chosen[0] if len(chosen) == 1 else pick(rng, [list, tuple, set])(chosen)
 
-    options = {"group": some(groups), "domain": some(DOMAINS), "since": pick(rng, times), "until": pick(rng, times)}
+    options = {
+        "group": some(groups),
+        "domain": some(DOMAINS),
+        "since": pick(rng, times),
+        "until": pick(rng, times),
+    }
     return {name: value for name, value in options.items() if rng.random() < 0.45}
 
 
@@ -41,7 +46,11 @@ def mask_of(columns, given):
         listed = given[field] if isinstance(given[field], list | tuple | set) else [given[field]]
         mask &= np.array([value in listed for value in columns[field].tolist()], bool)
     created = columns["created_at"]
-    return mask & (created >= given.get("since", created)) & (created < given.get("until", created + 1))
+    return (
+        mask
+        & (created >= given.get("since", created))
+        & (created < given.get("until", created + 1))
+    )
 
 
 def check_filters(rng, size=None):
@@ -54,7 +63,9 @@ def check_filters(rng, size=None):
         index.add(as_table(random_rows(rng, ids, groups)), replace=True)
         index.remove(rng.integers(0, size, size // 30))
         columns = index.to_columns()
-        assert index.groups() == Counter(group for group in columns["group"].tolist() if group is not None)
+        assert index.groups() == Counter(
+            group for group in columns["group"].tolist() if group is not None
+        )
         for _ in range(12):
             given, now = random_filter(rng, groups, columns["created_at"]), at(random_now(rng))
             k = pick(rng, [1, 15, 10**6])
@@ -81,7 +92,15 @@ def tenants():
 
 
 def test_bad_filters(tenants):
-    for given in [{"group": None}, {"group": [1, None]}, {"group": "1"}, {"domain": None}, {"domain": 5}, {"since": "soon"}, {"until": 5}]:
+    for given in [
+        {"group": None},
+        {"group": [1, None]},
+        {"group": "1"},
+        {"domain": None},
+        {"domain": 5},
+        {"since": "soon"},
+        {"until": 5},
+    ]:
         with refused(*given):
             tenants.top(**given)
 

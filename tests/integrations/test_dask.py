@@ -220,3 +220,12 @@ def test_survives_a_worker_killed_mid_run(client, parquet, tmp_path):
         found = rank(frame.map_partitions(die_once, meta=frame._meta), 3000, now=NOW)
     assert_same(found, expected)
     assert int(victim.read_text()) in workers - set(client.run(os.getpid).values())
+
+
+@pytest.mark.parametrize("per", ["domain", ("domain", "access_count")])
+def test_the_best_of_each_value(per):
+    table, options = (
+        make_table(),
+        {"per": per, "where": "mine", "distance": "similarity", "metric": "cosine"},
+    )
+    assert_same(rank(split(table), 3, now=NOW, **options), on_one_machine(table, 3, **options))

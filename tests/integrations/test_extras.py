@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-FRAMEWORKS = ["dask", "langchain_core", "llama_index", "pandas", "pydantic"]
+FRAMEWORKS = ["dask", "haystack", "lancedb", "langchain_core", "llama_index", "pandas", "pydantic"]
 
 
 def run(code):
@@ -18,7 +18,7 @@ def test_no_framework_is_imported_unasked():
     assert not set(FRAMEWORKS) & set(done.stdout.split())
 
 
-@pytest.mark.parametrize("extra", ["dask", "langchain", "llama-index"])
+@pytest.mark.parametrize("extra", ["dask", "haystack", "lancedb", "langchain", "llama-index"])
 def test_a_missing_framework_names_the_extra(extra):
     hide = f"import sys; sys.modules.update(dict.fromkeys({FRAMEWORKS}))"
     done = run(f"{hide}; import dwindle.integrations.{extra.replace('-', '_')}")

@@ -237,3 +237,32 @@ def test_a_bad_setting_is_refused_at_once(setting):
 def test_a_misspelt_setting_is_refused():
     with pytest.raises(ValueError, match="top_k"):
         DecayRetriever(vectorstore=Canned([]), top_k=3)
+
+
+def test_a_metric_makes_distances_rank_as_similarities():
+    retriever = DecayRetriever(
+        vectorstore=faiss(DistanceStrategy.EUCLIDEAN_DISTANCE)(ANNS), metric="squared_l2", now=NOW
+    )
+    similar = DecayRetriever(
+        vectorstore=InMemoryVectorStore.from_documents(ANNS, Angles()), now=NOW
+    )
+    found, expected = (
+        [hit.metadata["dwindle_score"] for hit in one.invoke(QUERY)] for one in (retriever, similar)
+    )
+    assert found == pytest.approx(expected, abs=1e-6)
+    with pytest.raises(InputError, match="metric"):
+        DecayRetriever(vectorstore=similar.vectorstore, metric="l2", scores="similarity")
+
+
+@pytest.mark.parametrize(
+    "build", [qdrant(models.Distance.COSINE), faiss(DistanceStrategy.EUCLIDEAN_DISTANCE)]
+)
+def test_max_fetch_k_widens_until_nothing_else_could_win(build):
+    store = build([note(f"{n // 10} old", 900) for n in range(300)] + [note("9 fresh", 0)])
+    options = {"vectorstore": store, "k": 1, "fetch_k": 10, "now": NOW}
+    for most, best in [(None, "0 old"), (40, "0 old"), (10_000, "9 fresh")]:
+        retriever = DecayRetriever(max_fetch_k=most, **options)
+        assert retriever.invoke(QUERY)[0].page_content == best
+        assert asyncio.run(retriever.ainvoke(QUERY))[0].page_content == best
+    with pytest.raises(InputError, match="max_fetch_k"):
+        DecayRetriever(max_fetch_k=9, **options)

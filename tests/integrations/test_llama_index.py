@@ -2,18 +2,21 @@
 
 import asyncio
 import copy
+import json
 import math
 import pickle
 from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import pytest
-from dwindle import DecayConfig, InputError, Schema, Tilt
+from dwindle import DecayConfig, InputError, Schema, SchemaWarning, Tilt
 from dwindle.integrations.llama_index import DecayPostprocessor
 from llama_index.core import VectorStoreIndex
 from llama_index.core.embeddings import BaseEmbedding
 from llama_index.core.llms import MockLLM
 from llama_index.core.schema import NodeWithScore, TextNode
 from llama_index.core.vector_stores import MetadataFilter, MetadataFilters
+from support import FORMATS
 
 NOW = datetime(2026, 6, 1, tzinfo=UTC)
 BEST = ["12", "10", "40", "70"]
@@ -140,3 +143,36 @@ def test_a_bad_setting_is_refused_at_once(setting):
     with pytest.raises(InputError) as caught:
         DecayPostprocessor(**setting)
     assert [caught.value.argument] == list(setting)
+
+
+def dated(*scores):
+    return [
+        NodeWithScore(node=TextNode(metadata={"created_at": "2026-06-01"}), score=score)
+        for score in scores
+    ]
+
+
+def test_a_guess_from_two_nodes_warns():
+    with pytest.warns(SchemaWarning, match="scores="):
+        DecayPostprocessor().postprocess_nodes(dated(0.25, 0.75))
+    for told in ({"scores": "similarity"}, {"metric": "cosine"}):
+        found = DecayPostprocessor(now="2026-06-01", **told).postprocess_nodes(dated(0.25, 0.75))
+        assert [hit.score for hit in found] == [0.75, 0.25]
+
+
+def test_json_holds_a_zone_and_a_time():
+    schema, now = Schema(tz=ZoneInfo("Asia/Tokyo")), datetime(2026, 8, 30, tzinfo=UTC)
+    saved = DecayPostprocessor(schema=schema, now=now, blend=Tilt(1), metric="cosine").to_json()
+    loaded = DecayPostprocessor.from_json(saved)
+    assert loaded.schema_ == schema
+    assert loaded.postprocess_nodes(dated(0.0))[0].score == pytest.approx(2 ** (-90.375 / 90))
+
+
+def test_json_from_the_first_release_loads():
+    saved = json.loads((FORMATS / "postprocessor_v1.json").read_text())
+    loaded = DecayPostprocessor.from_dict(saved)
+    assert (loaded.top_k, loaded.decay.half_life_days) == (
+        saved["top_k"],
+        saved["decay"]["half_life_days"],
+    )
+    assert len(loaded.postprocess_nodes(dated(0.5))) == 1

@@ -64,7 +64,8 @@ def test_too_little_memory_is_an_error_that_changes_nothing(run_python, tmp_path
         from support.index_model import filled, plain_table
         rows, path = 400_000, {str(tmp_path / "index")!r}
         table = plain_table(rows) | {{"group": np.arange(rows) // 9}}
-        more, ages, dicts = table | {{"id": table["id"] + rows}}, np.arange(rows), [{{"created_at": 1.7e9}}] * rows
+        more, ages = table | {{"id": table["id"] + rows}}, np.arange(rows)
+        dicts = [{{"created_at": 1.7e9}}] * rows
         rewards = {{"label": ["a"] * rows, "amount": ages, "delay": ages}}
         index, tracker, refusals = filled(table), RewardTracker(), 0
         for spare in 2 ** np.arange(20, 31, 0.25):
@@ -113,7 +114,7 @@ def test_ctrl_c_in_update_loses_no_reward(run_python):
         import signal, dwindle
         signal.signal(signal.SIGALRM, signal.default_int_handler)
         tracker = dwindle.RewardTracker()
-        tracker.create_rewards({"label": ["a"] * 200_000, "amount": [9] * 200_000, "delay": [1, 5] * 100_000})
+        tracker.create_rewards([dict(label="a", amount=9, delay=d) for d in (1, 5)] * 100_000)
         before = tracker.to_dict()
         for pause in (0.001, 0.01, 0.05):
             try:
@@ -148,7 +149,10 @@ def test_a_locked_file_holds_up_neither_fork_nor_exit(run_python, tmp_path):
 @linux_only
 @pytest.mark.parametrize(
     ("opened", "write"),
-    [("ConfidenceStore(path)", "add(str(key), 'import')"), ("DrawerStore(path)", "add([dict(id=key, created_at=1.7e9)])")],
+    [
+        ("ConfidenceStore(path)", "add(str(key), 'import')"),
+        ("DrawerStore(path)", "add([dict(id=key, created_at=1.7e9)])"),
+    ],
 )
 def test_closing_from_a_signal_handler(start, tmp_path, opened, write):
     script = f"""
@@ -212,11 +216,16 @@ def test_saving_outlasts_a_reader_that_blocks_the_rename(tmp_path, monkeypatch):
     assert len(DrawerIndex.load(tmp_path / "index")) == 9
 
 
-@pytest.mark.skipif(not os.path.exists("/sys/kernel/mm/transparent_hugepage"), reason="no huge pages")
+@pytest.mark.skipif(
+    not os.path.exists("/sys/kernel/mm/transparent_hugepage"), reason="no huge pages"
+)
 def test_numpys_switch_turns_huge_pages_off(run_python):
     script = """
         from support.index_model import filled, plain_table
         index = filled(plain_table(1_000_000))
         print(any(" hg" in line for line in open("/proc/self/smaps") if line.startswith("VmFlags")))
     """
-    assert [run_python(script, NUMPY_MADVISE_HUGEPAGE=on).stdout for on in "01"] == ["False\n", "True\n"]
+    assert [run_python(script, NUMPY_MADVISE_HUGEPAGE=on).stdout for on in "01"] == [
+        "False\n",
+        "True\n",
+    ]

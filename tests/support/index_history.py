@@ -136,5 +136,3 @@ class History:
         assert_same(found, expected)
         assert found.indices.tolist() == [known[place] for place in expected.indices]
         assert found.skipped == len(ids) - len(known)
-
-

@@ -48,7 +48,9 @@ def random_rows(rng, count):
         "created_at": days(-5, 900),
         "last_accessed_at": sometimes(days(-1, 400)),
         "access_count": sometimes(rng.integers(0, 9, count).tolist()),
-        "domain": sometimes(rng.choice(["news", "láw", "News", "over twelve bytes"], count).tolist()),
+        "domain": sometimes(
+            rng.choice(["news", "láw", "News", "over twelve bytes"], count).tolist()
+        ),
         "pinned": sometimes((rng.random(count) < 0.002).tolist()),
         "expires_at": sometimes(days(-50, 50)),
         "relevance": (rng.integers(-16, 64, count) / 64).tolist(),
@@ -79,7 +81,9 @@ def random_column(rng, name, values, types=None):
         kind = pa.null()
     cells = [_cell(value, kind) for value in values]
     coded = kind in (pa.string(), pa.int64(), pa.float64()) and rng.random() < 0.3
-    ends = sorted(rng.integers(0, len(cells) + 1, pick(rng, [0, 0, 1, 6])).tolist() * pick(rng, [1, 2]))
+    ends = sorted(
+        rng.integers(0, len(cells) + 1, pick(rng, [0, 0, 1, 6])).tolist() * pick(rng, [1, 2])
+    )
     chunks = []
     for start, end in zip([0, *ends], [*ends, len(cells)], strict=True):
         margin = min(start, int(rng.integers(12)))
@@ -93,7 +97,9 @@ def random_table(rng, rows, spoilt=None):
     wide = [pa.float64(), *TEXTS] if spoilt not in (None, "created_at") else None
     return pa.table(
         {
-            name: random_column(rng, name, [row[name] for row in rows], wide if name == spoilt else None)
+            name: random_column(
+                rng, name, [row[name] for row in rows], wide if name == spoilt else None
+            )
             for name in TYPES
         }
     )
@@ -101,8 +107,16 @@ def random_table(rng, rows, spoilt=None):
 
 def _as_polars(table):
     # Polars has no 256-bit decimals.
-    narrow = [field.with_type(DECIMALS[0]) if field.type == DECIMALS[1] else field for field in table.schema]
-    narrow = [field.with_type(pa.timestamp("us", "UTC")) if getattr(field.type, "tz", None) == "-03:30" else field for field in narrow]
+    narrow = [
+        field.with_type(DECIMALS[0]) if field.type == DECIMALS[1] else field
+        for field in table.schema
+    ]
+    narrow = [
+        field.with_type(pa.timestamp("us", "UTC"))
+        if getattr(field.type, "tz", None) == "-03:30"
+        else field
+        for field in narrow
+    ]
     return pl.from_arrow(table.cast(pa.schema(narrow)), rechunk=False)
 
 

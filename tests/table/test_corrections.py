@@ -8,7 +8,16 @@ import numpy as np
 import pandas as pd
 import pendulum
 import pytest
-from dwindle import DecayConfig, DiscountConfig, DomainRates, Drawer, InputError, RewardTracker, Schema, score
+from dwindle import (
+    DecayConfig,
+    DiscountConfig,
+    DomainRates,
+    Drawer,
+    InputError,
+    RewardTracker,
+    Schema,
+    score,
+)
 from support import refused
 from support.index_model import filled
 from support.tables import NOW, ago, columns_of
@@ -30,7 +39,16 @@ def everywhere(row, decay=DecayConfig()):  # noqa: B008
 
 @pytest.mark.parametrize(
     ("domain", "listed"),
-    [("Chat", 45), (" chat ", 45), ("STRASSE", 30), ("us", 10), ("US", 15), (" US", 15), ("Us", 90), ("chats", 90)],
+    [
+        ("Chat", 45),
+        (" chat ", 45),
+        ("STRASSE", 30),
+        ("us", 10),
+        ("US", 15),
+        (" US", 15),
+        ("Us", 90),
+        ("chats", 90),
+    ],
 )
 def test_a_domain_is_tried_again_in_any_case(domain, listed):
     table = {"chat": 45, "straße": 30, "us": 10, "US": 15}
@@ -41,8 +59,22 @@ def test_a_domain_is_tried_again_in_any_case(domain, listed):
     assert RewardTracker(rates=rates).create_reward("", 1, 1, domain=domain).discount_rate == listed
 
 
-ZERO_TIMES = ["0001-01-01T00:00:00Z", "0001-01-01T00:00:00+02:00", "0001-01-01 00:00:00 +0000 UTC", datetime.min.replace(tzinfo=UTC), date.min]
-FAR = ["infinity", "Infinity", np.inf, "+275760-09-13T00:00:00.000Z", np.datetime64("12000-01-01"), pd.Timestamp(np.datetime64(2**63 - 1, "us")), pd.Timestamp(np.datetime64("20000-01-01", "s"), tz="UTC")]
+ZERO_TIMES = [
+    "0001-01-01T00:00:00Z",
+    "0001-01-01T00:00:00+02:00",
+    "0001-01-01 00:00:00 +0000 UTC",
+    datetime.min.replace(tzinfo=UTC),
+    date.min,
+]
+FAR = [
+    "infinity",
+    "Infinity",
+    np.inf,
+    "+275760-09-13T00:00:00.000Z",
+    np.datetime64("12000-01-01"),
+    pd.Timestamp(np.datetime64(2**63 - 1, "us")),
+    pd.Timestamp(np.datetime64("20000-01-01", "s"), tz="UTC"),
+]
 
 
 @pytest.mark.parametrize("never", ZERO_TIMES + FAR, ids=range(len(ZERO_TIMES + FAR)))
@@ -53,7 +85,10 @@ def test_expiries_that_mean_never(never):
 
 @pytest.mark.parametrize("never", [*ZERO_TIMES, "-infinity", -np.inf], ids=str)
 def test_accesses_that_mean_never(never):
-    assert everywhere(OLD | {"last_accessed_at": never}, DecayConfig(age_from="last_accessed_at")) == 0.5
+    assert (
+        everywhere(OLD | {"last_accessed_at": never}, DecayConfig(age_from="last_accessed_at"))
+        == 0.5
+    )
 
 
 @pytest.mark.parametrize("far", FAR, ids=range(len(FAR)))
@@ -65,9 +100,14 @@ def test_elsewhere_no_instant_wraps_round(field, far):
 
 @pytest.mark.filterwarnings("ignore::dwindle.NaiveTimeWarning")
 @pytest.mark.parametrize("kind", ["timestamp", "timestamptz"])
-@pytest.mark.parametrize("fetch", [lambda found: found, lambda found: found.df(), lambda found: found.pl()])
+@pytest.mark.parametrize(
+    "fetch", [lambda found: found, lambda found: found.df(), lambda found: found.pl()]
+)
 def test_duckdbs_infinity(kind, fetch):
-    found = duckdb.sql(f"select '2026-03-03' created_at, 'infinity'::{kind} expires_at, '-infinity'::{kind} last_accessed_at")
+    found = duckdb.sql(
+        f"select '2026-03-03' created_at, 'infinity'::{kind} expires_at,"
+        f" '-infinity'::{kind} last_accessed_at"
+    )
     assert score(fetch(found), now=NOW, decay=DecayConfig(age_from="last_accessed_at")) == [0.5]
 
 
@@ -108,20 +148,29 @@ def test_spellings_that_carry_their_offset(spelt):
 
 def test_every_day_of_four_centuries_as_text():
     days = np.arange("1800-01-01", "2201-01-01", dtype="M8[D]")
-    stored = filled({"id": np.arange(len(days)), "created_at": [f"{day}T00:00:00.000001Z" for day in days.tolist()]})
+    stored = filled(
+        {
+            "id": np.arange(len(days)),
+            "created_at": [f"{day}T00:00:00.000001Z" for day in days.tolist()],
+        }
+    )
     np.testing.assert_array_equal(stored.to_columns()["created_at"], days + np.timedelta64(1, "us"))
     for impossible in ["2100-02-29", "2026-04-31", "2026-13-01", "2026-00-10", "2026-01-00"]:
         with refused("created_at", 0):
             score({"created_at": [f"{impossible}T00:00:00Z"]})
 
 
-@pytest.mark.parametrize(("value", "cause"), [(46084, "Excel"), (20260303, "YYYYMMDD"), (13416969600000000, "Chrome")])
+@pytest.mark.parametrize(
+    ("value", "cause"), [(46084, "Excel"), (20260303, "YYYYMMDD"), (13416969600000000, "Chrome")]
+)
 @pytest.mark.parametrize("hold", [int, str, float])
 def test_other_counts_of_time_are_named_with_a_conversion_that_works(value, cause, hold):
     with pytest.raises(InputError, match=cause) as caught:
         score({"created_at": [hold(value)]})
     code = re.search("convert each value with (.*)", str(caught.value))[1]
-    converted = eval(code, {"datetime": datetime, "timedelta": timedelta, "UTC": UTC, "value": hold(value)})
+    converted = eval(
+        code, {"datetime": datetime, "timedelta": timedelta, "UTC": UTC, "value": hold(value)}
+    )
     assert score({"created_at": [converted]}, now=NOW, schema=Schema(tz="UTC")) == [0.5]
 
 
@@ -138,7 +187,11 @@ def test_an_array_agrees_with_a_number_where_float32_overflows():
 def test_broadcasting_copies_no_input():
     import tracemalloc
 
-    bases, ages, out = np.full((2000, 1), 0.8), np.full(2000, 90.0), np.empty((2000, 2000), np.float32)
+    bases, ages, out = (
+        np.full((2000, 1), 0.8),
+        np.full(2000, 90.0),
+        np.empty((2000, 2000), np.float32),
+    )
     tracemalloc.start()
     DecayConfig().effective_importance(bases, ages, out=out)
     _, peak = tracemalloc.get_traced_memory()

@@ -45,7 +45,10 @@ def check_layouts(rng):
     for call in calls:
         expected = outcome(lambda call=call: call(rows))
         for name, hold in HOLDERS.items():
-            assert outcome(lambda call=call, hold=hold: call(hold(table))) == expected, (name, table.schema)
+            assert outcome(lambda call=call, hold=hold: call(hold(table))) == expected, (
+                name,
+                table.schema,
+            )
     return "refused" if spoilt else "read"
 
 
@@ -62,7 +65,9 @@ def large():
     return {
         "importance": rng.random(THREADED_ROWS),
         "created_at": created,
-        "last_accessed_at": np.where(rng.random(THREADED_ROWS) < 0.5, accessed, np.datetime64("NaT")),
+        "last_accessed_at": np.where(
+            rng.random(THREADED_ROWS) < 0.5, accessed, np.datetime64("NaT")
+        ),
         "expires_at": expires + np.timedelta64(600, "D"),
         "access_count": rng.integers(0, 5, THREADED_ROWS),
         "domain": rng.choice(["news", "other", "láw"], THREADED_ROWS, p=[0.5, 0.4999, 0.0001]),
@@ -76,7 +81,9 @@ def structured(table):
 
 
 def with_times(table, convert):
-    return {name: convert(column) if name.endswith("_at") else column for name, column in table.items()}
+    return {
+        name: convert(column) if name.endswith("_at") else column for name, column in table.items()
+    }
 
 
 LARGE_FORMS = {
@@ -86,9 +93,15 @@ LARGE_FORMS = {
     "categorical": lambda table: pl.from_arrow(pa.table(table)).cast({"domain": pl.Categorical}),
     "pandas": pd.DataFrame,
     "structured": structured,
-    "reversed views": lambda table: {name: column[::-1].copy()[::-1] for name, column in table.items()},
-    "float seconds": lambda table: with_times(table, lambda at: (at - np.datetime64(0, "s")) / np.timedelta64(1, "s")),
-    "ISO text": lambda table: with_times(table, lambda at: pl.Series(at).dt.to_string("%FT%T%.6f+00:00")),
+    "reversed views": lambda table: {
+        name: column[::-1].copy()[::-1] for name, column in table.items()
+    },
+    "float seconds": lambda table: with_times(
+        table, lambda at: (at - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+    ),
+    "ISO text": lambda table: with_times(
+        table, lambda at: pl.Series(at).dt.to_string("%FT%T%.6f+00:00")
+    ),
 }
 
 
@@ -96,7 +109,9 @@ LARGE_FORMS = {
 @pytest.mark.parametrize("blend", [None, Tilt(0.3), WeightedSum()])
 @pytest.mark.parametrize("decay", [DecayConfig(), EVERY_FIELD], ids=["plain", "every field"])
 def test_pruning_changes_no_winner(large, hold, blend, decay):
-    options = {"now": NOW, "decay": decay} | ({"relevance": "relevance", "blend": blend} if blend else {})
+    options = {"now": NOW, "decay": decay} | (
+        {"relevance": "relevance", "blend": blend} if blend else {}
+    )
     unpruned = rank(large, THREADED_ROWS // 2, **options)
     best = rank(hold(large), 50, **options)
     assert best.indices.tolist() == unpruned.indices[:50].tolist()
@@ -125,13 +140,23 @@ def test_a_bad_value_is_found_in_a_row_that_cannot_win(large, hold, field, value
 
 
 def test_naive_times_in_a_zone_equal_the_instants_that_they_name(large):
-    instants = pd.Series(large["created_at"]).dt.tz_localize("UTC").dt.tz_convert("Australia/Lord_Howe")
+    instants = (
+        pd.Series(large["created_at"]).dt.tz_localize("UTC").dt.tz_convert("Australia/Lord_Howe")
+    )
     walls = instants.dt.tz_localize(None)
     # The first of the two readings of a repeated half hour is the one that counts.
     named = walls.dt.tz_localize("Australia/Lord_Howe", ambiguous=np.ones(len(walls), bool))
-    options = {"now": NOW, "decay": DecayConfig(floor=0), "schema": Schema(tz="Australia/Lord_Howe")}
-    assert_same_bits(score({"created_at": walls}, **options), score({"created_at": named}, **options))
-    assert_same_ranking(rank({"created_at": walls}, **options), rank({"created_at": named}, **options))
+    options = {
+        "now": NOW,
+        "decay": DecayConfig(floor=0),
+        "schema": Schema(tz="Australia/Lord_Howe"),
+    }
+    assert_same_bits(
+        score({"created_at": walls}, **options), score({"created_at": named}, **options)
+    )
+    assert_same_ranking(
+        rank({"created_at": walls}, **options), rank({"created_at": named}, **options)
+    )
 
 
 def test_columns_that_arrow_lacks_are_read_cell_by_cell():
@@ -147,7 +172,11 @@ def test_columns_that_arrow_lacks_are_read_cell_by_cell():
     assert (best.ids, best.scores.tolist()) == ([(1, "a"), (2, "b")], pytest.approx([0.6, 0.5]))
 
 
-@pytest.mark.parametrize("column", [pa.array([[1.0]]), pa.array([b"1"]), pa.array([timedelta(1)]), pa.array([{"a": 1}])], ids=lambda column: str(column.type))
+@pytest.mark.parametrize(
+    "column",
+    [pa.array([[1.0]]), pa.array([b"1"]), pa.array([timedelta(1)]), pa.array([{"a": 1}])],
+    ids=lambda column: str(column.type),
+)
 @each("hold", HOLDERS)
 def test_a_type_that_holds_no_field_is_refused(column, hold):
     with refused("importance", 0):
@@ -156,7 +185,9 @@ def test_a_type_that_holds_no_field_is_refused(column, hold):
 
 @each("hold", HOLDERS)
 def test_a_dotted_name_reaches_into_a_struct(hold):
-    inner = pa.array([{"at": ago(1), "deep": {"w": 1.0}}, {"at": ago(90), "deep": {"w": 0.8}}, None])
+    inner = pa.array(
+        [{"at": ago(1), "deep": {"w": 1.0}}, {"at": ago(90), "deep": {"w": 0.8}}, None]
+    )
     table = pa.table({"payload": inner, "other": [1, 2, 3]}).slice(1)
     schema = Schema(created_at="payload.at", importance="payload.deep.w", missing="skip")
     np.testing.assert_allclose(score(hold(table), now=NOW, schema=schema), [0.4, np.nan], 1e-6)

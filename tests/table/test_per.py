@@ -25,7 +25,12 @@ def with_values(rng, value, count):
     sets = pick(rng, [2, 9, 200])
     drawn = rng.integers(-1, sets, (count, 2)).tolist()
     return [
-        row | {"a": None if a < 0 else value(a), "b": None if b < 0 else b % 2, "keep": rng.random() < 0.8}
+        row
+        | {
+            "a": None if a < 0 else value(a),
+            "b": None if b < 0 else b % 2,
+            "keep": rng.random() < 0.8,
+        }
         for row, (a, b) in zip(sample_rows(count), drawn, strict=True)
     ]
 
@@ -38,13 +43,24 @@ def key_of(row, names):
 @pytest.mark.parametrize("seed", range(8))
 def test_each_set_is_ranked_as_if_alone(value, seed):
     rng = np.random.default_rng(seed)
-    rows, per, k = with_values(rng, value, pick(rng, [30, 3000])), pick(rng, ["a", ("a", "b"), ("a",)]), pick(rng, [1, 3, 50])
-    options = {"now": NOW, "decay": EVERY_FIELD, "where": "keep", "min_score": pick(rng, [None, 0.3])}
+    rows, per, k = (
+        with_values(rng, value, pick(rng, [30, 3000])),
+        pick(rng, ["a", ("a", "b"), ("a",)]),
+        pick(rng, [1, 3, 50]),
+    )
+    options = {
+        "now": NOW,
+        "decay": EVERY_FIELD,
+        "where": "keep",
+        "min_score": pick(rng, [None, 0.3]),
+    }
     options |= pick(rng, [{}, {"relevance": "relevance"}])
     sets = {}
     for row in rows:
         sets.setdefault(key_of(row, per), []).append(row)
-    expected = [(key, hit.id, hit.score) for key, own in sets.items() for hit in rank(own, k, **options)]
+    expected = [
+        (key, hit.id, hit.score) for key, own in sets.items() for hit in rank(own, k, **options)
+    ]
     for hold in HOLDERS:
         best = rank(hold(rows), k, per=per, **options)
         assert list(zip(best.per, best.ids, best.scores.tolist(), strict=True)) == expected
@@ -54,8 +70,17 @@ def test_each_set_is_ranked_as_if_alone(value, seed):
 @pytest.mark.parametrize(("tenants", "k"), [(3, 100), (40_000, 2), (10**9, 1)])
 @pytest.mark.parametrize("levels", [2, 10**6])
 def test_many_rows_on_threads_and_as_a_stream(rng, tenants, k, levels):
-    tenant, level = rng.integers(0, tenants, THREADED_ROWS), rng.integers(1, levels + 1, THREADED_ROWS)
-    table = pa.table({"t": tenant, "importance": 0.1 + 0.9 * level / levels, "created_at": np.full(THREADED_ROWS, 1_780_000_000)})
+    tenant, level = (
+        rng.integers(0, tenants, THREADED_ROWS),
+        rng.integers(1, levels + 1, THREADED_ROWS),
+    )
+    table = pa.table(
+        {
+            "t": tenant,
+            "importance": 0.1 + 0.9 * level / levels,
+            "created_at": np.full(THREADED_ROWS, 1_780_000_000),
+        }
+    )
     _, firsts, places = np.unique(tenant, return_index=True, return_inverse=True)
     order = np.lexsort((-level, firsts[places]))
     expected = order[pd.Series(tenant[order]).groupby(tenant[order]).cumcount() < k]
@@ -66,7 +91,12 @@ def test_many_rows_on_threads_and_as_a_stream(rng, tenants, k, levels):
 
 
 def test_a_row_that_is_left_out_still_places_its_set():
-    rows = [{"t": "b", "expires_at": ago(1)}, {"t": "a"}, {"t": "b"}, {"t": "c", "expires_at": ago(1)}]
+    rows = [
+        {"t": "b", "expires_at": ago(1)},
+        {"t": "a"},
+        {"t": "b"},
+        {"t": "c", "expires_at": ago(1)},
+    ]
     rows = [row | {"created_at": NOW} for row in rows]
     assert rank(rows, now=NOW, per="t").per == ["b", "a"]
     assert rank(rows, 0, now=NOW, per="t").per == []
@@ -106,7 +136,17 @@ def test_only_the_latest_of_a_value_is_scored(value, seed):
 
 
 def test_an_old_fact_never_comes_back():
-    old = {"id": "old", "fact": "city", "user": 1, "importance": 1, "created_at": ago(9), "keep": True}
+    old = {
+        "id": "old",
+        "fact": "city",
+        "user": 1,
+        "importance": 1,
+        "created_at": ago(9),
+        "keep": True,
+    }
     for new in ({"expires_at": ago(1)}, {"keep": False}, {"importance": 0}):
         rows = [old | {"id": "new", "created_at": ago(2)} | new, old]
-        assert rank(rows, now=NOW, latest_per="fact", per="user", where="keep", min_score=0.5).ids == []
+        assert (
+            rank(rows, now=NOW, latest_per="fact", per="user", where="keep", min_score=0.5).ids
+            == []
+        )

@@ -17,7 +17,14 @@ from support.tables import NOW, ago, columns_of
 
 OLD = {"id": 1, "created_at": ago(90)}
 FROM_ACCESS = DecayConfig(age_from="last_accessed_at")
-HOLDERS = {"rows": list, "columns": columns_of, "Arrow": pa.Table.from_pylist, "Polars": pl.DataFrame, "pandas": pd.DataFrame, "stream": lambda rows: [pa.Table.from_pylist(rows)] * 2}
+HOLDERS = {
+    "rows": list,
+    "columns": columns_of,
+    "Arrow": pa.Table.from_pylist,
+    "Polars": pl.DataFrame,
+    "pandas": pd.DataFrame,
+    "stream": lambda rows: [pa.Table.from_pylist(rows)] * 2,
+}
 
 
 def one_warning(call):
@@ -84,18 +91,23 @@ def test_a_second_spelling_in_other_rows():
 
 
 def test_a_near_miss_of_a_name_in_the_schema():
-    _, message = one_warning(lambda: rank([OLD | {"ttl_end": ago(1)}], schema=Schema(expires_at="tll_end")))
+    _, message = one_warning(
+        lambda: rank([OLD | {"ttl_end": ago(1)}], schema=Schema(expires_at="tll_end"))
+    )
     assert len(rank([OLD | {"ttl_end": ago(1)}], now=NOW, schema=advised(message)[0])) == 0
 
 
 def test_age_from_an_access_that_a_table_lacks():
     assert "last_accessed_at" in one_warning(lambda: rank(columns_of([OLD]), decay=FROM_ACCESS))[1]
     assert len(rank([OLD], decay=FROM_ACCESS)) == 1
-    assert len(rank(columns_of([OLD]), decay=FROM_ACCESS, schema=Schema(last_accessed_at=False))) == 1
+    assert (
+        len(rank(columns_of([OLD]), decay=FROM_ACCESS, schema=Schema(last_accessed_at=False))) == 1
+    )
 
 
 def test_ordinary_neighbours_give_no_warning():
-    names = """updated_at score content user_id title count memory hash metadata agent_id run_id text
+    names = """updated_at score content user_id title count memory hash metadata agent_id run_id
+        text
         source page version vector payload shard_key order_value distance document uri tags author
         deleted_at created_by description role actor_id namespace key value imported domain_id
         pinned_by groups_seen"""
@@ -164,7 +176,9 @@ class KeysAndAttributes:
 def test_a_row_is_read_by_its_own_rules():
     fields = OLD | {"importance": 0.8}
     assert score([Forwarding(entity=fields)], now=NOW) == pytest.approx([0.4])
-    assert score([KeysAndAttributes(fields)], now=NOW, relevance="meta.score") == pytest.approx([0.485])
+    assert score([KeysAndAttributes(fields)], now=NOW, relevance="meta.score") == pytest.approx(
+        [0.485]
+    )
     rows = [defaultdict(list, fields), defaultdict(list, fields | {"pinned": True})]
     assert score(rows, now=NOW) == pytest.approx([0.4, 0.8])
     assert rows[0] == fields
@@ -198,7 +212,11 @@ def test_distances_below_zero_need_a_metric():
     assert rank(rows, distance="d", metric="negative_inner_product").ids == ["near", "far"]
     with warnings.catch_warnings(action="error"):
         assert len(rank(rows, distance=[-1e-7, 0.5])) == 2
-    for bad in ({"metric": "cosine"}, {"metric": "cosine", "relevance": "d"}, {"metric": "L2", "distance": "d"}):
+    for bad in (
+        {"metric": "cosine"},
+        {"metric": "cosine", "relevance": "d"},
+        {"metric": "L2", "distance": "d"},
+    ):
         with refused("metric"):
             rank(rows, **bad)
 

@@ -31,14 +31,28 @@ STREAMS = {
     "capsule": lambda table: Capsule(table.to_reader(1100)),
     "LazyFrame": lambda table: pl.from_arrow(table).lazy(),
     "iter_batches": lambda table: pq.ParquetFile(as_parquet(table)).iter_batches(500),
-    "read_csv": lambda table: pd.read_csv(io.StringIO(pl.from_arrow(table).write_csv()), chunksize=900),
-    "a list of tables": lambda table: [table[:0], table[:1], table[1:4000], table[:0], table[4000:]],
-    "mixed libraries": lambda table: iter([table[:9].to_pandas(), pl.from_arrow(table[9:99]), table[99:]]),
+    "read_csv": lambda table: pd.read_csv(
+        io.StringIO(pl.from_arrow(table).write_csv()), chunksize=900
+    ),
+    "a list of tables": lambda table: [
+        table[:0],
+        table[:1],
+        table[1:4000],
+        table[:0],
+        table[4000:],
+    ],
+    "mixed libraries": lambda table: iter(
+        [table[:9].to_pandas(), pl.from_arrow(table[9:99]), table[99:]]
+    ),
 }
 
 
 @each("stream", STREAMS)
-@pytest.mark.parametrize("more", [{}, {"k": 5000}, {"per": "domain"}, {"per": ("id", "pinned"), "min_score": 0.5}], ids=str)
+@pytest.mark.parametrize(
+    "more",
+    [{}, {"k": 5000}, {"per": "domain"}, {"per": ("id", "pinned"), "min_score": 0.5}],
+    ids=str,
+)
 def test_a_stream_ranks_as_its_table(stream, more):
     table, options = pa.Table.from_pylist(ROWS), OPTIONS | {"explain": True} | more
     assert_same_ranking(rank(stream(table), **options), rank(ROWS, **options))
@@ -53,7 +67,10 @@ def test_score_and_add_take_streams(stream):
 
 @each("stream", STREAMS)
 def test_rows_count_from_the_start(stream):
-    rows = [row | {"importance": None} if place in (4321, 5000) else row for place, row in enumerate(ROWS)]
+    rows = [
+        row | {"importance": None} if place in (4321, 5000) else row
+        for place, row in enumerate(ROWS)
+    ]
     table, index = pa.Table.from_pylist(rows), DrawerIndex()
     for call in (rank, score, index.add):
         with refused("importance", 4321):
@@ -86,7 +103,11 @@ def test_a_series_of_dicts_is_still_rows():
         assert rank(series, now=NOW).ids == [2, 1]
 
 
-@pytest.mark.parametrize("more", [{"relevance": [1.0]}, {"distance": [1.0]}, {"where": [True]}, {"latest_per": "id"}], ids=str)
+@pytest.mark.parametrize(
+    "more",
+    [{"relevance": [1.0]}, {"distance": [1.0]}, {"where": [True]}, {"latest_per": "id"}],
+    ids=str,
+)
 def test_what_a_stream_cannot_do(more):
     with refused(*more):
         rank([pa.Table.from_pylist(ROWS[:1])], **more)
@@ -98,7 +119,15 @@ def test_a_batch_with_other_columns_is_refused():
         rank([table[:10].drop_columns("expires_at"), table[10:]])
 
 
-@pytest.mark.parametrize("wrap", [iter, lambda batches: pa.RecordBatchReader.from_batches(pa.Table.from_pylist(ROWS).schema, batches)])
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        iter,
+        lambda batches: pa.RecordBatchReader.from_batches(
+            pa.Table.from_pylist(ROWS).schema, batches
+        ),
+    ],
+)
 def test_a_stream_that_fails_passes_its_error_on(wrap):
     def failing():
         yield from pa.Table.from_pylist(ROWS).to_batches(1000)[:2]
@@ -112,7 +141,8 @@ def test_a_stream_that_fails_passes_its_error_on(wrap):
 
 
 def test_a_query_that_fails_is_no_input_error():
-    query = "select now() as created_at, if(i < 2000000, 1, error('late')) as importance from range(3000000) t(i)"
+    query = "select now() as created_at, if(i < 2000000, 1, error('late')) as importance"
+    query += " from range(3000000) t(i)"
     with pytest.raises(Exception, match="late") as caught:
         rank(duckdb.sql(query))
     assert not isinstance(caught.value, InputError)
@@ -131,7 +161,13 @@ def test_only_one_batch_is_alive():
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signal timers")
-@pytest.mark.parametrize("source", ["itertools.repeat(batch)", "duckdb.sql('select now() as created_at from range(1000000000000)')"])
+@pytest.mark.parametrize(
+    "source",
+    [
+        "itertools.repeat(batch)",
+        "duckdb.sql('select now() as created_at from range(1000000000000)')",
+    ],
+)
 def test_ctrl_c_stops_an_endless_stream(run_python, source):
     script = f"""
         import itertools, signal, duckdb, dwindle, pyarrow as pa
@@ -147,7 +183,9 @@ def test_ctrl_c_stops_an_endless_stream(run_python, source):
     assert run_python(script).stdout == "stopped\n"
 
 
-@pytest.mark.parametrize("more", [{"where": [True]}, {"where": "absent"}, {"relevance": "created_at"}], ids=str)
+@pytest.mark.parametrize(
+    "more", [{"where": [True]}, {"where": "absent"}, {"relevance": "created_at"}], ids=str
+)
 def test_a_refusal_lets_go_of_the_query(more):
     connection = duckdb.connect()
     with pytest.raises(InputError) as caught:

@@ -20,7 +20,7 @@ from .._native import Batch, SharedIndex, crc32
 from .replace import replace_file
 
 MAGIC = b"\x89dwindle"
-# A file has the lowest version that describes its arrays, so that older releases read what they can.
+# A file has the lowest version that describes its arrays, so older releases read what they can.
 VERSION = 2
 _NEW_IN_2 = "id.uuid"
 
@@ -95,7 +95,7 @@ def _read(file: BinaryIO, name: str) -> SharedIndex:
         decay, batch = _unpack(_checked_body(file, size), header_size, version)
         # The saved drawers are checked as any others are.
         index = SharedIndex(decay)
-        index.apply(batch.to_add())
+        index.apply(batch.take_as_add())
     except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as e:
         raise FormatError(f"{name} is damaged ({e}); restore it from a backup") from e
     return index

@@ -71,14 +71,14 @@ class DrawerIndex:
         An id that is already there is an error, unless `replace` lets its whole row be replaced.
         """
         replace, batch = flag("replace", replace), batches.read_new(drawers, schema)
-        return self._write(batch.to_replace() if replace else batch.to_add())
+        return self._write(batch.take_as_replace() if replace else batch.take_as_add())
 
     def update(self, drawers: Any, *, schema: Schema = Schema()) -> int:
         """Change only the given columns of stored drawers, and return how many were changed.
 
         A null clears an optional field, so rows must all have the same keys.
         """
-        return self._write(batches.read_changes(drawers, schema).to_update())
+        return self._write(batches.read_changes(drawers, schema).take_as_update())
 
     def remove(self, ids: Any) -> int:
         """Remove drawers, and return how many of them were there."""
@@ -87,7 +87,7 @@ class DrawerIndex:
     def record_access(
         self, ids: Any, *, now: Timestamp | None = None, unknown: Literal["raise", "skip"] = "raise"
     ) -> None:
-        """Count a recall hit for each time an id is listed, and move its last access on to `now`."""
+        """Count a recall hit for each time an id is listed, and move its last access on."""
         self._write(
             Change.access(batches.read_ids(ids), read_now(now), _skips(unknown)), synced=False
         )

@@ -64,13 +64,13 @@ def last_version(connection: Connection) -> int:
     return connection.run("SELECT max(version) FROM log")[0][0] or 0
 
 
+_DECAY_KEYS = DecayConfig().to_dict().keys()  # a subclass may have more
+
+
 def encode_decay(decay: DecayConfig) -> bytes:
     return json.dumps(
         {key: value for key, value in decay.to_dict().items() if key in _DECAY_KEYS}
     ).encode()
-
-
-_DECAY_KEYS = DecayConfig().to_dict().keys()  # a subclass may have more
 
 
 def append(
@@ -89,7 +89,9 @@ def append(
     return Position(version, work)
 
 
-def append_if_last(connection: Connection, after: Position, data: bytes, drawers: int) -> Position | None:
+def append_if_last(
+    connection: Connection, after: Position, data: bytes, drawers: int
+) -> Position | None:
     """Commit a small change in one unsynced statement, unless the log has moved on since `after`."""
     version, work = after.version + 1, _work(after, data, drawers)
     values = (version, work, crc32(data, _seed(version, 0, 0)), data)
@@ -99,9 +101,8 @@ def append_if_last(connection: Connection, after: Position, data: bytes, drawers
 
 
 # A row whose `work` is null is ignored. INSERT ... SELECT would go by way of a temporary table.
-_APPEND_IF_LAST = f"""INSERT OR IGNORE INTO log VALUES (
-    ?1, {Kind.CHANGE:d}, 0, CASE WHEN ?1 - 1 = (SELECT max(version) FROM log) THEN ?2 END, ?3, ?4
-)"""
+_APPEND_IF_LAST = f"""INSERT OR IGNORE INTO log VALUES (?1, {Kind.CHANGE:d}, 0,
+    CASE WHEN ?1 - 1 = (SELECT max(version) FROM log) THEN ?2 END, ?3, ?4)"""
 
 
 def _work(after: Position, data: bytes, drawers: int) -> int:
@@ -176,7 +177,7 @@ def _end_of(rows: list[Any]) -> Position:
 def _changes(rows: list[Any]) -> Iterator[tuple[int, Change]]:
     """Empties `rows` as it goes, to free their data."""
     rows.reverse()
-    pieces = []
+    pieces: list[bytes] = []
     while rows:
         version, kind, continued, _, checksum, data = rows.pop()
         if crc32(data, _seed(version, kind, continued)) != checksum:

@@ -80,7 +80,9 @@ class DrawerStore(DrawerIndex):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a snapshot as an ordinary index file, which `DrawerIndex.load` reads."""
         if os.path.realpath(file_name(path)) == os.path.realpath(self._database.name):
-            raise invalid_value("path", path, "is the store's own file, which is always saved; give another")
+            raise invalid_value(
+                "path", path, "is the store's own file, which is always saved; give another"
+            )
         super().save(path)
 
     @classmethod
@@ -113,14 +115,20 @@ class DrawerStore(DrawerIndex):
         """Bet that no other process has written (optimistic locking), which spares three of four
         statements. If that is lost, or anything is unusual, nothing is written."""
         seen, index = self._position, self._shared
-        if connection.in_transaction or self._forks != self._database.forks or self._should_fold(seen):
+        if (
+            connection.in_transaction
+            or self._forks != self._database.forks
+            or self._should_fold(seen)
+        ):
             return 0
         try:
             written = index.check(change)
         except (KeyError, InputError):
             return 0
         self._is_flushed = False
-        position = log.append_if_last(connection, seen, change.encode(), written) if written else None
+        position = (
+            log.append_if_last(connection, seen, change.encode(), written) if written else None
+        )
         self._apply(change, position)
         return 0 if position is None else written
 
@@ -215,7 +223,7 @@ class DrawerStore(DrawerIndex):
             self._position, self._fold_after = position, 0
             connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
 
-        # The caller's own write stands. If there is no room to fold, the log just grows for a while.
+        # The caller's own write stands. With no room to fold, the log just grows for a while.
         self._fold_after = self._position.work * 5 // 4
         with suppress(OSError, MemoryError, InputError):
             self._database.write(write, settle, after=self._note_settled)

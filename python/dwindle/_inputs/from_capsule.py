@@ -27,9 +27,11 @@ def take(column: ArrowArray, rows: NDArray[np.int64], name: str) -> list[Any]:
     if importlib.util.find_spec("pyarrow") is None:
         advice = "install pyarrow, or cast it to text or integers"
         raise InputError(name, f"has the Arrow type {column.type_name}; {advice}")
+    import pyarrow as pa
+
     from . import from_arrow
 
-    return from_arrow.take(from_arrow.pa.array(column), rows, name) or []
+    return from_arrow.take(pa.array(column), rows, name) or []
 
 
 def to_frame(value: ArrowArray) -> Frame | None:

@@ -3,12 +3,14 @@
 import functools
 import importlib
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, Protocol, cast
+from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._native import ArrowArray, Column
+
+T = TypeVar("T")
 
 _MODULES = {"pandas": "from_pandas", "polars": "from_polars", "pyarrow": "from_arrow"}
 
@@ -40,7 +42,11 @@ class Library(Protocol):
         """The tables of a stream. There is at least one."""
 
 
-@functools.lru_cache(maxsize=256)
+def once_per_type(function: Callable[[type], T]) -> Callable[[type], T]:
+    return functools.lru_cache(maxsize=256)(function)
+
+
+@once_per_type
 def library_of(kind: type) -> Library | None:
     packages = (base.__module__.partition(".")[0] for base in kind.__mro__)
     module = next((_MODULES[package] for package in packages if package in _MODULES), None)

@@ -59,7 +59,7 @@ class DiscountConfig(Config, _native.DiscountKernels):
         *,
         sooner_delay: object = 0.0,
     ) -> RateFit:
-        """The rate, per `time_unit`, that best explains choices between a sooner and a later amount.
+        """The rate, per `time_unit`, that best explains choices of a sooner or a later amount.
 
         The model is `P(later) = logistic(sensitivity * (later value - sooner value))`. Where some
         rates predict every choice, the interval is their range and the rate its geometric mean.

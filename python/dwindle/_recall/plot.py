@@ -29,7 +29,7 @@ def plot_trials(trials: dict[str, NDArray[Any]], measure: str) -> Figure:
     axes.plot(across[best], up[best], "o", color="white", markeredgecolor="black", markersize=9)
     axes.set_xticks(range(len(half_lives)), list(map(_duration, half_lives)), fontsize=8)
     axes.set_yticks(range(len(weights)), [f"{weight:g}" for weight in weights], fontsize=8)
-    title = f"Best {measure} {trials['value'][best]:.3f}, with age from {age_from} and a boost of {boost:g}"
+    title = f"Best {measure} {trials['value'][best]:.3f} (age from {age_from}, boost {boost:g})"
     axes.set(xlabel="half-life", ylabel="weight of Tilt", title=title)
     return figure
 

@@ -24,25 +24,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _HALF_LIVES = (
-    1 / 24,
-    1 / 8,
-    0.25,
-    0.5,
-    1,
-    2,
-    4,
-    7,
-    14,
-    30,
-    60,
-    90,
-    180,
-    365,
-    730,
-    1825,
-    3650,
-    7305,
-)
+    1 / 24, 1 / 8, 0.25, 0.5, 1, 2, 4, 7, 14, 30, 60, 90, 180, 365, 730, 1825, 3650, 7305,
+)  # fmt: skip
 _WEIGHTS = (0.0, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
 _FOLDS = 10
 _FEWEST_QUERIES = 20
@@ -85,13 +68,13 @@ class Tuning:
             "before": f"{self.before:.4f}",
             "after": f"{self.after:.4f}",
             "gain (95%)": f"{low:+.4f} to {high:+.4f}",
-            "decay": f"half_life_days={decay.half_life_days:g}, age_from={decay.age_from!r}, access_boost={decay.access_boost:g}",
+            "half_life_days": f"{decay.half_life_days:g}",
+            "age_from": decay.age_from,
+            "access_boost": f"{decay.access_boost:g}",
             "blend": repr(self.blend),
         }
-        return as_table(
-            f"Tuning of {self._measure}: {'improved' if self.improved else 'no clear gain, settings kept'}",
-            rows,
-        )
+        verdict = "improved" if self.improved else "no clear gain, settings kept"
+        return as_table(f"Tuning of {self._measure}: {verdict}", rows)
 
 
 def tune(

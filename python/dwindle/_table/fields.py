@@ -80,7 +80,8 @@ class Reader:
             self._first = table.names
             self.find(table)
         elif different := set(self._first).symmetric_difference(table.names):
-            problem = f"has a batch that differs from the first in {', '.join(sorted(map(repr, different)))}"
+            names = ", ".join(sorted(map(repr, different)))
+            problem = f"has a batch that differs from the first in {names}"
             raise InputError("drawers", f"{problem}; give every batch the same columns", 0)
 
     def read(self, table: Table, fields: Iterable[tuple[str, str]]) -> Fields:
@@ -94,7 +95,9 @@ class Reader:
             if isinstance(value, str):
                 columns[argument] = [] if table.is_empty else table.borrow(value, argument)
             elif type(value) is KeyNames:
-                columns[argument] = tuple([] if table.is_empty else table.borrow(name, argument) for name in value)
+                columns[argument] = tuple(
+                    [] if table.is_empty else table.borrow(name, argument) for name in value
+                )
             else:
                 if argument == "where":
                     require_booleans(value, to_column(value, argument), argument)
@@ -123,8 +126,6 @@ class Reader:
 
 class KeyNames(tuple[str, ...]):
     """The names that `per` or `latest_per` gives."""
-
-
 
 
 def key_names(argument: str, value: object) -> KeyNames:

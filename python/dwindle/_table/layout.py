@@ -1,4 +1,4 @@
-"""The column behind each field of one table, and the columns that look as if they were meant to be."""
+"""The column behind each field of one table, and those that look as if they were meant to be."""
 
 import functools
 from collections.abc import Iterator, Sequence

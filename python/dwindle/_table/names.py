@@ -76,8 +76,8 @@ def list_names(names: Sequence[object], wanted: str = "") -> str:
     found = f"the columns found are: {shown or 'none'}"
     for separator in ";\t|," if len(texts) == 1 else "":
         if separator in texts[0]:
-            hint = f"the file was read with the wrong separator; read it with {separator!r} as the delimiter"
-            return f"{found}, so {hint}"
+            advice = f"read it with {separator!r} as the delimiter"
+            return f"{found}, so the file was read with the wrong separator; {advice}"
     close = [name for name in texts if is_typo(name, wanted)] or difflib.get_close_matches(
         wanted, texts, 1, 0.7
     )

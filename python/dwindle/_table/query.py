@@ -38,15 +38,16 @@ _NOT_ON_STREAMS = {
     True: "needs every row at once; collect the stream into one table first",
 }
 _NO_ACCESSES = (
-    'age_from is "last_accessed_at", but the table has no such column, so age counts from created_at;'
-    " name it with Schema(last_accessed_at=...), or pass Schema(last_accessed_at=False)"
+    'age_from is "last_accessed_at", but the table has no such column, so age counts from'
+    " created_at; name it with Schema(last_accessed_at=...), or pass Schema(last_accessed_at=False)"
 )
 
 
 class Query(Reader):
-    """Nothing here warns, so that a caller may rank several times. It calls `warn` at the end."""
+    """Nothing here warns, so that a caller may rank several times and then call `warn`."""
 
     __slots__ = ("_from_access", "_skipped", "scoring", "winners")
+    winners: Winners
 
     def __init__(
         self,
@@ -139,9 +140,7 @@ class Query(Reader):
                 raise InputError(argument, _NOT_ON_STREAMS[argument == "latest_per"])
         read_each(tables, read)
 
-    def _rank_stream(
-        self, ranker: Ranker, tables: Stream, explain: bool, per: Any
-    ) -> Ranking:
+    def _rank_stream(self, ranker: Ranker, tables: Stream, explain: bool, per: Any) -> Ranking:
         shortlist = Shortlist()
 
         def keep(table: Table, fields: Fields, _: None, start: int) -> None:
@@ -154,7 +153,7 @@ class Query(Reader):
             shortlist.add(rows + start, columns, ranker.positions)
 
         self._scan_stream(tables, ranker.offer, keep)
-        self.winners: Winners = ranker.finish()
+        self.winners = ranker.finish()
         steps = shortlist.at(self.winners.positions)
         ids = steps.pop("id").tolist() if "id" in steps else None
         best = Ranking(self.winners.positions, self.winners.scores, ids, self._skipped)

@@ -1,6 +1,5 @@
 """Lists of rows: dicts, `sqlite3.Row`s, or objects with attributes."""
 
-import functools
 from collections.abc import Mapping
 from types import FunctionType
 from typing import Any
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from .. import _native
 from .._errors import invalid_value
+from .._inputs.library import once_per_type
 from .names import unmarked
 from .schema import FIELDS
 
@@ -99,14 +99,14 @@ def _own_attributes(row: object) -> list[str]:
     return [name for name in names if isinstance(name, str) and not name.startswith("_")]
 
 
-@functools.lru_cache(maxsize=64)
+@once_per_type
 def _declared(kind: type) -> tuple[str, ...]:
     """Slots, properties and defaults."""
     public = (name for name in dir(kind) if not name.startswith("_"))
     return tuple(name for name in public if not callable(getattr(kind, name, None)))
 
 
-@functools.lru_cache(maxsize=64)
+@once_per_type
 def _may_hide_fields(kind: type) -> bool:
     """Whether a row may answer to names that it does not list."""
     if not _is_keyed(kind):
@@ -115,11 +115,13 @@ def _may_hide_fields(kind: type) -> bool:
     return own_rules or hasattr(kind, "__getattr__") or bool(kind.__dictoffset__ or _declared(kind))
 
 
-@functools.lru_cache(maxsize=64)
+@once_per_type
 def _has_only_attributes(kind: type) -> bool:
     """Whether rows can differ only in their `__dict__`."""
     has_extras = getattr(kind, "model_config", {}).get("extra") == "allow"
-    return bool(kind.__dictoffset__) and not (_is_keyed(kind) or has_extras or issubclass(kind, type))
+    return bool(kind.__dictoffset__) and not (
+        _is_keyed(kind) or has_extras or issubclass(kind, type)
+    )
 
 
 def _names_of_any(rows: list[Any], skip_none: bool) -> tuple[object, ...]:
@@ -164,7 +166,8 @@ def _refuse_extra_cells(rows: list[Any]) -> None:
     for place, row in enumerate(rows):
         extra = row.get(None) if isinstance(row, Mapping) else None
         if isinstance(extra, list) and not all(map(_native.is_null, extra)):
-            advice = "check the file's first line, its delimiter (separator), and for unquoted decimal commas"
+            advice = "check the file's first line, its delimiter (separator),"
+            advice += " and for unquoted decimal commas"
             raise invalid_value(
                 "drawers", extra, f"has more cells than the header; {advice}", place
             )

@@ -89,7 +89,7 @@ class Schema(_Derived):
         self._settle(_naming=naming, _times=time_settings(self.unit, self.tz))
 
     def to_dict(self) -> dict[str, Any]:
-        """The fields as strict JSON values, with a `format_version`. A zone is its name or offset."""
+        """The fields as strict JSON values, with a `format_version`. A zone is its name."""
         name = None if self.tz is None else zone_name(self.tz)
         if name is None and self.tz is not None:
             raise invalid_value("tz", self.tz, "has no name to save; give an IANA name")

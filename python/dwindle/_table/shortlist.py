@@ -10,7 +10,7 @@ _FEW = 4096
 
 
 class Shortlist:
-    """Columns for every row that has been among the winners, until it is seen to have dropped out."""
+    """Columns for every row that may be a winner, until it is seen to have dropped out."""
 
     def __init__(self) -> None:
         self._positions: list[NDArray[np.int64]] = []

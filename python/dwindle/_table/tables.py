@@ -1,6 +1,5 @@
 """Whatever a call takes as drawers, opened as a table, as rows, or as a stream of tables."""
 
-import functools
 from collections.abc import Callable, Generator, Iterator, Mapping
 from typing import Any, NoReturn, TypeAlias
 
@@ -9,7 +8,7 @@ from numpy.typing import NDArray
 
 from .._errors import InputError, invalid_value, moved
 from .._inputs.columns import count_rows, nulls_at, take, to_cells, to_flat_column
-from .._inputs.library import Frame, library_of
+from .._inputs.library import Frame, library_of, once_per_type
 from .._native import Column
 from .names import list_names
 from .rows import Rows, flattened_under, marked, nested_rows
@@ -121,7 +120,10 @@ def open_table(drawers: Any, skip_none: bool, name: str) -> Table:
 
 def read_each(source: Table | Stream, read: Callable[[Table, int], int]) -> None:
     """Give `read` each table and the number of rows before it. It returns that table's rows."""
-    tables, start = (table for table in [source]) if isinstance(source, (Rows, Columns)) else source, 0
+    tables, start = (
+        (table for table in [source]) if isinstance(source, (Rows, Columns)) else source,
+        0,
+    )
     try:
         for table in tables:
             try:
@@ -156,7 +158,7 @@ def _no_batch(batch: object, name: str) -> NoReturn:
     raise InputError(name, f"has a {type(batch).__name__} among its batches; {advice}")
 
 
-@functools.lru_cache(maxsize=64)
+@once_per_type
 def _is_batch(kind: type) -> bool:
     return library_of(kind) is not None or hasattr(kind, "__arrow_c_stream__")
 

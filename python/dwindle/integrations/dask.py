@@ -47,7 +47,8 @@ def rank(
     """The `k` best rows of a Dask frame, as a pandas frame with a `dwindle_score` column.
 
     The rows, their order and their scores are those of `dwindle.rank(frame.compute(), ...)`, but
-    only `k` rows (for each value of `per`) leave each partition. It computes at once, on the current scheduler.
+    only `k` rows (for each value of `per`) leave each partition. It computes at once, on the
+    current scheduler.
     `relevance`, `distance` and `where` are names of columns, or Dask series made from `frame`.
     `now` may be a callable, and is read once for all workers.
 
@@ -92,7 +93,7 @@ def rank(
 
     rows, positions = _joined(list(shortlists), empty)
     try:
-        # The rows are still in the frame's order, so ranking again orders ties and sets the same way.
+        # The rows are still in the frame's order, so ties and sets come out in the same order.
         best, query = job.rank(rows, instant if given is None else given)
     except InputError as error:  # partitions that hold Unix times in different units
         raise (

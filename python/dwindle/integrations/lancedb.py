@@ -20,11 +20,12 @@ _SCORE = "_relevance_score"
 
 
 class DecayReranker(Reranker):  # type: ignore[misc]
-    """Orders the rows of a vector, full-text or hybrid query as `rank` does, with `_relevance_score`.
+    """Orders the rows of a vector, full-text or hybrid query as `rank` does.
 
-    A drawer's fields come from the table's columns. `metric` says what a vector query's `_distance`
-    is. A hybrid query's relevance is reciprocal rank fusion, with K = 60. LanceDB applies `limit`
-    before it reranks, so ask for more rows than you keep. `now` may be a callable.
+    A drawer's fields come from the table's columns, and its score goes to `_relevance_score`.
+    `metric` says what a vector query's `_distance` is. A hybrid query's relevance is reciprocal
+    rank fusion, with K = 60. LanceDB applies `limit` before it reranks, so ask for more rows than
+    you keep. `now` may be a callable.
     """
 
     def __init__(

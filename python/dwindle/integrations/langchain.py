@@ -34,7 +34,7 @@ class DecayRetriever(Reranker, BaseRetriever):
     whether the scores fall or rise. `search_kwargs` and the keywords of `invoke` reach the store,
     except `k`, which replaces this retriever's. `now` may be a callable, read at each query.
     A `metric` implies distances. With `max_fetch_k`, it fetches more, up to that many, until no
-    other document could win. The results are copies, with their score in `metadata["dwindle_score"]`.
+    other document could win. The results are copies, with `metadata["dwindle_score"]`.
 
     >>> from langchain_core.embeddings import DeterministicFakeEmbedding
     >>> from langchain_core.vectorstores import InMemoryVectorStore

@@ -29,8 +29,9 @@ class DecayPostprocessor(Reranker, BaseNodePostprocessor):
 
     A drawer's fields come from each node's metadata, and its relevance from the node's score.
     `scores` says whether that is a `"similarity"` or a `"distance"`; `"auto"` goes by whether the
-    scores fall or rise, and a `metric` implies distances. Nodes that all lack a score rank by effective importance. `now` may be a
-    callable, read at each query. The nodes passed in keep their own scores.
+    scores fall or rise, and a `metric` implies distances. Nodes that all lack a score rank by
+    effective importance. `now` may be a callable, read at each query. The nodes passed in keep
+    their own scores.
 
     >>> from llama_index.core.schema import TextNode
     >>> old = TextNode(text="old", metadata={"created_at": "2024-01-01"})

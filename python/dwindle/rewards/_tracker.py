@@ -193,7 +193,7 @@ class RewardTracker:
         """
         elapsed = quantity("elapsed", elapsed)
         least = self._config.prune_below if min_value is None else quantity("min_value", min_value)
-        # After Ctrl-C the rewards that left would be in nobody's hands, so the update is taken back.
+        # After Ctrl-C the rewards that left would be in nobody's hands, so they are put back.
         ticket, snapshot = object(), self._snapshot
         try:
             with self._lock:

@@ -79,21 +79,21 @@ impl PyBatch {
         Ok(true)
     }
 
-    fn to_add(&mut self) -> PyChange {
-        self.to_change(Change::Add)
+    fn take_as_add(&mut self) -> PyChange {
+        self.take_as_change(Change::Add)
     }
 
-    fn to_replace(&mut self) -> PyChange {
-        self.to_change(Change::Replace)
+    fn take_as_replace(&mut self) -> PyChange {
+        self.take_as_change(Change::Replace)
     }
 
-    fn to_update(&mut self) -> PyChange {
-        self.to_change(Change::Update)
+    fn take_as_update(&mut self) -> PyChange {
+        self.take_as_change(Change::Update)
     }
 }
 
 impl PyBatch {
-    fn to_change(&mut self, change: fn(Batch) -> Change) -> PyChange {
+    fn take_as_change(&mut self, change: fn(Batch) -> Change) -> PyChange {
         let Self { batch, skipped, .. } = std::mem::take(self);
         PyChange { change: Some(change(batch.unwrap_or_default())), skipped }
     }

@@ -12,7 +12,9 @@ use crate::input::numpy::array_of;
 use crate::kernels::decay::DecayKernels;
 use crate::runtime::whole_number;
 
-const MEASURES: [(&str, fn(Measures) -> f64); 3] =
+type Pick = fn(Measures) -> f64;
+
+const MEASURES: [(&str, Pick); 3] =
     [("ndcg", |all| all.ndcg), ("recall", |all| all.recall), ("mrr", |all| all.reciprocal_rank)];
 
 fn setting(decay: &DecayKernels, blend: Option<Blend>) -> Result<Setting> {

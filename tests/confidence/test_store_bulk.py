@@ -1,0 +1,132 @@
+"""Records in bulk equal those written and read one at a time."""
+
+import numpy as np
+import pytest
+from dwindle import ConfidenceConfig, ConfidenceStore, HookAction
+from support import each, refused
+from support.holders import HOLDERS
+from support.tables import NOW, ago
+
+EMPTY = dict.fromkeys(
+    ["key", "source", "content", "ref_url", "confirmation_count", "created_at", "last_accessed_at"]
+)
+RECORDS = [
+    EMPTY | {"key": "a'; DROP TABLE records; --", "source": "import", "created_at": ago(30)},
+    EMPTY | {"key": "b", "source": "DeveloperManual", "content": "é", "ref_url": "x:y"},
+    EMPTY
+    | {
+        "key": "c",
+        "source": "session_hook",
+        "confirmation_count": 2,
+        "created_at": ago(9),
+        "last_accessed_at": ago(2),
+    },
+]
+
+
+def held(store):
+    return [store.peek(key, now=NOW) for key in store]
+
+
+@each("hold", HOLDERS)
+def test_a_table_equals_single_calls(hold):
+    bulk, single = ConfidenceStore(), ConfidenceStore()
+    assert bulk.add_many(hold(RECORDS), now=NOW) == 3
+    for row in RECORDS:
+        single.add(
+            row["key"],
+            row["source"],
+            content=row["content"] or "",
+            ref_url=row["ref_url"],
+            now=row["created_at"] or NOW,
+        )
+        for _ in range(row["confirmation_count"] or 0):
+            single.confirm(row["key"], now=row["last_accessed_at"])
+    assert held(bulk) == held(single)
+    assert [bulk.challenge(key, now=NOW) for key in bulk] == [
+        single.challenge(key, now=NOW) for key in single
+    ]
+
+
+@each("hold", {name: hold for name, hold in HOLDERS.items() if name != "CSV"})
+def test_contributors_are_remembered(hold):
+    store = ConfidenceStore()
+    store.add_many(
+        hold(
+            [
+                row | {"contributors": names}
+                for row, names in zip(RECORDS, [None, ["ann", "bo", "ann"], []], strict=True)
+            ]
+        )
+    )
+    assert [record.score.contributor_count for record in held(store)] == [0, 2, 0]
+    assert [store.confirm("b", name).score.contributor_count for name in ("bo", "cy")] == [2, 3]
+    with refused("contributors", 0):
+        store.add_many([{"key": "d", "source": 1, "contributors": "ann, bo"}])
+
+
+@each("hold", HOLDERS)
+@pytest.mark.parametrize(
+    ("field", "value"),
+    [("key", "kept"), ("key", "b"), ("key", None), ("source", "guess"), ("confirmation_count", -1)],
+)
+def test_a_bad_row_changes_nothing(hold, field, value):
+    store = ConfidenceStore()
+    store.add("kept", "import")
+    with refused(field, 2):
+        store.add_many(hold([*RECORDS[:2], RECORDS[2] | {field: value}]))
+    assert list(store) == ["kept"]
+
+
+def test_editing_keeps_the_counts_and_the_value():
+    store = ConfidenceStore()
+    store.add("k", "import", content="old", ref_url="x:y")
+    confirmed = store.confirm("k", "ann")
+    assert store.edit("k", content="old") == store.edit("k") == confirmed
+    cleared = store.edit("k", ref_url="")
+    assert (cleared.ref_url, cleared.confirmed) == (None, True)
+    edited = store.edit("k", content="new")
+    assert (edited.confirmed, edited.score, edited.action) == (
+        False,
+        confirmed.score,
+        HookAction.ATTACH,
+    )
+    assert store.peek("k").content == "new"
+    with pytest.raises(KeyError):
+        store.edit("absent", content="")
+
+
+@pytest.mark.parametrize("in_a_file", [False, True])
+def test_top_and_columns_equal_peek_and_see_pending_reads(rng, tmp_path, in_a_file):
+    config = ConfidenceConfig(30, contributor_rule="bonus")
+    with ConfidenceStore(tmp_path / "store.db" if in_a_file else ":memory:", config) as store:
+        assert (store.top(), len(store.to_columns()["key"])) == ([], 0)
+        store.add_many(
+            {
+                "key": [f"k{row}" for row in range(300)],
+                "source": rng.integers(0, 5, 300),
+                "ref_url": rng.choice([None, "x:y"], 300),
+                "confirmation_count": rng.integers(0, 3, 300),
+                "created_at": NOW.timestamp() - rng.uniform(1e5, 1e7, 300),
+            }
+        )
+        del store["k0"]
+        store.challenge("k1")
+        for key in list(store)[::7]:
+            store.get(key, now=ago(rng.random()))
+        columns, best, records = store.to_columns(now=NOW), store.top(40, now=NOW), held(store)
+    assert columns["key"].tolist() == [record.key for record in records]
+    np.testing.assert_allclose(
+        columns["confidence"], [record.score.value for record in records], atol=1e-6
+    )
+    for name in ("source", "confirmed", "action"):
+        assert columns[name].tolist() == [getattr(record, name) for record in records]
+    for name in ("confirmation_count", "contributor_count", "challenge_count"):
+        assert columns[name].tolist() == [getattr(record.score, name) for record in records]
+    for name in ("created_at", "last_accessed_at"):
+        times = [getattr(record, name) for record in records]
+        assert columns[name].tolist() == [at and at.replace(tzinfo=None) for at in times]
+    assert all(record in records for record in best)
+    assert [record.score.value for record in best] == sorted(
+        (record.score.value for record in records), reverse=True
+    )[:40]
