@@ -6,7 +6,7 @@ CORE_TESTS := cargo test --release --locked -p dwindle-core
 KERNEL_TESTS := $(foreach name,decay discount confidence top_k,tests/kernels/test_$(name).py) \
 	--deselect tests/kernels/test_top_k.py::test_memory_does_not_grow_with_the_rows
 
-.PHONY: demo quick test test-exhaustive test-wheels test-cross test-arm test-arm-python test-old-x86 \
+.PHONY: demo quick postgres test test-exhaustive test-wheels test-cross test-arm test-arm-python test-old-x86 \
 	lint bench bench-quick build
 
 demo: build
@@ -21,6 +21,10 @@ test: build .venv/with-test
 quick: .venv/with-test
 	VIRTUAL_ENV="$(CURDIR)/.venv" $(BIN)/maturin develop --profile quick --locked --quiet >/dev/null
 	$(BIN)/pytest $(ARGS)
+
+# The server for the pgvector tests, from conda-forge. Without one, they skip.
+postgres: .venv/ready
+	test -d .venv/postgres || micromamba create -qy -p "$(CURDIR)/.venv/postgres" -c conda-forge postgresql pgvector
 
 # Checks exp2 and log2 on every float32 in range.
 test-exhaustive:

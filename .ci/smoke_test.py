@@ -36,10 +36,16 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         index.save(Path(folder, "index"))
         loaded = dwindle.DrawerIndex.load(Path(folder, "index"))
+        with dwindle.DrawerStore(Path(folder, "store")) as shared:
+            shared.add(loaded.to_columns())
+            np.testing.assert_equal(shared.top(10, now=NOW).ids, best.ids)
     np.testing.assert_equal(loaded.top(10, now=NOW).ids, best.ids)
 
     rows = [{"id": "old", "createdAt": "2020-01-01"}, {"id": "new", "createdAt": "2026-05-01"}]
     np.testing.assert_equal(dwindle.rank(rows, relevance=[0.81, 0.8], now=NOW).ids, ["new", "old"])
+    hits = [row | {"score": score} for row, score in zip(rows, [0.81, 0.8], strict=True)]
+    found = dwindle.search(lambda n: hits[:n], relevance="score", now=NOW)
+    np.testing.assert_equal((found.ids, found.exact), (["new", "old"], True))
     with dwindle.ConfidenceStore() as store:
         np.testing.assert_equal(store.add("key", "import").score.value, 0.7)
 

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 from support import OUTSIDE_DATA, TESTS
+from support.postgres import running_postgres
 
 for _setting in [
     "HAYSTACK_TELEMETRY_ENABLED",
@@ -82,3 +83,9 @@ def start():
             return process
 
         yield start
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with running_postgres() as url:
+        yield url

@@ -24,8 +24,11 @@ def in_a_temporary_folder(tmp_path, monkeypatch):
 
 
 @each("page", {name: page for name, page in PAGES.items() if BLOCK.search(page.read_text("utf-8"))})
-def test_the_code_on_a_page_runs(page):
+def test_the_code_on_a_page_runs(page, request, monkeypatch, tmp_path):
     text, namespace = page.read_text("utf-8"), {"__name__": "__main__"}
+    monkeypatch.setenv("MEM0_DIR", str(tmp_path))
+    if "DATABASE_URL" in text:
+        monkeypatch.setenv("DATABASE_URL", request.getfixturevalue("postgres"))
     for block in BLOCK.finditer(text):
         # Padded, so that a traceback gives the page's own line numbers.
         code = "\n" * text.count("\n", 0, block.start(1)) + block[1]
@@ -33,10 +36,14 @@ def test_the_code_on_a_page_runs(page):
 
 
 @each("page", PAGES)
-def test_a_page_links_only_to_files_that_exist(page):
+def test_a_page_links_only_to_what_exists(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text("utf-8"), flags=re.DOTALL)
-    links = re.findall(r"\]\((?!\w+:|#)([^)#]+)", prose)
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    for link, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)", prose):
+        target = page.parent / link if link else page
+        assert target.exists(), link
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-").lower() for h in headings]
 
 
 def documented(name):

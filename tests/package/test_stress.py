@@ -9,7 +9,14 @@ from support import TESTS
 
 @pytest.mark.skipif(sys.platform != "linux", reason="measures and caps memory as Linux does")
 @pytest.mark.parametrize(
-    ("script", "cases"), [("fuzz_timestamps", 4000), ("fuzz_index_files", 800), ("soak", 2)]
+    ("script", "cases"),
+    [
+        ("fuzz_timestamps", 4000),
+        ("fuzz_index_files", 800),
+        ("fuzz_drawer_stores", 400),
+        ("fuzz_tables", 5),
+        ("soak", 2),
+    ],
 )
 def test_a_short_run_finds_no_fault(script, cases):
     command = [sys.executable, "-m", f"stress.{script}", "200", "--seed=1", f"--cases={cases}"]

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 from dwindle import DrawerIndex, FormatError
+from support import FORMATS
 from support.index_format import SAMPLES, dtype_of, header_for, pack, sealed, unpack
 from support.index_model import (
     FIRST_INSTANT,
@@ -28,11 +29,23 @@ INTEGERS = [0, 1, 2, -1, -8, 32, 255, 1025, 2**31, 2**32 - 1, 2**40, 2**63 - 1, 
 INTEGERS += [FIRST_INSTANT, FIRST_INSTANT - 1, LAST_INSTANT, LAST_INSTANT + 1]
 REALS = [0.0, -0.0, 1.0, 0.5, -1.0, 1.4e-45, 3e38, math.inf, math.nan]
 JSON = [*INTEGERS, *REALS, 10**400, None, True, "", "power", "\ud800", [], [1], {}, {"law": 1}]
-NAMES = ["id", "id.text", "id.ends", "domain", "domains", "groups", "groups.ends", "pinned", "x"]
+NAMES = [
+    "id",
+    "id.uuid",
+    "id.text",
+    "id.ends",
+    "domain",
+    "domains",
+    "groups",
+    "groups.ends",
+    "pinned",
+    "x",
+]
 
 
 def sound_files(path):
     rng, files = np.random.default_rng(0), [sample.read_bytes() for sample in SAMPLES]
+    files.append((FORMATS / "index_v2_uuids.dwindle").read_bytes())
     for ids, groups in [([], [1]), ([1], ["u"]), (range(90), [1, 2]), (list("abcdé"), ["u", "v"])]:
         index = filled(as_table(random_rows(rng, ids, groups)), random_config(rng))
         for _ in ("full", "emptied"):

@@ -76,6 +76,10 @@ def spell(rng):
         (email.utils.format_datetime(whole), whole),
         (f"{day.day} {day:%b} {year} {second:%H:%M:%S} GMT", utc_second),
         (f"{day:%a, %d %b} {year} {second:%H:%M:%S} EST", eastern),
+        (f"{whole:%a %b %d %H:%M:%S %z} {year}", whole),
+        (f"{whole:%a %b} {day.day} {whole:%H:%M:%S} {year} {whole:%z}", whole),
+        (f"{wall.isoformat(' ')} {aware:%z} CET m=+0.1", aware),
+        (f"{whole:%a %b %d} {year} {whole:%H:%M:%S GMT%z} (Some Time)", whole),
     ]
     if years[0] > 1990:
         promised += [(str(micros(second) // 10**6), second), (f"{micros(wall)}999", wall)]

@@ -14,7 +14,6 @@ from pathlib import Path
 
 STATM = Path("/proc/self/statm")
 SECONDS_FOR_A_CASE = 60
-SPARE_BYTES = 512 * 2**20
 
 
 def read_options(description):
@@ -45,9 +44,9 @@ def memory():
     return [int(pages) * os.sysconf("SC_PAGE_SIZE") for pages in STATM.read_text().split()[:2]]
 
 
-def fuzz(options, check):
+def fuzz(options, check, spare_bytes=512 * 2**20):
     """Calls `check(rng)` under a memory cap, counts what it returns, and lists what it raises."""
-    cap = memory()[0] + SPARE_BYTES
+    cap = memory()[0] + spare_bytes
     resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
     outcomes = collections.Counter()
     for case in cases(options):

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-from dwindle import ConfidenceStore, DrawerIndex
+from dwindle import ConfidenceStore, DrawerIndex, DrawerStore
 from support.index_model import (
     ABSENT,
     DAY,
@@ -100,7 +100,8 @@ def fork_and_check(index, path, now):
         return
     try:
         signal.alarm(SECONDS_FOR_A_CASE // 2)
-        index.remove(index.top(100, now=at(now)).ids)
+        if not isinstance(index, DrawerStore):  # whose writes would reach the parent
+            index.remove(index.top(100, now=at(now)).ids)
         assert_equals_scan(index, [now], ks=(15,))
         with ConfidenceStore(path) as store:
             use_store(store, "child", now)
@@ -120,7 +121,9 @@ def resident_bytes():
 
 
 def soak(options, folder, store, pool):
-    index, rng, resident = DrawerIndex(), np.random.default_rng(options.seed), []
+    """An odd seed churns a DrawerStore, and an even one a DrawerIndex."""
+    index = DrawerStore(folder / "drawers") if options.seed % 2 else DrawerIndex()
+    rng, resident = np.random.default_rng(options.seed), []
     writers = [Writer(index, name, options.seed) for name in range(WRITERS)]
     store.add("shared", "developer_manual", now=at(NOW))
     for case in cases(options):

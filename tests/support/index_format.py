@@ -24,8 +24,9 @@ def sealed(data):
     return body + struct.pack("<I", zlib.crc32(body))
 
 
-def pack(header, arrays, version=1):
+def pack(header, arrays, version=None):
     """A file with any header, as a dict or as bytes, and any arrays."""
+    version = (2 if "id.uuid" in arrays else 1) if version is None else version
     text = header if isinstance(header, bytes) else json.dumps(header).encode()
     text += b" " * (-len(text) % 8)
     parts = [np.asarray(values, dtype_of(name)).tobytes() for name, values in arrays.items()]

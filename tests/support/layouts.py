@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+from dwindle import DecayConfig, DrawerIndex, Tilt, WeightedSum, rank, score
 
-from support.index_model import pick
-from support.tables import NOW
+from support.index_model import pick, state_of
+from support.tables import EVERY_FIELD, NOW, outcome
 
 TEXTS = [pa.string(), pa.large_string(), pa.string_view()]
 INTEGERS = [getattr(pa, f"{sign}int{bits}")() for sign in ("", "u") for bits in (8, 16, 32, 64)]
@@ -138,3 +139,38 @@ HOLDERS = {
     "capsule": Capsule,
     "reader": lambda table: table.to_reader(2500),
 }
+
+
+def random_options(rng):
+    blend = pick(rng, [None, None, Tilt(), Tilt(1), WeightedSum()])
+    options = {"now": NOW, "decay": pick(rng, [EVERY_FIELD, EVERY_FIELD, DecayConfig()])}
+    return options | ({} if blend is None else {"relevance": "relevance", "blend": blend})
+
+
+def check_layouts(rng):
+    """Random rows give the same results and errors in a random layout, whoever holds it."""
+    rows = random_rows(rng, pick(rng, [1, 17, 300, 5000]))
+    spoilt = pick(rng, [None, None, None, *BAD])
+    options, k = random_options(rng), pick(rng, [1, 10, 400])
+    if spoilt:
+        pick(rng, rows)[spoilt] = BAD[spoilt]
+    table = random_table(rng, rows, spoilt)
+
+    def added(drawers):
+        index = DrawerIndex()
+        index.add(drawers)
+        return state_of(index)
+
+    calls = [
+        lambda drawers: rank(drawers, k, explain=True, **options).to_dict(),
+        lambda drawers: score(drawers, **options).tobytes(),
+        added,
+    ]
+    for call in calls:
+        expected = outcome(lambda call=call: call(rows))
+        for name, hold in HOLDERS.items():
+            assert outcome(lambda call=call, hold=hold: call(hold(table))) == expected, (
+                name,
+                table.schema,
+            )
+    return "refused" if spoilt else "read"

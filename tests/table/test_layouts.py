@@ -8,48 +8,12 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from dwindle import DecayConfig, DrawerIndex, Schema, Tilt, WeightedSum, rank, score
+from dwindle import DecayConfig, Schema, Tilt, WeightedSum, rank, score
 from support import THREADED_ROWS, assert_same_bits, each, refused
-from support.index_model import pick, state_of
-from support.layouts import BAD, HOLDERS, random_rows, random_table
-from support.tables import EVERY_FIELD, NOW, ago, assert_same_ranking, outcome
+from support.layouts import HOLDERS, check_layouts
+from support.tables import EVERY_FIELD, NOW, ago, assert_same_ranking
 
 pytestmark = pytest.mark.filterwarnings("ignore::dwindle.NaiveTimeWarning")
-
-
-def random_options(rng):
-    blend = pick(rng, [None, None, Tilt(), Tilt(1), WeightedSum()])
-    options = {"now": NOW, "decay": pick(rng, [EVERY_FIELD, EVERY_FIELD, DecayConfig()])}
-    return options | ({} if blend is None else {"relevance": "relevance", "blend": blend})
-
-
-def check_layouts(rng):
-    """Also the case of the fuzzer."""
-    rows = random_rows(rng, pick(rng, [1, 17, 300, 5000]))
-    spoilt = pick(rng, [None, None, None, *BAD])
-    options, k = random_options(rng), pick(rng, [1, 10, 400])
-    if spoilt:
-        pick(rng, rows)[spoilt] = BAD[spoilt]
-    table = random_table(rng, rows, spoilt)
-
-    def added(drawers):
-        index = DrawerIndex()
-        index.add(drawers)
-        return state_of(index)
-
-    calls = [
-        lambda drawers: rank(drawers, k, explain=True, **options).to_dict(),
-        lambda drawers: score(drawers, **options).tobytes(),
-        added,
-    ]
-    for call in calls:
-        expected = outcome(lambda call=call: call(rows))
-        for name, hold in HOLDERS.items():
-            assert outcome(lambda call=call, hold=hold: call(hold(table))) == expected, (
-                name,
-                table.schema,
-            )
-    return "refused" if spoilt else "read"
 
 
 @pytest.mark.parametrize("seed", range(60))

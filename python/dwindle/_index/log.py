@@ -92,7 +92,7 @@ def append(
 def append_if_last(
     connection: Connection, after: Position, data: bytes, drawers: int
 ) -> Position | None:
-    """Commit a small change in one unsynced statement, unless the log has moved on since `after`."""
+    """Commit a small change in one unsynced statement, if `after` is still the log's end."""
     version, work = after.version + 1, _work(after, data, drawers)
     values = (version, work, crc32(data, _seed(version, 0, 0)), data)
     if len(data) <= _PIECE_BYTES and connection.try_to_write(_APPEND_IF_LAST, values, synced=False):

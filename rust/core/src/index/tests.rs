@@ -12,6 +12,7 @@ use super::tree::{Body, Node, Tree};
 use super::*;
 use crate::formulas::curve::Curve;
 use crate::formulas::decay::Decay;
+use crate::input::Key;
 use crate::input::time::{MICROS_PER_DAY, NO_TIME};
 use crate::table::{AgeFrom, DrawerRules};
 

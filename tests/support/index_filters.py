@@ -1,0 +1,67 @@
+"""Random filters on a random index, against a scan."""
+
+import uuid
+from collections import Counter
+
+import numpy as np
+from dwindle import rank
+
+from support.index_model import (
+    as_table,
+    assert_same,
+    at,
+    filled,
+    pick,
+    random_config,
+    random_now,
+    random_rows,
+)
+
+DOMAINS = ["news", "law", "code", "other", "News", "absent"]
+
+
+def random_filter(rng, groups, times):
+    def some(values):
+        chosen = [pick(rng, values) for _ in range(pick(rng, [0, 1, 1, 3, 40]))]
+        return chosen[0] if len(chosen) == 1 else pick(rng, [list, tuple, set])(chosen)
+
+    options = {
+        "group": some(groups),
+        "domain": some(DOMAINS),
+        "since": pick(rng, times),
+        "until": pick(rng, times),
+    }
+    return {name: value for name, value in options.items() if rng.random() < 0.45}
+
+
+def mask_of(columns, given):
+    mask = np.ones(len(columns["id"]), bool)
+    for field in given.keys() & {"group", "domain"}:
+        listed = given[field] if isinstance(given[field], list | tuple | set) else [given[field]]
+        mask &= np.array([value in listed for value in columns[field].tolist()], bool)
+    created = columns["created_at"]
+    return (
+        mask
+        & (created >= given.get("since", created))
+        & (created < given.get("until", created + 1))
+    )
+
+
+def check_filters(rng, size=None):
+    size = size or pick(rng, [5, 300, 4000])
+    groups = pick(rng, [[0] * 20 + list(range(40)), ["a", "a", "b", str(uuid.UUID(int=1))]])
+    index = filled(as_table(random_rows(rng, range(size), groups)), random_config(rng))
+    for _ in range(3):
+        ids = rng.choice(size, size // 20 + 1, replace=False).tolist()
+        index.add(as_table(random_rows(rng, ids, groups)), replace=True)
+        index.remove(rng.integers(0, size, size // 30))
+        columns = index.to_columns()
+        assert index.groups() == Counter(
+            group for group in columns["group"].tolist() if group is not None
+        )
+        for _ in range(12):
+            given, now = random_filter(rng, groups, columns["created_at"]), at(random_now(rng))
+            k = pick(rng, [1, 15, 10**6])
+            expected = rank(columns, k, now=now, decay=index.decay, where=mask_of(columns, given))
+            assert_same(index.top(k, now=now, **given), expected)
+    return "exact"
