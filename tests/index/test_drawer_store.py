@@ -4,12 +4,14 @@ import copy
 import pickle
 import shutil
 import sqlite3
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import numpy as np
 import pytest
 from dwindle import ConfidenceStore, DecayConfig, DrawerIndex, DrawerStore, FormatError
+from dwindle._index import log
 from support import FORMATS, each, refused
 from support.index_history import History
 from support.index_model import NOW, at, filled, plain_table, state_of
@@ -164,3 +166,38 @@ def test_version_1_opens(tmp_path):
         tea, law = map(store.__getitem__, store)
     assert (tea.id[-3:], tea.importance, tea.access_count, tea.group) == ("001", 0.25, 2, "ann")
     assert (law.id[-3:], law.domain, law.pinned, law.expires_at.year) == ("002", "law", True, 2030)
+
+
+@pytest.mark.parametrize("step", ["last_version", "read_since"])
+def test_a_slow_reader_never_puts_back_an_older_state(path, monkeypatch, step):
+    """It sees its own process's commit before that is applied, and is then overtaken by writes."""
+    is_paused, may_go_on, reading = threading.Event(), threading.Event(), []
+
+    def after(owner, name, then):
+        original = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *given: (original(*given), then())[0])
+
+    def start_the_reader():
+        if not reading:
+            reading.append(pool.submit(len, store))
+            assert is_paused.wait(30)
+
+    def pause_the_reader():
+        if threading.current_thread() is not threading.main_thread():
+            is_paused.set()
+            assert may_go_on.wait(30)
+
+    def finish_the_reader():
+        may_go_on.set()
+        assert reading[0].result() == 500
+
+    with DrawerStore(path) as store, ThreadPoolExecutor(1) as pool:
+        before = store[1].access_count
+        monkeypatch.delattr(log, "read_all")  # nor may it start again from the snapshot
+        after(log, step, pause_the_reader)
+        after(log, "append_if_last", start_the_reader)
+        after(store, "_catch_up_to_write", finish_the_reader)
+        store.record_access(1)
+        store.record_access(1)
+        assert store.remove(2) == 1
+        assert (len(store), store[1].access_count) == (499, before + 2)

@@ -1,4 +1,4 @@
-"""Each store's own distances, under the `metric` that the docs give for it, are the similarities."""
+"""Each store's distances, under the `metric` that the docs give for it, are the similarities."""
 
 from contextlib import closing
 

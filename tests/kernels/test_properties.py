@@ -78,7 +78,7 @@ def test_kernels_are_accurate_over_the_whole_float32_range(kernel, data):
     names = kernel.arguments.split()
     kernel = Kernel(config, kernel.method, kernel.arguments)
     # Each argument lies along its own axis, so that one call tries every combination.
-    axes = [data.draw(st.lists(VALUES[name], min_size=2, max_size=3), name) for name in names]
+    axes = [data.draw(st.lists(VALUES[name], min_size=2, max_size=3), label=name) for name in names]
     columns = dict(zip(names, np.meshgrid(*axes, sparse=True), strict=True))
     kernel.assert_accurate(kernel(**columns), **columns)
     numbers = {name: axis[0] for name, axis in zip(names, axes, strict=True)}

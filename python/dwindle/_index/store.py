@@ -1,6 +1,7 @@
 """The index, kept in an SQLite file that processes share."""
 
 import os
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -41,6 +42,7 @@ class DrawerStore(DrawerIndex):
             path, log.FORMAT, lambda connection: log.create(connection, self._shared.decay())
         )
         self._position = _NOTHING_READ
+        self._advancing = threading.RLock()
         self._forks = 0
         self._being_written: int | None = None
         """A version that this store is committing. No reader need wait for it."""
@@ -129,17 +131,24 @@ class DrawerStore(DrawerIndex):
         position = (
             log.append_if_last(connection, seen, change.encode(), written) if written else None
         )
-        self._apply(change, position)
+        self._apply(seen, change, position)
         return 0 if position is None else written
 
-    def _apply(self, change: Change, position: Position | None) -> None:
+    def _apply(self, seen: Position, change: Change, position: Position | None) -> None:
         """Make a change in memory, if it was logged."""
         if position is not None:
+            index = self._shared
             try:
-                self._shared.replay([(position.version, change)])
+                index.replay([(position.version, change)])
             except MemoryError:  # the write has happened, so this call must not fail
                 return
-            self._position = position
+            self._advance(seen, index, position)
+
+    def _advance(self, seen: Position, index: SharedIndex, position: Position) -> None:
+        """A reader and a writer may both move on from `seen`. The one that got further wins."""
+        with self._advancing:
+            if self._position is seen or self._position.version < position.version:
+                self._shared, self._position = index, position
 
     def _should_fold(self, position: Position) -> bool:
         return position.work > self._fold_after and log.is_long(position, len(self._shared))
@@ -160,12 +169,13 @@ class DrawerStore(DrawerIndex):
             if not self._shared.is_idle():  # a thread that the fork left behind holds its lock
                 self._position = _NOTHING_READ
             self._forks = self._database.forks
+        seen = self._position  # read first: neither the index nor the log is ever behind it
         version = log.last_version(connection)
-        if version == self._position.version or version == self._being_written:
+        if version == seen.version or version == self._being_written:
             return self._shared
         try:
-            index, seen = self._shared, self._position.version
-            found = None if seen < 0 else log.read_since(connection, seen)
+            index = self._shared
+            found = None if seen is _NOTHING_READ else log.read_since(connection, seen.version)
             if found is None:
                 index, found = SharedIndex(DecayConfig()), log.read_all(connection)
             index.replay(found[0])
@@ -173,8 +183,8 @@ class DrawerStore(DrawerIndex):
             raise FormatError(
                 f"{self._database.name} is damaged ({error}); restore it from a backup"
             ) from error
-        self._shared, self._position = index, found[1]
-        return index
+        self._advance(seen, index, found[1])
+        return self._shared
 
     def _commit(
         self, decide: Callable[[], Change], *, synced: bool = True, decay: bytes | None = None
@@ -184,19 +194,19 @@ class DrawerStore(DrawerIndex):
         If that last step is cut short, the next call finds the change in the log.
         """
 
-        def write(connection: Connection) -> tuple[int, Change, Position | None]:
+        def write(connection: Connection) -> tuple[int, Position, Change, Position | None]:
             self._catch_up_to_write(connection)
-            change = decide()
+            seen, change = self._position, decide()
             written = self._shared.check(change)
             if not written and decay is None:
-                return 0, change, None
+                return 0, seen, change, None
             kind, data = (Kind.CHANGE, change.encode()) if decay is None else (Kind.DECAY, decay)
-            position = log.append(connection, self._position, kind, data, written)
+            position = log.append(connection, seen, kind, data, written)
             self._being_written = position.version
             self._is_flushed &= synced
-            return written, change, position
+            return written, seen, change, position
 
-        written, _, position = self._database.write(
+        written, *_, position = self._database.write(
             write, lambda _, done: self._apply(*done[1:]), synced=synced, after=self._note_settled
         )
         if position and self._should_fold(position):
@@ -211,16 +221,18 @@ class DrawerStore(DrawerIndex):
             self._current()
 
     def _fold(self) -> None:
-        def write(connection: Connection) -> Position:
+        def write(connection: Connection) -> tuple[Position, SharedIndex, Position]:
             self._catch_up_to_write(connection)
-            if not log.is_long(self._position, len(self._shared)):  # another process has done it
-                return self._position
-            position = log.fold(connection, self._position, self._shared)
+            seen, index = self._position, self._shared
+            if not log.is_long(seen, len(index)):  # another process has done it
+                return seen, index, seen
+            position = log.fold(connection, seen, index)
             self._being_written = position.version
-            return position
+            return seen, index, position
 
-        def settle(connection: Connection, position: Position) -> None:
-            self._position, self._fold_after = position, 0
+        def settle(connection: Connection, folded: tuple[Position, SharedIndex, Position]) -> None:
+            self._advance(*folded)
+            self._fold_after = 0
             connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
 
         # The caller's own write stands. With no room to fold, the log just grows for a while.
