@@ -5,6 +5,7 @@ import warnings
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ._public import public
 
@@ -35,7 +36,7 @@ class FormatError(ValueError):
 
 @public
 class NaiveTimeWarning(UserWarning):
-    """A time of day with no zone was read as UTC. Pass `tz=` to say which zone it is in."""
+    """A time of day with no zone was read as UTC. `Schema(tz=)` says which zone it is in."""
 
 
 @public
@@ -82,3 +83,8 @@ def moved(error: InputError, rows: int) -> InputError:
 def missing_extra(extra: str, error: ImportError) -> ImportError:
     advice = f'install dwindle with its "{extra}" extra, dwindle[{extra}]'
     return ImportError(f"{error}; {advice}", name=error.name)
+
+
+def at_callers_row(error: InputError, rows: NDArray[np.int64]) -> InputError:
+    """The same error, for a call that was given only these of its caller's rows."""
+    return error if error.row is None else moved(error, int(rows[error.row]) - error.row)

@@ -60,7 +60,8 @@ class Ranking:
     def to_dict(self) -> dict[str, list[Any]]:
         """The columns as plain lists, which `json.dumps` and any DataFrame take.
 
-        A pinned drawer's half-life is None, and an id that JSON lacks, such as a UUID, is its text.
+        A pinned drawer's half-life is None, and an id that JSON lacks, such as a UUID, is its text
+        (hexadecimal, for bytes).
         """
         columns = {"position": self.indices, "id": self.ids, "score": self.scores, "per": self.per}
         columns |= {
@@ -151,4 +152,6 @@ def _to_json(cell: object) -> object:
         return list(map(_to_json, value))
     if isinstance(value, float):
         return value if math.isfinite(value) else None
+    if isinstance(value, bytes):
+        return value.hex()
     return value if isinstance(value, int | str | None) else str(value)

@@ -14,6 +14,7 @@ from urllib.parse import quote
 from ._config import require_version
 from ._errors import FormatError, InputError
 from ._inputs.checks import file_name
+from ._open_stores import OPEN_STORES
 
 T = TypeVar("T")
 
@@ -32,7 +33,7 @@ _SYSTEM_FAULTS = (
 
 
 class Connection(sqlite3.Connection):
-    is_synced = True
+    is_synced: bool | None = True
 
     def run(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
         return self.rows(sql, values).fetchall()
@@ -61,6 +62,7 @@ class Connection(sqlite3.Connection):
     def try_to_write(self, sql: str, values: Sequence[object], *, synced: bool) -> int:
         """How many rows a statement changed, which is none if another process is writing."""
         if synced != self.is_synced:
+            self.is_synced = None  # in case Ctrl-C comes between the next two lines
             self.run(f"PRAGMA synchronous = {'FULL' if synced else 'NORMAL'}")
             self.is_synced = synced
         try:
@@ -129,6 +131,7 @@ class Database:
                 self._prepare_file(create)
             except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
                 raise self._translated(error) from error
+        OPEN_STORES[self] = self.name
         # Connected now, so that the first call has no file to open.
         self._use(self._writer, lambda _: self.read(id))
 
@@ -196,6 +199,7 @@ class Database:
                 self._closed = True
                 self._reader.close()
                 self._writer.close()
+                OPEN_STORES.pop(self, None)
 
     def _use(self, lazy: _LazyConnection, work: Callable[[Connection], T]) -> T:
         try:
@@ -232,8 +236,7 @@ class Database:
         return connection
 
     def _prepare_file(self, create: Callable[[Connection], object]) -> None:
-        # The file is only ever opened through SQLite: closing any other descriptor of it would
-        # drop the locks of every connection in this process.
+        # The file is only ever opened through SQLite; `is_open_store` says why.
         size = os.path.getsize(self.name) if os.path.exists(self.name) else 0
         if size == 1:  # SQLite would take it for an empty file
             raise self._foreign()

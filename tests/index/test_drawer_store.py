@@ -1,9 +1,12 @@
 """A DrawerStore in one process: it is an index, and its file is sound."""
 
 import copy
+import os
 import pickle
 import shutil
 import sqlite3
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -201,3 +204,18 @@ def test_a_slow_reader_never_puts_back_an_older_state(path, monkeypatch, step):
         store.record_access(1)
         assert store.remove(2) == 1
         assert (len(store), store[1].access_count) == (499, before + 2)
+
+
+def test_the_file_of_an_open_store_is_neither_loaded_nor_saved_over(path):
+    """A second descriptor would drop its locks, and another process would then delete its log."""
+    look = f"import dwindle; dwindle.DrawerStore({str(path)!r}).close()"
+    with DrawerStore(path) as store:
+        with pytest.raises(FormatError):
+            DrawerIndex.load(path)
+        with refused("path"):
+            DrawerIndex().save(path)
+        subprocess.run([sys.executable, "-c", look], check=True)
+        assert os.path.exists(f"{path}-wal")
+        assert len(store) == 500
+    DrawerIndex().save(path)
+    assert len(DrawerIndex.load(path)) == 0

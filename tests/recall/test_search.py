@@ -207,3 +207,16 @@ def test_a_bad_argument_fails_before_any_fetch(given, argument):
 def test_an_error_from_fetch_passes_through():
     with pytest.raises(ZeroDivisionError):
         search(lambda n: n / 0, relevance="score")
+
+
+def test_no_hits_are_no_ids():
+    found = search(lambda n: [], relevance="score")
+    assert (found.ids, found.exact) == ([], True)
+
+
+def test_a_bad_id_is_reported_at_its_place_among_the_hits():
+    hits = [{"id": 1, "score": None}, {"id": 1, "score": 0.5}, {"id": 2.5, "score": 0.4}]
+    with refused("ids", 2):
+        search(
+            lambda n: hits, relevance="score", index=DrawerIndex(), schema=Schema(missing="skip")
+        )

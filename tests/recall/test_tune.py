@@ -228,3 +228,27 @@ def test_long_work_shows_progress_and_stops_at_ctrl_c(run_python):
             print("stopped")
     """
     assert run_python(script).stdout.split() == ["Tuning:", "stopped"]
+
+
+@pytest.mark.parametrize("days", [90, 100])
+def test_what_the_log_cannot_judge_stays_as_given(rng, days):
+    log = generated(rng, 200).assign(domain="work", access_count=0, last_accessed_at=None)
+    decay = DecayConfig(days, domain_half_lives={"work": 14}, age_from="last_accessed_at")
+    tuned = tune(log, **AS_THEN, decay=decay)
+    assert tuned.improved
+    assert tuned.decay == decay
+
+
+def test_a_null_label_is_refused_unless_its_row_came_later(rng):
+    log = generated(rng, 3).astype({"label": object})
+    log.loc[4, "label"] = None
+    with refused("label", 4, match="False or 0"):
+        evaluate(log, **AS_THEN)
+    log.loc[4, "created_at"] = log.loc[4, "asked_at"] + pd.Timedelta(days=1)
+    assert evaluate(log, **AS_THEN).ndcg == evaluate(log.drop(4), **AS_THEN).ndcg
+
+
+def test_queries_named_by_64_bit_hashes_come_back_whole():
+    names = [2**63 + 1, 2**63 + 3, 1]
+    log = [{"query": name, "label": 1, "relevance": 1, "created_at": at(NOW)} for name in names]
+    assert evaluate(log, **NAMES).per_query["query"].tolist() == names

@@ -101,3 +101,10 @@ def test_absent_and_misspelt_columns():
         RewardTracker().create_rewards([{"label": "a", "amonut": 1, "delay": 1}])
     with pytest.warns(SchemaWarning, match="discount_rat"):
         RewardTracker().create_rewards([{"label": "a", "amount": 1, "delay": 1, "discount_rat": 1}])
+
+
+def test_a_blank_id_is_refused_and_a_rate_by_another_name_is_pointed_out():
+    with refused("id"):
+        RewardTracker().create_reward("run", 1, 1, id=" ")
+    with pytest.warns(SchemaWarning, match="'rate' looks like discount_rate"):
+        RewardTracker().create_rewards([{"label": "run", "amount": 1, "delay": 1, "rate": 0.5}])

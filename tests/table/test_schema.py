@@ -236,3 +236,52 @@ def test_the_first_bad_row_is_blamed():
         rank([OLD, None])
     for rows in ([OLD, None], [None, OLD]):
         assert rank(rows, schema=Schema(missing="skip")).skipped == 1
+
+
+@each("hold", HOLDERS)
+def test_a_second_spelling_in_a_table_made_from_such_rows(hold):
+    rows = [OLD | {"expires_at": ago(-1), "expiresAt": None}]
+    assert len(rank(hold(rows), 1, now=NOW)) == 1
+    rows.append(OLD | {"expires_at": None, "expiresAt": ago(1)})
+    assert "'expiresAt'" in one_warning(lambda: rank(hold(rows), now=NOW))[1]
+
+
+@pytest.mark.parametrize(
+    "schema", [Schema(root="paylaod"), Schema(expires_at="paylaod.expires_at")]
+)
+def test_a_slip_in_the_name_of_what_holds_the_fields(schema):
+    rows = [OLD | {"payload": {"expires_at": ago(1)}}]
+    [mended] = advised(one_warning(lambda: rank(rows, now=NOW, schema=schema))[1])
+    assert len(rank(rows, now=NOW, schema=mended)) == 0
+
+
+@each("hold", HOLDERS)
+def test_a_root_that_is_still_json(hold):
+    rows = hold([OLD | {"payload": '{"expires_at": "2020-01-01"}'}])
+    assert "json.loads" in one_warning(lambda: rank(rows, schema=Schema(root="payload")))[1]
+
+
+@pytest.mark.parametrize("argument", ["per", "latest_per"])
+def test_a_name_of_sets_that_no_row_has(argument):
+    hits, schema = [{"payload": OLD | {"tenant": "ann", "fact": None}}], Schema(root="payload")
+    _, message = one_warning(lambda: rank(hits, schema=schema, **{argument: "tenant"}))
+    assert "did you mean 'payload.tenant'" in message
+    assert rank(hits, schema=schema, **{argument: ("payload.tenant", "payload.fact")}).ids == [1]
+
+
+def test_an_empty_batch_does_not_decide_what_is_under_the_root():
+    rows, schema = [OLD | {"payload": {"expires_at": ago(1)}}], Schema(root="payload")
+    frame = pd.DataFrame(rows)
+    lazy = pl.DataFrame(columns_of(rows), schema_overrides={"payload": pl.Object}).lazy()
+    for stream in (lambda: [frame[:0], frame], lambda: lazy):
+        index = DrawerIndex()
+        assert index.add(stream(), schema=schema) == 1
+        assert len(index.top(now=NOW)) == len(rank(stream(), now=NOW, schema=schema)) == 0
+
+
+def test_a_list_of_rows_is_no_stream_whatever_else_it_offers():
+    class Hits(list):
+        def __arrow_c_stream__(self, requested_schema=None):
+            raise NotImplementedError
+
+    assert rank(Hits([OLD, OLD]), now=NOW, relevance=[0.1, 0.2]).indices.tolist() == [1, 0]

@@ -17,7 +17,17 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.csv
 import pytest
-from dwindle import DecayConfig, Drawer, InputError, NaiveTimeWarning, Schema, Tilt, rank, score
+from dwindle import (
+    DecayConfig,
+    Drawer,
+    DrawerIndex,
+    InputError,
+    NaiveTimeWarning,
+    Schema,
+    Tilt,
+    rank,
+    score,
+)
 from support import assert_same_bits, each, oracle, refused
 from support.tables import EVERY_FIELD, NOW, ago, assert_ranked_as, columns_of, sample_rows
 
@@ -300,6 +310,26 @@ def test_arrow_dictionaries_of_string_views_and_with_nulls_inside():
     chunks = [pa.DictionaryArray.from_arrays([0], names) for names in (["news", None], [None, "x"])]
     table = pa.table({"created_at": times, "domain": pa.chunked_array(chunks)})
     assert score(table, now=NOW, decay=EVERY_FIELD) == pytest.approx([0.5, 2 ** (-3 / 40)])
+
+
+@pytest.mark.parametrize(
+    "dtype", ["int64", "uint8", "float64", "bool", "Int64", "int64[pyarrow]", "category"]
+)
+def test_ids_from_pandas_are_plain_python_values(dtype):
+    frame = pd.DataFrame({"id": pd.Series([0, 1], dtype=dtype), "created_at": [ago(9), NOW]})
+    for table in (frame, frame.set_index("id")):
+        ids = rank(table, now=NOW).ids
+        assert ids == [1, 0]
+        assert {type(id) for id in ids} <= {int, float, bool}
+
+
+def test_uuids_that_polars_reads_as_bytes():
+    id = uuid.UUID(int=1 << 100)
+    frame = pl.DataFrame({"id": [id.bytes], "created_at": [NOW]})
+    assert rank(frame).to_dict()["id"] == [id.hex]
+    for drawers in (frame, frame.to_dicts()):
+        with refused("id", 0, match="UUID.bytes="):
+            DrawerIndex().add(drawers)
 
 
 def test_indices_are_positions_and_not_pandas_labels():

@@ -30,8 +30,7 @@ def read_new(drawers: object, schema: Schema) -> Batch:
     reader, batch = Reader(schema, FIELDS, ("id", "created_at"), {}), Batch()
 
     def read(table: Table, _start: int) -> int:
-        reader.find_in_batch(table)
-        return _extend(batch, reader, table)
+        return _extend(batch, reader, table) if reader.find_in_batch(table) else 0
 
     read_each(open_drawers(drawers, reader.may_skip), read)
     reader.warn()

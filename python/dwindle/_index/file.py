@@ -13,10 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._config import require_version
-from .._errors import FormatError
+from .._errors import FormatError, invalid_value
 from .._inputs.checks import file_name
 from .._kernels.decay import DecayConfig
 from .._native import Batch, SharedIndex, crc32
+from .._open_stores import is_open_store
 from .replace import replace_file
 
 MAGIC = b"\x89dwindle"
@@ -42,11 +43,15 @@ _DTYPES = {
 
 
 def save(index: SharedIndex, path: str | os.PathLike[str]) -> None:
+    if is_open_store(file_name(path)):
+        raise invalid_value("path", path, "is an open store's own file; give another")
     replace_file(path, _pieces(index))
 
 
 def load(path: str | os.PathLike[str]) -> SharedIndex:
-    with open(file_name(path), "rb") as file:
+    if is_open_store(name := file_name(path)):
+        raise FormatError(f"{name!r} is an open store's file, not a saved index; use that store")
+    with open(name, "rb") as file:
         return _read(file, repr(file.name))
 
 

@@ -7,8 +7,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, NoReturn, Self
 
-from .._errors import FormatError, InputError, invalid_value
-from .._inputs.checks import file_name, instance
+from .._errors import FormatError, InputError
+from .._inputs.checks import instance
 from .._kernels.decay import DecayConfig
 from .._native import Change, SharedIndex
 from .._public import public
@@ -78,14 +78,6 @@ class DrawerStore(DrawerIndex):
             self._shared = SharedIndex(DecayConfig())
 
         self._database.close(finish)
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a snapshot as an ordinary index file, which `DrawerIndex.load` reads."""
-        if os.path.realpath(file_name(path)) == os.path.realpath(self._database.name):
-            raise invalid_value(
-                "path", path, "is the store's own file, which is always saved; give another"
-            )
-        super().save(path)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> NoReturn:

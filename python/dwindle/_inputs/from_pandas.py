@@ -38,6 +38,8 @@ def take(column: Any, rows: NDArray[np.int64], name: str) -> list[Any] | None:
         return None
     if backing := _arrow_behind(column):
         return backing[0].take(backing[1], rows, name)
+    if isinstance(column, pd.Series) and _holds_numpy_numbers(column):
+        return list(column.to_numpy()[rows].tolist())  # `.array` would give NumPy's scalars
     # A series would take from its index too.
     return list((column.array if isinstance(column, pd.Series) else column).take(rows).tolist())
 
@@ -63,6 +65,10 @@ def to_struct(column: Any) -> Frame | None:
 
 def to_batches(value: Any) -> Iterator[Any] | None:
     return None
+
+
+def _holds_numpy_numbers(column: Any) -> bool:
+    return isinstance(column.dtype, np.dtype) and column.dtype.kind in "biufc"
 
 
 def _arrow_behind(column: Any) -> tuple[Library, Any] | None:

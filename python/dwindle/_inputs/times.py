@@ -46,7 +46,8 @@ def warn_if_naive(times: TimeParser) -> None:
     """Call this after a call's last timestamp, and before it changes anything."""
     if (name := times.naive) is not None:
         problem = f"{name} has a time of day with no zone, which was read as UTC"
-        warn(f"{problem}; give it a zone, or pass tz=", NaiveTimeWarning)
+        advice = "give it one, as datetime.now(UTC) does, or give tz= to the Schema or to age_days"
+        warn(f"{problem}; {advice}", NaiveTimeWarning)
 
 
 def read_now(now: Timestamp | None) -> int:

@@ -120,7 +120,8 @@ class LabelledLog:
             self._reader.extras["query"], self.queries.positions(), "query", self._rows
         )
         values = as_values(cells)
-        return np.array(values) if set(map(type, values)) == {int} else objects(values)
+        fits = set(map(type, values)) == {int} and -(2**63) <= min(values) <= max(values) < 2**63
+        return np.array(values, np.int64) if fits else objects(values)
 
 
 def as_table(title: str, rows: dict[str, str]) -> str:

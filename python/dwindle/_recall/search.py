@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._errors import InputError, invalid_value
+from .._errors import InputError, at_callers_row, invalid_value
 from .._index.index import DrawerIndex, rerank_quietly
 from .._inputs.checks import flag, instance, whole_number
 from .._inputs.times import Timestamp
@@ -168,7 +168,7 @@ class _Search:
             best, values = self._rerank(table, self._index)
         self._check_direction(values)
         result = self._result = SearchResult(
-            best.indices, best.scores, best.ids, best.skipped, best.details
+            best.indices, best.scores, best.ids if len(values) else [], best.skipped, best.details
         )
         result.candidates = (
             table.rows if isinstance(table, Rows) and not isinstance(hits, Sized) else hits
@@ -196,10 +196,13 @@ class _Search:
         if len(places) < len(values):
             reader.rows_to_skip(table, fields, len(fields))
         ids = [] if name is None or table.is_empty else table.take(name, places, "id", len(fields))
-        best, negative = rerank_quietly(
-            index, ids, values[places], self._argument == "distance", self._metric, self._blend,
-            self._k, query.scoring.now, None, True, self._explain,
-        )  # fmt: skip
+        try:
+            best, negative = rerank_quietly(
+                index, ids, values[places], self._argument == "distance", self._metric, self._blend,
+                self._k, query.scoring.now, None, True, self._explain,
+            )  # fmt: skip
+        except InputError as error:
+            raise at_callers_row(error, places) from None
         best.indices = places[best.indices]
         best.skipped += len(values) - len(places)
         query.suspicion = (

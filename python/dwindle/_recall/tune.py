@@ -123,11 +123,12 @@ def tune(
     boosts = dict.fromkeys(
         (decay.access_boost, 0.0) if "access_count" in log.fields else (decay.access_boost,)
     )
+    half_lives = sorted(filter(math.isfinite, {*_HALF_LIVES, decay.half_life_days}))
     decays = [
         replace(decay, half_life_days=days, age_from=origin, access_boost=boost)  # type: ignore[arg-type]
         for origin in origins
         for boost in boosts
-        for days in _HALF_LIVES
+        for days in half_lives
     ]
     settings = [(config, weight) for config in decays for weight in _WEIGHTS]
     by_fold = _totals(queries, decays, measure)
@@ -136,11 +137,11 @@ def tune(
     before = queries.measure(decay, blend)[measure]
     after = np.empty_like(before)
     for fold in range(_FOLDS):
-        config, weight = settings[_best(totals - by_fold[fold])]
+        config, weight = _best(settings, totals - by_fold[fold], decay)
         after[fold::_FOLDS] = queries.measure(config, Tilt(weight))[measure][fold::_FOLDS]
     low, high = _interval_of_mean(after - before)
     if low > 0:
-        decay, weight = settings[_best(totals)]
+        decay, weight = _best(settings, totals, decay)
         blend = Tilt(weight)
     trials = {
         "half_life_days": np.array([config.half_life_days for config, _ in settings]),
@@ -163,10 +164,19 @@ def tune(
     )
 
 
-def _best(totals: NDArray[np.float64]) -> int:
-    """Of settings that tie, the one with the least weight, which disturbs relevance least."""
-    tied = np.flatnonzero(totals == totals.max())
-    return int(tied[np.argmin(tied % len(_WEIGHTS))])
+def _best(
+    settings: list[tuple[DecayConfig, float]], totals: NDArray[np.float64], given: DecayConfig
+) -> tuple[DecayConfig, float]:
+    """A tie goes to the least weight, which disturbs relevance least, and then to the config that
+    is most like the given one, so that what the log cannot judge stays as it was."""
+
+    def change(setting: tuple[DecayConfig, float]) -> tuple[float, ...]:
+        config, weight = setting
+        octaves = math.log2(config.half_life_days) - math.log2(given.half_life_days)
+        others = (config.age_from != given.age_from) + (config.access_boost != given.access_boost)
+        return weight, others, abs(octaves), -config.half_life_days
+
+    return min((settings[at] for at in np.flatnonzero(totals == totals.max())), key=change)
 
 
 def _totals(queries: Queries, decays: list[DecayConfig], measure: str) -> NDArray[np.float64]:

@@ -14,8 +14,8 @@ from .._native import Fields, TimeParser, metric_names
 from .layout import Nested, find_layout
 from .missing import rows_to_skip
 from .names import list_names
-from .rows import Rows
 from .schema import Schema
+from .suspicions import absent_key, all_names, stands_in, unparsed
 from .tables import Table
 
 NEGATIVE_DISTANCES = (
@@ -67,22 +67,31 @@ class Reader:
         for field in self._required:
             if field not in self.names and not table.is_empty:
                 raise _absent(field, table, nested, self.schema)
+        if self.suspicion is None and (
+            nested or "per" in self.extras or "latest_per" in self.extras
+        ):
+            self.suspicion = absent_key(self.extras, table, nested) or unparsed(table, nested)
         for suspect in suspects:
             if self.suspicion is None and (
-                suspect.rival is None or _stands_in(table, *suspect[::2])
+                suspect.rival is None or stands_in(table, suspect.name, suspect.rival)
             ):
                 self.suspicion = suspect.message
         return self.names
 
-    def find_in_batch(self, table: Table) -> None:
-        """The same for a stream, whose first batch decides."""
+    def find_in_batch(self, table: Table) -> bool:
+        """The same for a stream, whose first batch decides. False for a batch to pass over: with no
+        rows, a column of dicts cannot show its keys."""
         if self._first is None:
+            prefixes = self.schema._naming.prefixes
+            if table.has_no_rows and not all(map(table.names_under, prefixes)):
+                return False
             self._first = table.names
             self.find(table)
         elif different := set(self._first).symmetric_difference(table.names):
             names = ", ".join(sorted(map(repr, different)))
             problem = f"has a batch that differs from the first in {names}"
             raise InputError("drawers", f"{problem}; give every batch the same columns", 0)
+        return True
 
     def read(self, table: Table, fields: Iterable[tuple[str, str]]) -> Fields:
         """These fields, each with its column's name, and the extras."""
@@ -167,20 +176,12 @@ def check_metric(metric: str | None) -> None:
     choice("metric", metric, _METRICS)
 
 
-def _stands_in(table: Table, name: str, rival: str | None) -> bool:
-    """Whether some row has `name` and lacks `rival`."""
-    if not isinstance(table, Rows) or rival is None or (table.is_uniform and "." not in name):
-        return False
-    return any(
-        has and not hidden for has, hidden in zip(table.have(name), table.have(rival), strict=True)
-    )
-
-
 def _absent(field: str, table: Table, nested: Nested, schema: Schema) -> InputError:
     if getattr(schema, field) is False:
         return InputError(field, f"is required; leave Schema({field}=False) out")
-    names = [*table.names, *(f"{prefix}.{name}" for prefix, inner in nested for name in inner)]
     advice = (
         f"name its column with Schema({field}=...), or where it is nested with Schema(root=...)"
     )
-    return InputError(field, f"is required; {advice}; {list_names(names, field)}")
+    return InputError(
+        field, f"is required; {advice}; {list_names(all_names(table, nested), field)}"
+    )

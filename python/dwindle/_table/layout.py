@@ -59,6 +59,8 @@ def find_layout(
         elif name is None and field != "id":
             for prefix in dict.fromkeys(["", naming.root or "", beside]):
                 suspects += _lookalikes(field, columns.get(field), prefix, paths[prefix], naming)
+    if naming.root and not under[naming.root]:
+        suspects += _near_misses(naming.root, paths, "Schema(root=")
     for argument, name in named:
         suspects += _near_misses(name, paths, f"{argument}=")
     return Layout(columns, tuple(s for s in suspects if not {s.name, unmarked(s.name)} & in_use))
@@ -75,6 +77,9 @@ def _near_misses(name: str, paths: dict[str, dict[str, str]], setting: str) -> I
     if name in paths[""] or last in siblings:
         return
     closing = ")" if "(" in setting else ""
+    if prefix and not siblings and prefix not in paths[""]:  # the slip may be before the dot
+        meant = next((top for top in paths[""] if is_typo(top, prefix)), None)
+        siblings = {} if meant is None else {last: f"{meant}.{last}"}
     for sibling, path in siblings.items():
         if is_typo(sibling, last):
             fix = f"{setting}{path!r}{closing}"

@@ -37,7 +37,7 @@ def rows_to_skip(
     faults = [(row, field) for field, row in firsts.items() if row is not None]
     if faults:
         row, field = min(faults, key=lambda fault: fault[0])
-        raise InputError(field, f"is missing; {_advice(table, names[field])}", row)
+        raise InputError(field, f"is missing; {_advice(table, field, names[field])}", row)
     return np.unique(np.concatenate([np.empty(0, np.int64), *lacking.values()]))
 
 
@@ -50,8 +50,10 @@ def first_filled(table: Table, rows: NDArray[np.int64]) -> int | None:
     return None
 
 
-def _advice(table: Table, name: object) -> str:
+def _advice(table: Table, field: str, name: object) -> str:
     advice = 'fill it in, or pass Schema(missing="skip") to leave such rows out'
+    if field == "label":  # skipping the rows that nobody used would make any ranking look perfect
+        advice = "give False or 0 for a candidate that was not relevant"
     if isinstance(table, Rows) and isinstance(name, str) and not any(table.have(name)):
         prefix = name.rpartition(".")[0]
         names = [f"{prefix}.{inner}" for inner in table.names_under(prefix)] if prefix else []

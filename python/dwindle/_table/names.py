@@ -14,6 +14,9 @@ _OTHER_NAMES = {
         lastrecalledat lastretrievedat""",
     "access_count": """accesses numaccesses timesaccessed accesscounter recallcount
         retrievalcount hitcount usecount""",
+    "created_at": "created createdon creationdate creationtime",
+    "confirmation_count": "confirmations",
+    "discount_rate": "rate",
     "domain": "domainname",
     "group": "groupid groupname",
     "pinned": "ispinned pin",
@@ -78,7 +81,6 @@ def list_names(names: Sequence[object], wanted: str = "") -> str:
         if separator in texts[0]:
             advice = f"read it with {separator!r} as the delimiter"
             return f"{found}, so the file was read with the wrong separator; {advice}"
-    close = [name for name in texts if is_typo(name, wanted)] or difflib.get_close_matches(
-        wanted, texts, 1, 0.7
-    )
+    close = [name for name in texts if is_typo(name, wanted) or name.endswith(f".{wanted}")]
+    close = close or difflib.get_close_matches(wanted, texts, 1, 0.7)
     return f"did you mean {close[0]!r}? {found}" if wanted and close else found

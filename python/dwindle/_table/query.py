@@ -129,7 +129,8 @@ class Query(Reader):
         keep: Callable[[Table, Fields, T, int], object],
     ) -> None:
         def read(table: Table, start: int) -> int:
-            self.find_in_batch(table)
+            if not self.find_in_batch(table):
+                return 0
             fields, result = self.scan(table, scan)
             keep(table, fields, result, start)
             return len(fields)

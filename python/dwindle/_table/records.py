@@ -12,7 +12,7 @@ from .._inputs.cells import to_builtin
 from .._inputs.columns import count_rows, to_cells
 from .._native import Column, TimeParser, is_null, read_numbers
 from .missing import first_filled
-from .names import find_field, is_typo, list_names
+from .names import find_field, list_names, resembles
 from .tables import Table, open_drawers, read_each
 
 T = TypeVar("T")
@@ -43,7 +43,7 @@ class Records:
             f"{name!r} looks like {field}, but is not read; rename it, or drop it"
             for field in optional
             for name in unread
-            if field not in self._names and is_typo(name, field)
+            if field not in self._names and resembles(name, field)
         ]
 
     def numbers(self, field: str) -> NDArray[np.float64]:

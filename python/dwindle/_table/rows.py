@@ -32,6 +32,10 @@ class Rows:
             _refuse_extra_cells(rows)
 
     @property
+    def has_no_rows(self) -> bool:
+        return self.is_empty
+
+    @property
     def is_uniform(self) -> bool:
         """Whether all rows are known to have the same keys."""
         return bool(self._columns)

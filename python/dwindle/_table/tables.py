@@ -1,6 +1,6 @@
 """Whatever a call takes as drawers, opened as a table, as rows, or as a stream of tables."""
 
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
@@ -19,6 +19,7 @@ class Columns:
 
     def __init__(self, frame: Frame) -> None:
         self.names = tuple(frame.names)
+        self.has_no_rows = frame.is_empty
         self.is_empty = frame.is_empty and not self.names
         self._fetch = frame.fetch
         self._structs: dict[str, Table | None] = {}
@@ -84,7 +85,7 @@ def open_drawers(drawers: Any, skip_none: bool, name: str = "drawers") -> Table 
         return drawers
     if isinstance(drawers, Mapping):
         keys = list(drawers)
-        return Columns(Frame(keys, lambda place: drawers[keys[place]], True))
+        return Columns(Frame(keys, lambda place: drawers[keys[place]], not keys))
     if (frame := _frame_of(drawers)) is not None:
         return Columns(frame)
     if (batches := _batches_of(drawers)) is not None:
@@ -174,7 +175,7 @@ def _batches_of(value: Any) -> Iterator[Any] | None:
     """A library's series may have the stream interface too, but is read as rows."""
     if (library := library_of(type(value))) is not None:
         return library.to_batches(value)
-    if not hasattr(type(value), "__arrow_c_stream__"):
+    if not hasattr(type(value), "__arrow_c_stream__") or isinstance(value, Sequence):
         return None
     from .._inputs import from_capsule
 

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._errors import InputError
 from .._inputs.from_numpy import objects
 from .._native import Column
 from .._table.records import Records, read_records
@@ -50,14 +49,6 @@ def read_rewards(rewards: object, rates: DomainRates) -> tuple[dict[str, Any], N
 
     return read_records(
         rewards, "rewards", ("label", "amount", "delay"), ("domain", "discount_rate", "id"), read
-    )
-
-
-def at_callers_row(error: InputError, rows: NDArray[np.int64]) -> InputError:
-    return (
-        error
-        if error.row is None
-        else InputError(error.argument, error._problem, int(rows[error.row]))
     )
 
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 from numpy.typing import NDArray
 
 from .. import _native
-from .._errors import InputError
+from .._errors import InputError, at_callers_row
 from .._inputs.checks import instance, number, quantity, text
 from .._kernels.discount import DiscountConfig
 from .._public import public_reward
@@ -71,6 +71,8 @@ class RewardTracker:
         """
         if discount_rate is None:
             discount_rate = self._rates.rate_for(text("domain", domain))
+        if isinstance(id, str) and not id.strip():  # in a table, that asks for a new one
+            raise InputError("id", "is blank; give some text, or None for a new id")
         new_id = _bulk.new_ids(1)[0] if id is None else id
         row = _tracker_format.checked_row(new_id, label, amount, delay, domain, discount_rate)
         with self._lock:
@@ -89,7 +91,7 @@ class RewardTracker:
                 if len(rows):
                     self._book.add_many(**columns)
         except InputError as error:
-            raise _bulk.at_callers_row(error, rows) from None
+            raise at_callers_row(error, rows) from None
         ids: list[str] = columns.get("ids", [])
         return ids
 

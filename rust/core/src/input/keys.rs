@@ -46,6 +46,10 @@ impl<'a> Key<'a> {
                 Ok(Some(Self::Int(key as i64)))
             }
             Cell::Narrow(_) => Err("is a float32, which rounds large keys; give integers or text"),
+            Cell::Other(shown) if shown.starts_with("b'") || shown.contains("Binary") => Err(
+                "is bytes; give integers, str or UUIDs. Polars reads a file's UUIDs as bytes, so \
+                    read it with pyarrow or DuckDB, or convert each with uuid.UUID(bytes=...)",
+            ),
             _ => Err("is neither an int64 nor text; give integers, str or UUIDs"),
         }
     }

@@ -180,7 +180,7 @@ impl Input {
         let problem = match self.rule {
             Rule::Flag => "is not a boolean; give True or False",
             _ => {
-                "is not a number; write it as 0.8 or 1200, with no comma or unit, or leave it empty"
+                "is not a number; write it as 0.8 or 1200, with no comma or unit (an optional field may be empty)"
             }
         };
         match cell.number(self.rule.takes_booleans()) {

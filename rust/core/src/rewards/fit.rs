@@ -74,6 +74,11 @@ pub fn fit_rate(discount: Discount, choices: &[Choice]) -> Result<RateFit> {
             "is less than sooner_delay; swap the two options",
         ));
     }
+    let is_smaller = |choice: &Choice| choice.later_amount.abs() < choice.sooner_amount.abs();
+    if choices.iter().all(is_smaller) && choices.iter().any(|choice| choice.chose_later) {
+        let problem = "is less than sooner_amount in every choice; give sooner_amount first";
+        return Err(Error::input("later_amount", None, problem));
+    }
     memory::ensure(16 * choices.len())?;
     let mut fit = match rates_that_predict_all(discount, choices) {
         Some((low, high)) => {

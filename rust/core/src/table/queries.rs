@@ -120,7 +120,8 @@ impl Queries {
             let unscored = created_at == NO_TIME
                 || rows.importance[row].is_nan()
                 || rows.relevance[row].is_nan();
-            self.has_missing |= unjudged || unscored;
+            let is_future = as_of && asked_at != NO_TIME && created_at > asked_at;
+            self.has_missing |= (unjudged || unscored) && !is_future;
             if unjudged {
                 continue;
             }
@@ -130,7 +131,7 @@ impl Queries {
                 return Err(Error::input("asked_at", Some(row), problem));
             }
             now = asked_at;
-            if as_of && created_at > now {
+            if is_future {
                 continue;
             }
             if as_of && rows.last_accessed_at[row] > now {

@@ -109,7 +109,8 @@ impl Ticks {
             ),
             _ => {
                 return "is not a Unix time from 1990 to 2200 in the unit of the first value; \
-                    pass unit=\"s\", \"ms\", \"us\" or \"ns\" (for now=, pass a datetime)"
+                    convert it to a datetime, or, for a column, give unit=\"s\", \"ms\", \"us\" or \"ns\" \
+                    to the Schema or to age_days"
                     .into();
             }
         };
