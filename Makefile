@@ -6,8 +6,8 @@ CORE_TESTS := cargo test --release --locked -p dwindle-core
 KERNEL_TESTS := $(foreach name,decay discount confidence top_k,tests/kernels/test_$(name).py) \
 	--deselect tests/kernels/test_top_k.py::test_memory_does_not_grow_with_the_rows
 
-.PHONY: demo quick postgres test test-exhaustive test-wheels test-cross test-arm test-arm-python test-old-x86 \
-	lint bench bench-quick build
+.PHONY: demo quick postgres test test-exhaustive test-oldest test-wheels test-cross \
+	test-arm test-arm-python test-old-x86 lint bench bench-quick build
 
 demo: build
 	$(BIN)/python examples/rank_drawers.py $(if $(CSV),"$(CSV)")
@@ -29,6 +29,14 @@ postgres: .venv/ready
 # Checks exp2 and log2 on every float32 in range.
 test-exhaustive:
 	$(CORE_TESTS) -- --ignored every_float
+
+# The oldest libraries that are supported, on Python 3.11. Left out are the tests whose tables those
+# cannot build, and one of memory: pandas 2.0 fills in a RangeIndex to take from it.
+test-oldest: build .venv/with-test
+	$(BIN)/pip install --quiet --no-compile --upgrade --target target/oldest-site \
+		"numpy==1.26.*" "pandas==2.0.*" "polars==1.34.*" "pyarrow==18.0.*" "scipy<1.14"
+	PYTHONPATH=target/oldest-site $(BIN)/pytest tests/table tests/kernels tests/index/test_index.py \
+		-k "not any_arrow_layout and not UUIDs and not (not_copied and range)"
 
 # Installs the wheel, the sdist and the last commit into new environments, and runs each.
 # PYTHONS lists further interpreters to try the wheel on.

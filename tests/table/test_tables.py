@@ -332,6 +332,14 @@ def test_uuids_that_polars_reads_as_bytes():
             DrawerIndex().add(drawers)
 
 
+def test_short_text_that_was_cast_to_views():
+    views = pa.array(["news", None]).cast(pa.string_view())
+    for domain in (views, pa.DictionaryArray.from_arrays([0, 1], views)):
+        table = pa.table({"id": domain, "created_at": [ago(3)] * 2, "domain": domain})
+        best = rank(table, now=NOW, decay=EVERY_FIELD)
+        assert (best.ids, best.scores[1]) == ([None, "news"], 0.5)
+
+
 def test_indices_are_positions_and_not_pandas_labels():
     frame = pd.DataFrame({"created_at": [ago(9), NOW]}, index=[1, 0])
     best = rank(frame, now=NOW, relevance=pd.Series([1, 1], index=frame.index))

@@ -230,7 +230,7 @@ def test_instants_are_subtracted_before_narrowing():
     microsecond = timedelta(microseconds=1)
     for now in (NOW, datetime.max.replace(tzinfo=UTC)):
         for then in (now - microsecond, (now - microsecond).isoformat()):
-            assert age_days([then], now=now)[0] == pytest.approx(microsecond / DAY, abs=0)
+            assert age_days([then], now=now)[0] == np.float32(microsecond / DAY)
 
 
 @pytest.mark.parametrize(

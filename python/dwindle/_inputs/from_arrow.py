@@ -16,7 +16,7 @@ from .library import Frame
 def to_column(value: Any, name: str) -> Column | None:
     if not isinstance(value, pa.Array | pa.ChunkedArray):
         return None
-    column = Column.from_arrow(value)
+    column = _borrow(value)
     return (
         Column(list(map(from_arrow, value)))
         if column is None or column.kind == "objects"
@@ -28,7 +28,7 @@ def take(column: Any, rows: NDArray[np.int64], name: str) -> list[Any] | None:
     if not isinstance(column, pa.Array | pa.ChunkedArray):
         return None
     # Arrow's own take would first join all the chunks.
-    borrowed = Column.from_arrow(column)
+    borrowed = _borrow(column)
     if borrowed is not None and borrowed.kind in ("booleans", "numbers", "text"):
         return borrowed.take(rows)
     return [from_arrow(column[row]) for row in rows.tolist()]
@@ -52,3 +52,19 @@ def to_batches(value: Any) -> Iterator[Any] | None:
     if isinstance(value, pa.RecordBatchReader):
         return chain([pa.Table.from_batches([], value.schema)], value)
     return None
+
+
+def _borrow(column: Any) -> Column | None:
+    """pyarrow 18 to at least 24 casts short text to views with a null buffer, and then crashes the
+    process when it exports them. Such a column is copied."""
+    is_coded = pa.types.is_dictionary(column.type)
+    kind = column.type.value_type if is_coded else column.type
+    if (name := str(kind)) in ("string_view", "binary_view"):
+        chunks = column.chunks if isinstance(column, pa.ChunkedArray) else [column]
+        views = (chunk.dictionary if is_coded else chunk for chunk in chunks)
+        if any(buffer is None for chunk in views for buffer in chunk.buffers()[2:]):
+            plain = pa.large_string() if name == "string_view" else pa.large_binary()
+            column = column.cast(
+                pa.dictionary(column.type.index_type, plain) if is_coded else plain
+            )
+    return Column.from_arrow(column)

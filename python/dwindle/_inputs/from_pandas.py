@@ -24,7 +24,7 @@ def to_column(value: Any, name: str) -> Column | None:
     if backing := _arrow_behind(value):
         return backing[0].to_column(backing[1], name)
     if isinstance(value.dtype, pd.DatetimeTZDtype):
-        return from_numpy.to_column(value.view(f"M8[{value.unit}]").to_numpy(), name, zoned=True)
+        return from_numpy.to_column(np.asarray(value.view(f"M8[{value.unit}]")), name, zoned=True)
     if isinstance(value, pd.Categorical):
         return Column(value.codes).as_codes_of(to_column(value.categories, name) or Column([]))
     if isinstance(value, _MASKED):

@@ -23,7 +23,7 @@ def to_column(value: Any, name: str) -> Column | None:
         return Column.nulls(len(value))
     # Exporting a categorical would renumber every row's code.
     categories = getattr(value.dtype, "categories", None) if kind == "Categorical" else None
-    if categories is not None and len(value) > 10_000:
+    if categories is not None and len(value) > 10_000 and hasattr(categories, "to_series"):
         codes, names = (
             Column.from_arrow(value.to_physical()),
             Column.from_arrow(categories.to_series()),

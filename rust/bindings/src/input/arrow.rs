@@ -54,11 +54,14 @@ impl Chunks {
         Self { field, chunks, shown }
     }
 
-    /// The inner error is for a type that arrow-rs does not know.
+    /// The inner error is for a type that arrow-rs does not know, or a library too old to export.
     pub fn import(source: &Bound<PyAny>) -> PyResult<Result<Self, ArrowError>> {
         let py = source.py();
         let _running = exit::python_may_run(py);
         let Some(export) = source.getattr_opt(intern!(py, "__arrow_c_array__"))? else {
+            if !source.hasattr(intern!(py, "__arrow_c_stream__"))? {
+                return Ok(Err(ArrowError::CDataInterface("no PyCapsule interface".into())));
+            }
             return Ok(open_stream(source)?.and_then(|reader| {
                 let field = Field::clone(reader.field());
                 Ok(Self::new(
