@@ -32,10 +32,11 @@ test-exhaustive:
 
 # The oldest libraries that are supported, on Python 3.11. Left out are the tests whose tables those
 # cannot build, and one of memory: pandas 2.0 fills in a RangeIndex to take from it.
-test-oldest: build .venv/with-test
-	$(BIN)/pip install --quiet --no-compile --upgrade --target target/oldest-site \
-		"numpy==1.26.*" "pandas==2.0.*" "polars==1.34.*" "pyarrow==18.0.*" "scipy<1.14"
-	PYTHONPATH=target/oldest-site $(BIN)/pytest tests/table tests/kernels tests/index/test_index.py \
+test-oldest: build
+	$(PYTHON) -m venv target/oldest
+	target/oldest/bin/pip install --quiet --no-compile pytest hypothesis duckdb pendulum scipy \
+		"numpy==1.26.*" "pandas==2.0.*" "polars==1.34.0" "pyarrow==18.0.*"
+	PYTHONPATH=python target/oldest/bin/pytest tests/table tests/kernels tests/index/test_index.py \
 		-k "not any_arrow_layout and not UUIDs and not (not_copied and range)"
 
 # Installs the wheel, the sdist and the last commit into new environments, and runs each.
