@@ -146,12 +146,15 @@ def peak():
     return int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 rows = 4_000_000
 rising, counts, where = np.arange(rows, dtype=float), np.ones(rows, int), np.ones(rows, bool)
-times = counts.view("M8[s]")
+def rank_all(rising, counts, where):
+    dwindle.DecayConfig().top_k(rising, counts, k=100, where=where)
+    dwindle.DiscountConfig().top_k(rising, counts, 0.1, k=100)
+    dwindle.ConfidenceConfig().top_k(counts, counts, counts, rising, where, k=100)
+    table = {"created_at": counts.view("M8[s]"), "access_count": counts}
+    dwindle.rank(table, 100, relevance=rising, where=where)
+rank_all(rising[:5000], counts[:5000], where[:5000])  # loads the code, which is no row's memory
 before = peak()
-dwindle.DecayConfig().top_k(rising, counts, k=100, where=where)
-dwindle.DiscountConfig().top_k(rising, counts, 0.1, k=100)
-dwindle.ConfidenceConfig().top_k(counts, counts, counts, rising, where, k=100)
-dwindle.rank({"created_at": times, "access_count": counts}, 100, relevance=rising, where=where)
+rank_all(rising, counts, where)
 print(peak() - before)
 """
     assert int(run_python(code).stdout) < 3500, "KiB; a byte for each row would be 3900"
