@@ -296,13 +296,18 @@ def test_ids_are_one_column(ids):
 def test_typed_columns_are_not_copied(form):
     numbers = np.arange(500_000)
     table = {"id": numbers, "created_at": numbers.view("M8[us]"), "access_count": numbers}
-    drawers = form(table | {"importance": numbers / len(numbers)})
-    tracemalloc.start()
-    try:
-        assert rank(drawers, 1).ids == [len(numbers) - 1]
-        assert tracemalloc.get_traced_memory()[1] < len(numbers)
-    finally:
-        tracemalloc.stop()
+
+    def peak():
+        drawers = form(table | {"importance": numbers / len(numbers)})
+        tracemalloc.start()
+        try:
+            assert rank(drawers, 1).ids == [len(numbers) - 1]
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    # The whole process is traced, but only a copy would show for each new table.
+    assert min(peak(), peak()) < len(numbers)
 
 
 def test_arrow_dictionaries_of_string_views_and_with_nulls_inside():
