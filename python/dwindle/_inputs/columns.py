@@ -82,6 +82,12 @@ def nulls_at(column: Any, rows: NDArray[np.int64], name: str) -> NDArray[np.bool
     return Column(take(column, rows, name)).nulls_at(np.arange(len(rows)))
 
 
+def require_length(name: str, found: int, expected: int) -> None:
+    if found != expected:
+        problem = f"has {found} rows where {expected} were expected; give columns of one length"
+        raise InputError(name, problem)
+
+
 def require_booleans(value: Any, column: Column, name: str) -> None:
     """Refuse numbers as a mask: they might be meant as positions."""
     problem = "is not boolean; give True or False for each row"

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from .._errors import InputError, SchemaWarning, invalid_value, warn
 from .._inputs.cells import to_builtin
-from .._inputs.columns import count_rows, to_cells
+from .._inputs.columns import count_rows, require_length, to_cells
 from .._native import Column, TimeParser, is_null, read_numbers
 from .missing import first_filled
 from .names import find_field, list_names, resembles
@@ -106,14 +106,14 @@ class Records:
 
     def _borrow(self, field: str) -> Column | list[Any]:
         column = self._table.borrow(self._names[field], field)
-        self._require_length(field, len(column))
+        require_length(field, len(column), self.length)
         return column
 
     def _cells(self, field: str) -> list[Any]:
         if field not in self._names:
             return []
         column = self._table.column(self._names[field], field)
-        self._require_length(field, count_rows(column, field))
+        require_length(field, count_rows(column, field), self.length)
         if isinstance(column, list | tuple):
             return list(column)
         return (
@@ -121,13 +121,6 @@ class Records:
             if getattr(column, "ndim", 1) > 1 and field == "contributors"
             else to_cells(column, field)
         )
-
-    def _require_length(self, field: str, found: int) -> None:
-        if found != self.length:
-            raise InputError(
-                field,
-                f"has {found} rows where {self.length} were expected; give columns of one length",
-            )
 
     def _require(self, field: str, nulls: NDArray[np.bool_]) -> None:
         if field in self._required and nulls.any():

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._errors import InputError, invalid_value, moved
-from .._inputs.columns import count_rows, nulls_at, take, to_cells, to_flat_column
+from .._inputs.columns import count_rows, nulls_at, require_length, take, to_cells, to_flat_column
 from .._inputs.library import Frame, library_of, once_per_type
 from .._native import Column
 from .names import list_names
@@ -44,9 +44,7 @@ class Columns:
     def take(self, name: str, rows: NDArray[np.int64], field: str, length: int) -> list[Any]:
         """A few cells of a column that must have `length` rows."""
         column = self.column(name, field)
-        if (found := count_rows(column, field)) != length:
-            problem = f"has {found} rows where {length} were expected; give columns of one length"
-            raise InputError(field, problem)
+        require_length(field, count_rows(column, field), length)
         return take(column, rows, field)
 
     def names_under(self, prefix: str) -> tuple[object, ...]:
