@@ -18,6 +18,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+LARGEST_EXTENSION = 8 * 2**20
 LARGEST_WHEEL = 4_000_000
 OLDEST_NUMPY = "numpy==1.26.*"
 LAST_PYTHON_OF_OLDEST_NUMPY = 12
@@ -58,6 +59,7 @@ def check_wheel(wheel: Path, folder: Path) -> None:
     size = (folder / extension).stat().st_size
     sections = run("readelf", "--sections", "--wide", folder / extension)
     require(not re.search(r"\.debug_|\.symtab", sections), "the extension is not stripped")
+    require(size <= LARGEST_EXTENSION, f"the extension has grown to {size} bytes")
     require(wheel.stat().st_size < LARGEST_WHEEL, "the wheel has grown too large")
 
     [info] = folder.glob("*.dist-info")
