@@ -293,7 +293,9 @@ class Database:
 
 
 def _connect(uri: str) -> Connection:
-    return Connection(uri, _TURN_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
+    return Connection(
+        uri, timeout=_TURN_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+    )
 
 
 def _code(error: Exception) -> int:
