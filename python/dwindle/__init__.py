@@ -1,7 +1,6 @@
 """Score and rank things whose worth fades with time."""
 
 import importlib as _importlib
-import sys as _sys
 import typing as _typing
 
 from . import _native
@@ -11,9 +10,9 @@ if _typing.TYPE_CHECKING:
     from ._confidence.records import ConfidenceScore, Record
     from ._confidence.store import ConfidenceStore
     from ._drawers import Drawer, Triple, sort_triples
-    from ._errors import FormatError, InputError, NaiveTimeWarning, SchemaWarning
+    from ._errors import FormatError, InputError
     from ._index.index import DrawerIndex
-    from ._index.store import DrawerStore
+    from ._index.store import DrawerStore, RecallResult
     from ._inputs.sources import RecordSource
     from ._kernels.blends import Tilt, WeightedSum
     from ._kernels.confidence import ConfidenceConfig, HookAction
@@ -48,14 +47,13 @@ __all__ = [
     "HookAction",
     "ImpulsivityLabel",
     "InputError",
-    "NaiveTimeWarning",
     "Ranking",
+    "RecallResult",
     "Record",
     "RecordSource",
     "Reward",
     "RewardTracker",
     "Schema",
-    "SchemaWarning",
     "SearchResult",
     "Tilt",
     "Triple",
@@ -81,9 +79,9 @@ _EXPORTS = {
     "_kernels.decay": ("DecayConfig",),
     "_kernels.discount": ("DiscountConfig",),
     "_drawers": ("Drawer", "Triple", "sort_triples"),
-    "_errors": ("FormatError", "InputError", "NaiveTimeWarning", "SchemaWarning"),
+    "_errors": ("FormatError", "InputError"),
     "_index.index": ("DrawerIndex",),
-    "_index.store": ("DrawerStore",),
+    "_index.store": ("DrawerStore", "RecallResult"),
     "rewards._labels": ("ImpulsivityLabel", "ValueLabel"),
     "_native": ("get_num_threads", "set_num_threads", "simd_level"),
     "_recall.search": ("SearchResult", "asearch", "search"),
@@ -112,8 +110,3 @@ if not _typing.TYPE_CHECKING:
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *__all__})
-
-
-# Released pickles of methods, such as `DecayConfig.age_days`, name these modules.
-for _moved in ("_decay", "_rates", "_records", "_store"):
-    _sys.modules[f"{__name__}.{_moved}"] = _sys.modules[__name__]

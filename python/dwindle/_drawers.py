@@ -1,15 +1,19 @@
 """One stored memory, and one knowledge-graph fact."""
 
 from collections.abc import Iterable
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, fields
 from datetime import UTC, datetime
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from ._errors import invalid_value
-from ._inputs.checks import count, flag, instance, number, one_more
-from ._inputs.times import Timestamp, parse_now, read_now, to_datetime, warn_if_naive
+from ._inputs.checks import count, flag, instance, number
+from ._inputs.objects import metadata_to_json
+from ._inputs.times import NO_SETTINGS, Timestamp, read_now, to_datetime
 from ._kernels.decay import DecayConfig
-from ._native import Stored, TimeParser, accessed, is_null
+from ._native import accessed, is_null, to_vector
 from ._public import public
 
 
@@ -28,13 +32,16 @@ _NOW: Any = _Fresh("<now>")
 
 
 @public
-@dataclass(init=False)
+@dataclass(init=False, eq=False)
 class Drawer:
     """One stored memory of an agent. Fields are checked whenever they are set.
 
     `importance` is in [0, 1]. `domain` picks a half-life, and `group` says whose drawer it is.
     A `pinned` drawer never fades. Rankings leave a drawer out once `expires_at` has passed.
     Timestamps are taken in any form and kept as datetimes in UTC.
+
+    Only a `DrawerStore` keeps `content`, `metadata` (strict JSON), `vector` (as float32) and
+    `fact_key`. Of a group's drawers with one `fact_key`, only the latest is ranked.
 
     >>> drawer = Drawer("Prefers tea", 0.8, created_at="2026-01-01")
     >>> drawer.record_access()
@@ -54,6 +61,9 @@ class Drawer:
     group: Any = None
     pinned: bool = False
     expires_at: datetime | None = None
+    metadata: dict[str, Any] | None = None
+    vector: NDArray[np.float32] | None = field(default=None, repr=False, compare=False)
+    fact_key: str | None = None
 
     def __init__(
         self,
@@ -68,6 +78,9 @@ class Drawer:
         group: Any = None,
         pinned: bool = False,
         expires_at: Timestamp | None = None,
+        metadata: dict[str, Any] | None = None,
+        vector: Any = None,
+        fact_key: str | None = None,
     ) -> None:
         self._assign(
             content=content,
@@ -80,23 +93,31 @@ class Drawer:
             group=group,
             pinned=pinned,
             expires_at=expires_at,
+            metadata=metadata,
+            vector=vector,
+            fact_key=fact_key,
         )
 
     def __setattr__(self, name: str, value: object) -> None:
         self._assign(**{name: value})
 
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Drawer) or type(other) is not type(self):
+            return NotImplemented
+        names = [known.name for known in fields(self) if known.compare]
+        mine, theirs = ([getattr(drawer, name) for name in names] for drawer in (self, other))
+        return mine == theirs and np.array_equal(self.vector, other.vector)  # type: ignore[arg-type]
+
     def _assign(self, /, **given: object) -> None:
-        times = TimeParser()
-        checked = {name: _checked(name, value, times) for name, value in given.items()}
-        warn_if_naive(times)
+        checked = {name: _checked(name, value) for name, value in given.items()}
         for name, value in checked.items():
             object.__setattr__(self, name, value)
 
     def record_access(self, *, now: Timestamp | None = None) -> None:
         """Count a recall hit, and move `last_accessed_at` on to `now`. It never moves back."""
-        before = TimeParser().optional(self.last_accessed_at, "last_accessed_at")
-        at = _datetime(accessed(before, read_now(now)))
-        self._assign(access_count=one_more(self.access_count), last_accessed_at=at)
+        before = NO_SETTINGS.optional(self.last_accessed_at, "last_accessed_at")
+        hits, last = accessed(self.access_count, before, read_now(now))
+        self._assign(access_count=hits, last_accessed_at=_datetime(last))
 
     def accumulated_boost(self, config: DecayConfig = DecayConfig()) -> float:
         """What recall hits have added to this drawer's importance. It never fades."""
@@ -106,15 +127,14 @@ class Drawer:
         self, config: DecayConfig = DecayConfig(), *, now: Timestamp | None = None
     ) -> float:
         """The importance that is left at `now`, with the boost. Expiry plays no part."""
-        boost, times = self.accumulated_boost(config), TimeParser()
+        boost = self.accumulated_boost(config)
         age, half_life = config._age_and_half_life(
-            times.instant(self.created_at, "created_at"),
-            times.optional(self.last_accessed_at, "last_accessed_at"),
+            NO_SETTINGS.instant(self.created_at, "created_at"),
+            NO_SETTINGS.optional(self.last_accessed_at, "last_accessed_at"),
             self.domain,
             self.pinned,
-            parse_now(times, now),
+            read_now(now),
         )
-        warn_if_naive(times)
         return config.effective_importance(self.importance, age, boost, half_life_days=half_life)
 
 
@@ -144,15 +164,13 @@ class Triple:
         *,
         created_at: Timestamp = _NOW,
     ) -> None:
-        times = TimeParser()
         vars(self).update(
             subject=subject,
             predicate=predicate,
             object=object,
             confidence=number("confidence", confidence, 0, 1),
-            created_at=_checked("created_at", created_at, times),
+            created_at=_checked("created_at", created_at),
         )
-        warn_if_naive(times)
 
     def effective_confidence(
         self, config: DecayConfig = DecayConfig(), *, now: Timestamp | None = None
@@ -191,7 +209,7 @@ def sort_triples(
     return [facts[position] for position in best.indices.tolist()]
 
 
-def _checked(name: str, value: object, times: TimeParser) -> object:
+def _checked(name: str, value: object) -> object:
     """A field's value in the form that is kept."""
     match name:
         case "content":
@@ -199,15 +217,21 @@ def _checked(name: str, value: object, times: TimeParser) -> object:
         case "importance":
             return number(name, value, 0, 1)
         case "created_at":
-            return datetime.now(UTC) if value is _NOW else to_datetime(times.instant(value, name))
+            return (
+                datetime.now(UTC) if value is _NOW else _datetime(NO_SETTINGS.instant(value, name))
+            )
         case "last_accessed_at" | "expires_at":
-            return _datetime(times.optional(value, name))
+            return _datetime(NO_SETTINGS.optional(value, name))
         case "access_count":
             return count(name, value)
-        case "domain":
+        case "domain" | "fact_key":
             return None if is_null(value) else instance(name, value, str)
         case "pinned":
             return flag(name, value)
+        case "metadata" if value is not None:
+            metadata_to_json(value)
+        case "vector" if value is not None:
+            return to_vector(value)
     return value
 
 
@@ -215,21 +239,10 @@ def _datetime(micros: int | None) -> datetime | None:
     return None if micros is None else to_datetime(micros)
 
 
-def from_stored(stored: Stored) -> Drawer:
-    """A drawer of an index, whose fields need no checking."""
+def from_stored(attributes: dict[str, Any]) -> Drawer:
+    """A drawer of an index or a store, whose fields need no checking."""
     drawer = Drawer.__new__(Drawer)
-    vars(drawer).update(
-        content="",
-        importance=stored.importance,
-        id=stored.id,
-        created_at=to_datetime(stored.created_at),
-        last_accessed_at=_datetime(stored.last_accessed_at),
-        access_count=stored.access_count,
-        domain=stored.domain,
-        group=stored.group,
-        pinned=stored.pinned,
-        expires_at=_datetime(stored.expires_at),
-    )
+    vars(drawer).update(attributes)
     return drawer
 
 

@@ -1,11 +1,7 @@
-"""The exceptions and the warnings."""
+"""The exceptions, and how values are quoted in them."""
 
 import sys
-import warnings
 from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 from ._public import public
 
@@ -34,37 +30,22 @@ class FormatError(ValueError):
     """A saved file or dict that is damaged, is something else, or is from a newer release."""
 
 
-@public
-class NaiveTimeWarning(UserWarning):
-    """A time of day with no zone was read as UTC. `Schema(tz=)` says which zone it is in."""
-
-
-@public
-class SchemaWarning(UserWarning):
-    """Something that a call did not read looks like a field that it would read.
-
-    It never changes a result. The message gives the `Schema` that reads the column or ignores it.
-    """
-
-
-def warn(message: str, category: type[Warning]) -> None:
-    """Warn at the caller's own line."""
-    level, frame = 1, sys._getframe()
-    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "dwindle":
-        level, frame = level + 1, frame.f_back
-    warnings.warn(message, category, level)
-
-
 def describe(value: object) -> str:
     """A short account of any value, for an error message."""
-    if isinstance(value, np.ndarray) and value.ndim:
-        return f"{value.dtype} array of shape {value.shape}"
+    numpy = sys.modules.get("numpy")
+    if numpy and isinstance(value, numpy.ndarray) and value.ndim:
+        return shortened(f"{value.dtype} array of shape {value.shape}", 100)
     try:
         text = repr(value)
     except Exception:
         text = f"<{type(value).__name__}>"
-    text = text.encode(errors="backslashreplace").decode()
-    return text if len(text) <= 60 else f"{text[:57]}..."
+    return shortened(text, 60)
+
+
+def shortened(text: str, limit: int) -> str:
+    """At most `limit` characters, none of which a terminal would act on."""
+    shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text[: limit + 1])
+    return shown if len(shown) <= limit else f"{shown[: limit - 3]}..."
 
 
 def invalid_value(argument: str, value: object, problem: str, row: int | None = None) -> InputError:
@@ -75,16 +56,10 @@ def invalid_value(argument: str, value: object, problem: str, row: int | None = 
 def moved(error: InputError, rows: int) -> InputError:
     """A copy of `error` for a table that had `rows` more before it. It has no traceback, which
     would keep the table alive."""
-    return InputError(
-        error.argument, error._problem, None if error.row is None else error.row + rows
-    )
+    row = None if error.row is None else error.row + rows
+    return InputError(error.argument, error._problem, row)
 
 
 def missing_extra(extra: str, error: ImportError) -> ImportError:
     advice = f'install dwindle with its "{extra}" extra, dwindle[{extra}]'
     return ImportError(f"{error}; {advice}", name=error.name)
-
-
-def at_callers_row(error: InputError, rows: NDArray[np.int64]) -> InputError:
-    """The same error, for a call that was given only these of its caller's rows."""
-    return error if error.row is None else moved(error, int(rows[error.row]) - error.row)

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from ._errors import describe
+from ._errors import describe, shortened
 from ._inputs.cells import to_builtin
-from ._inputs.from_numpy import objects
 from ._public import public
 
 _ROWS_SHOWN = 10
@@ -29,7 +28,7 @@ class Ranking:
     """The best rows, best first. Iterate or index it for `Hit`s, or read whole columns.
 
     - `indices`: int64 positions in the input, as in `df.iloc[best.indices]`; None from
-      `DrawerIndex.top`.
+      `top` and `recall`.
     - `scores`: float32.
     - `ids`: a list, or None if the input has no ids.
     - `skipped`: how many rows were left out for missing values or unknown ids.
@@ -46,7 +45,6 @@ class Ranking:
         ids: list[Any] | None = None,
         skipped: int = 0,
         details: dict[str, NDArray[Any]] | None = None,
-        *,
         per: list[Any] | None = None,
     ) -> None:
         # Typed loosely, so that `df.iloc[best.indices]` or `best.ids[0]` needs no check for None.
@@ -67,12 +65,7 @@ class Ranking:
         columns |= {
             name: steps for name, steps in (self.details or {}).items() if name not in columns
         }
-        lists = {
-            name: c.tolist() if isinstance(c, np.ndarray) else c for name, c in columns.items()
-        }
-        return {
-            name: list(map(_to_json, cells)) for name, cells in lists.items() if cells is not None
-        }
+        return {name: _to_json_list(cells) for name, cells in columns.items() if cells is not None}
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -99,8 +92,10 @@ class Ranking:
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        columns = (self.indices, self.scores, self.ids, self.skipped, self.details)
-        return Ranking, columns, (None, {"per": self.per})
+        columns = (self.indices, self.scores, self.ids, self.skipped, self.details, self.per)
+        # What a kind of ranking adds is set after it is made.
+        added = [name for name in self.__slots__ if name not in Ranking.__slots__]
+        return type(self), columns, (None, {name: getattr(self, name) for name in added})
 
     def __repr__(self) -> str:
         title, rows, more = self._shown()
@@ -133,17 +128,18 @@ class Ranking:
         return self._title(), list(zip(*columns, strict=True)) if hits else [], more
 
 
-def with_details(ranking: Ranking, steps: dict[str, NDArray[Any]] | None) -> Ranking:
-    """Fill in `details`, if they were asked for: the ids, the steps to each score, the scores."""
-    if steps is not None:
-        ids = {} if ranking.ids is None else {"id": objects(ranking.ids)}
-        ranking.details = {**ids, **steps, "score": ranking.scores.copy()}
-    return ranking
-
-
 def _shortened(id: object) -> str:
-    text = " ".join((id if isinstance(id, str) else describe(to_builtin(id))).split())
-    return text if len(text) <= 40 else f"{text[:37]}..."
+    text = id[:1000] if isinstance(id, str) else describe(to_builtin(id))
+    return shortened(" ".join(text.split()), 40)
+
+
+def _to_json_list(column: NDArray[Any] | list[Any]) -> list[Any]:
+    cells = column.tolist() if isinstance(column, np.ndarray) else list(column)
+    if isinstance(column, np.ndarray) and column.dtype != object:
+        is_json = bool(np.isfinite(column).all())
+    else:
+        is_json = {int, str, type(None)}.issuperset(map(type, cells))
+    return cells if is_json else list(map(_to_json, cells))
 
 
 def _to_json(cell: object) -> object:

@@ -14,7 +14,6 @@ from contextlib import closing
 import numpy as np
 import pytest
 from dwindle import ConfidenceStore, DecayConfig, DrawerIndex, DrawerStore, FormatError
-from dwindle._index import log
 from support import FORMATS, each, refused
 from support.index_history import History
 from support.index_model import NOW, at, filled, plain_table, state_of

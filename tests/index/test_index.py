@@ -17,7 +17,6 @@ from dwindle import (
     DrawerIndex,
     Hit,
     InputError,
-    NaiveTimeWarning,
     Schema,
     Tilt,
     WeightedSum,

@@ -15,7 +15,6 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 from support.index_model import ABSENT, NOW, assert_equals_scan, at, filled, state_of
 
-pytestmark = pytest.mark.filterwarnings("ignore::dwindle.NaiveTimeWarning")
 
 ODD = [
     *(0, 1, 2, -1, 0.5, -0.0, 2**63, 10**400, 1e39, 1j, Decimal("sNaN"), "1", "2", " ", "\ud800"),

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
-from dwindle import DecayConfig, InputError, NaiveTimeWarning, Schema, Tilt, WeightedSum
+from dwindle import DecayConfig, InputError, Schema, Tilt, WeightedSum
 from dwindle.integrations.dask import rank
 
 NOW = datetime(2026, 6, 1, tzinfo=UTC)

@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
-from dwindle import DecayConfig, InputError, Schema, SchemaWarning, Tilt
+from dwindle import DecayConfig, InputError, Schema, Tilt
 from dwindle.integrations.llama_index import DecayPostprocessor
 from llama_index.core import VectorStoreIndex
 from llama_index.core.embeddings import BaseEmbedding

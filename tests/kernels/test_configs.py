@@ -14,7 +14,6 @@ from dwindle import (
     DiscountConfig,
     FormatError,
     InputError,
-    NaiveTimeWarning,
 )
 from support import KERNELS, assert_same_bits, each, refused
 

@@ -14,7 +14,6 @@ from dwindle import (
     DrawerIndex,
     Ranking,
     Schema,
-    SchemaWarning,
     Tilt,
     WeightedSum,
     asearch,

@@ -4,7 +4,7 @@ import dataclasses
 
 import pandas as pd
 import pytest
-from dwindle import RewardTracker, SchemaWarning
+from dwindle import RewardTracker
 from support import each, refused
 from support.holders import HOLDERS
 

@@ -98,7 +98,6 @@ def test_elsewhere_no_instant_wraps_round(field, far):
         filled([OLD | {field: far}])
 
 
-@pytest.mark.filterwarnings("ignore::dwindle.NaiveTimeWarning")
 @pytest.mark.parametrize("kind", ["timestamp", "timestamptz"])
 @pytest.mark.parametrize(
     "fetch", [lambda found: found, lambda found: found.df(), lambda found: found.pl()]

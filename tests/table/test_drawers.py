@@ -11,7 +11,7 @@ from datetime import UTC, date, datetime, timedelta, timezone
 import dwindle
 import numpy as np
 import pytest
-from dwindle import DecayConfig, Drawer, InputError, NaiveTimeWarning, Triple, sort_triples
+from dwindle import DecayConfig, Drawer, InputError, Triple, sort_triples
 from support import OUTSIDE_DATA
 
 NOW = datetime(2026, 6, 1, tzinfo=UTC)

@@ -13,7 +13,6 @@ from support import THREADED_ROWS, assert_same_bits, each, refused
 from support.layouts import HOLDERS, check_layouts
 from support.tables import EVERY_FIELD, NOW, ago, assert_same_ranking
 
-pytestmark = pytest.mark.filterwarnings("ignore::dwindle.NaiveTimeWarning")
 
 
 @pytest.mark.parametrize("seed", range(60))

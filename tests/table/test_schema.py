@@ -10,7 +10,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from dwindle import DecayConfig, DrawerIndex, InputError, Schema, SchemaWarning, rank, score
+from dwindle import DecayConfig, DrawerIndex, InputError, Schema, rank, score
 from support import each, refused
 from support.index_model import filled
 from support.tables import NOW, ago, columns_of

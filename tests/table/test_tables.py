@@ -22,7 +22,6 @@ from dwindle import (
     Drawer,
     DrawerIndex,
     InputError,
-    NaiveTimeWarning,
     Schema,
     Tilt,
     rank,

@@ -13,7 +13,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from dwindle import DecayConfig, InputError, NaiveTimeWarning
+from dwindle import DecayConfig, InputError
 from hypothesis import given
 from hypothesis import strategies as st
 from support import assert_same_bits, each, refused

@@ -10,8 +10,8 @@ from .._config import reading_saved, saved_values
 from .._errors import invalid_value
 from .._inputs.cells import to_builtin
 from .._inputs.checks import count, number
-from .._inputs.sources import RecordSource, source_code
-from .._kernels.confidence import HookAction
+from .._inputs.sources import RecordSource, read_source
+from .._kernels.confidence import HOOK_ACTIONS, HookAction
 from .._public import public
 
 # The years 1 to 9999, in Unix seconds.
@@ -85,15 +85,19 @@ class Record:
     action: HookAction
 
 
-def read_source(source: object) -> RecordSource:
-    """One source, given as a member, a code or a name."""
-    found = to_builtin(source)
-    if isinstance(found, str):
-        return source_code(found)
-    if isinstance(found, int | float) and found in range(len(RecordSource)):
-        return RecordSource(int(found))
-    raise invalid_value(
-        "source", source, "is unknown; give a RecordSource, its name, or its code (0-4)"
+def to_record(found: tuple[Any, ...]) -> Record:
+    """From the tuple that the native store gives."""
+    key, content, source, ref_url, created_at, accessed_at, confirmed, score, action = found
+    return Record(
+        key,
+        content,
+        RecordSource(source),
+        ref_url,
+        created_at,
+        accessed_at,
+        confirmed,
+        ConfidenceScore(*score),
+        HOOK_ACTIONS[action],
     )
 
 

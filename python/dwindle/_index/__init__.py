@@ -1,5 +1,1 @@
-"""The live index, its file, and the store that keeps it in SQLite."""
-
-from .index import DrawerIndex
-
-__all__ = ["DrawerIndex"]  # released pickles of its methods look for it here
+"""The index of drawers, and the store that keeps them in a file."""

@@ -1,90 +1,131 @@
-"""The index, kept in an SQLite file that processes share."""
+"""Whole drawers, kept in an SQLite file that processes share."""
 
 import os
-import threading
-from collections.abc import Callable
-from contextlib import suppress
-from functools import partial
 from typing import Any, NoReturn, Self
 
-from .._errors import FormatError, InputError
-from .._inputs.checks import instance
-from .._kernels.decay import DecayConfig
-from .._native import Change, SharedIndex
+from .. import _native
+from .._drawers import Drawer, from_stored
+from .._errors import InputError
+from .._inputs.checks import file_name, flag, instance, number, store_name
+from .._inputs.times import Timestamp, read_moment
+from .._kernels.blends import Blend, Tilt
+from .._kernels.decay import DecayConfig, decay_from_json
 from .._public import public
-from .._sqlite import Connection, Database
-from . import log
-from .index import DrawerIndex
-from .log import Kind, Position
+from .._ranking import Ranking
+from .._table.fields import DRAWER, STORED
+from .arguments import ALL, read_filter, read_period
+from .index import DrawerIndex, readings
 
-_NOTHING_READ = Position(-1, 0)
+
+@public
+class RecallResult(Ranking):
+    """A `Ranking` with `drawers`: the whole `Drawer`s, in the same order."""
+
+    __slots__ = ("drawers",)
+    drawers: list[Drawer]
 
 
 @public
 class DrawerStore(DrawerIndex):
-    """A `DrawerIndex` kept in one SQLite file, which the threads and processes of a machine share.
+    """Whole drawers in one SQLite file, which the threads and processes of a machine share.
 
-    Every call sees every write that had returned, in any process, before it began. Writes are on
-    disk when they return, but for `record_access`, which `flush` or `close` makes so. A new file
-    takes `decay`. Each process holds the whole index in its own memory.
+    It has the calls of a `DrawerIndex`, and `recall`. Every call sees every write that had
+    returned, in any process, before it began. Writes are on disk when they return, but for
+    `record_access`, which `flush` or `close` makes so. A new file takes `decay`. A process loads
+    a group when it first ranks it, and keeps about `cache_mb` of them.
 
     >>> with DrawerStore("drawers.db") as store:
-    ...     store.add([{"id": "tea", "created_at": "2026-01-01"}])
+    ...     store.add([Drawer("Prefers green tea", group="ann")])
+    ...     store.recall("what tea does she like?", group="ann").drawers[0].content
     1
-    >>> with DrawerStore("drawers.db") as store:
-    ...     store.top().ids
-    ['tea']
+    'Prefers green tea'
     """
 
-    def __init__(self, path: str | os.PathLike[str], decay: DecayConfig | None = None) -> None:
-        super().__init__(DecayConfig() if decay is None else decay)
-        self._database = Database(
-            path, log.FORMAT, lambda connection: log.create(connection, self._shared.decay())
-        )
-        self._position = _NOTHING_READ
-        self._advancing = threading.RLock()
-        self._forks = 0
-        self._being_written: int | None = None
-        """A version that this store is committing. No reader need wait for it."""
-        self._is_flushed = True
-        self._fold_after = 0
-        try:
-            stored = self.decay
-            if decay is not None and not stored.to_dict().items() <= decay.to_dict().items():
-                advice = "leave it out to use that, and call set_decay to change it"
-                raise InputError("decay", f"is not the store's own, {stored}; {advice}")
-        except BaseException:
-            self.close()
-            raise
+    _ADDED, _UPDATED = readings([*DRAWER.values(), *STORED.values()])
+    _shared: _native.Store
 
-    def set_decay(self, config: DecayConfig) -> None:
-        """Score with another config from now on, in every process. This re-sorts the index."""
-        data = log.encode_decay(instance("config", config, DecayConfig))
-        self._commit(lambda: Change.configure(config), decay=data)
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        decay: DecayConfig | None = None,
+        *,
+        cache_mb: float = 1024,
+    ) -> None:
+        first = DecayConfig() if decay is None else instance("decay", decay, DecayConfig)
+        self._shared = _native.Store(store_name(path), first, number("cache_mb", cache_mb) * 2**20)
+        if decay is not None and not self._shared.has_decay(decay):
+            with self:
+                advice = "leave it out to use that, and call set_decay to change it"
+                raise InputError("decay", f"is not the store's own, {self.decay}; {advice}")
+
+    @property
+    def decay(self) -> DecayConfig:
+        """The config that every process scores with. Change it with `set_decay`."""
+        return decay_from_json(self._shared.decay())
+
+    def recall(
+        self,
+        text: str | None = None,
+        k: int = 10,
+        *,
+        vector: Any = None,
+        group: Any = ALL,
+        domain: Any = ALL,
+        since: Timestamp | None = None,
+        until: Timestamp | None = None,
+        now: Timestamp | None = None,
+        as_of: Timestamp | None = None,
+        blend: Blend = Tilt(),
+        keyword_weight: float = 0.4,
+        diversity: float = 0.0,
+        explain: bool = False,
+    ) -> RecallResult:
+        """The exact best `k` drawers for a query, by relevance blended with decay.
+
+        Relevance is the cosine with `vector`, the BM25 of `text`, or with both a mix in which the
+        words have `keyword_weight`. `group` is required if the store has groups, and the other
+        filters are those of `top`. `diversity`, in [0, 1], passes over drawers that are like those
+        already taken. It writes nothing, and embeds nothing.
+        """
+        if text is None and vector is None:
+            raise InputError("text", "or vector is required; to rank by decay alone, call top")
+        found, drawers = self._shared.recall(
+            None if text is None else instance("text", text, str),
+            vector,
+            k,
+            read_moment(now, as_of),
+            read_filter("group", group),
+            read_filter("domain", domain),
+            read_period(since, until),
+            blend,
+            number("keyword_weight", keyword_weight, 0, 1),
+            number("diversity", diversity, 0, 1),
+            flag("explain", explain),
+        )
+        result = RecallResult(*found)
+        result.drawers = list(map(from_stored, drawers))
+        return result
+
+    def backup(self, path: str | os.PathLike[str]) -> None:
+        """Write one consistent copy, which is itself a store, while others go on writing."""
+        self._shared.backup(file_name(path))
+
+    def restore(self, path: str | os.PathLike[str]) -> None:
+        """Replace the drawers and the config, in every process, from a backup or a saved index."""
+        self._shared.restore(file_name(path), decay_from_json)
 
     def flush(self) -> None:
-        """Make this store's `record_access` calls survive a power cut."""
-        if self._is_flushed:
-            self._database.read(id)
-        else:  # a synced commit syncs all before it, if it writes anything
-            rewrite = f"PRAGMA user_version = {log.FORMAT.version}"
-            self._database.write(lambda connection: connection.run(rewrite), self._note_flushed)
+        """Make `record_access` survive a power cut, and erase what was removed or overwritten."""
+        self._shared.flush()
 
     def close(self) -> None:
         """Flush, and let go of the file and the memory. Closing twice is harmless."""
-
-        def finish() -> None:
-            self.flush()
-            self._shared = SharedIndex(DecayConfig())
-
-        self._database.close(finish)
+        self._shared.close()
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> NoReturn:
-        """A store is not loaded: open it, and `add` an index's `to_columns()`."""
-        raise TypeError(
-            "a DrawerStore is opened with DrawerStore(path); use DrawerIndex.load for a saved index"
-        )
+        """A store is not loaded: open it, and `restore` a saved index into it."""
+        raise TypeError("open a DrawerStore with DrawerStore(path); restore reads a saved index")
 
     def __enter__(self) -> Self:
         return self
@@ -96,144 +137,4 @@ class DrawerStore(DrawerIndex):
         raise TypeError("a DrawerStore cannot be pickled or copied; open its path in each process")
 
     def __repr__(self) -> str:
-        return f"<DrawerStore {self._database.name!r}>"
-
-    def _current(self) -> SharedIndex:
-        return self._database.read(self._catch_up)
-
-    def _write(self, change: Change, *, synced: bool = True) -> int:
-        written = 0 if synced else self._database.write_alone(partial(self._try_at_once, change))
-        return written or self._commit(lambda: change, synced=synced)
-
-    def _try_at_once(self, change: Change, connection: Connection) -> int:
-        """Bet that no other process has written (optimistic locking), which spares three of four
-        statements. If that is lost, or anything is unusual, nothing is written."""
-        seen, index = self._position, self._shared
-        if (
-            connection.in_transaction
-            or self._forks != self._database.forks
-            or self._should_fold(seen)
-        ):
-            return 0
-        try:
-            written = index.check(change)
-        except (KeyError, InputError):
-            return 0
-        self._is_flushed = False
-        position = (
-            log.append_if_last(connection, seen, change.encode(), written) if written else None
-        )
-        self._apply(seen, change, position)
-        return 0 if position is None else written
-
-    def _apply(self, seen: Position, change: Change, position: Position | None) -> None:
-        """Make a change in memory, if it was logged."""
-        if position is not None:
-            index = self._shared
-            try:
-                index.replay([(position.version, change)])
-            except MemoryError:  # the write has happened, so this call must not fail
-                return
-            self._advance(seen, index, position)
-
-    def _advance(self, seen: Position, index: SharedIndex, position: Position) -> None:
-        """A reader and a writer may both move on from `seen`. The one that got further wins."""
-        with self._advancing:
-            if self._position is seen or self._position.version < position.version:
-                self._shared, self._position = index, position
-
-    def _should_fold(self, position: Position) -> bool:
-        return position.work > self._fold_after and log.is_long(position, len(self._shared))
-
-    def _prune(self, find: Callable[[SharedIndex, bool], list[Any]]) -> list[Any]:
-        ids: list[Any] = []
-
-        def decide() -> Change:
-            ids[:] = find(self._shared, True)
-            return Change.remove(ids)
-
-        self._commit(decide)
-        return ids
-
-    def _catch_up(self, connection: Connection) -> SharedIndex:
-        """Apply what other processes have written."""
-        if self._forks != self._database.forks:
-            if not self._shared.is_idle():  # a thread that the fork left behind holds its lock
-                self._position = _NOTHING_READ
-            self._forks = self._database.forks
-        seen = self._position  # read first: neither the index nor the log is ever behind it
-        version = log.last_version(connection)
-        if version == seen.version or version == self._being_written:
-            return self._shared
-        try:
-            index = self._shared
-            found = None if seen is _NOTHING_READ else log.read_since(connection, seen.version)
-            if found is None:
-                index, found = SharedIndex(DecayConfig()), log.read_all(connection)
-            index.replay(found[0])
-        except (ValueError, TypeError, KeyError, OverflowError, RecursionError) as error:
-            raise FormatError(
-                f"{self._database.name} is damaged ({error}); restore it from a backup"
-            ) from error
-        self._advance(seen, index, found[1])
-        return self._shared
-
-    def _commit(
-        self, decide: Callable[[], Change], *, synced: bool = True, decay: bytes | None = None
-    ) -> int:
-        """Check a change against the latest state, log it, and only then make it in memory.
-
-        If that last step is cut short, the next call finds the change in the log.
-        """
-
-        def write(connection: Connection) -> tuple[int, Position, Change, Position | None]:
-            self._catch_up_to_write(connection)
-            seen, change = self._position, decide()
-            written = self._shared.check(change)
-            if not written and decay is None:
-                return 0, seen, change, None
-            kind, data = (Kind.CHANGE, change.encode()) if decay is None else (Kind.DECAY, decay)
-            position = log.append(connection, seen, kind, data, written)
-            self._being_written = position.version
-            self._is_flushed &= synced
-            return written, seen, change, position
-
-        written, *_, position = self._database.write(
-            write, lambda _, done: self._apply(*done[1:]), synced=synced, after=self._note_settled
-        )
-        if position and self._should_fold(position):
-            self._fold()
-        return written
-
-    def _catch_up_to_write(self, connection: Connection) -> None:
-        if (
-            log.last_version(connection) != self._position.version
-            or self._forks != self._database.forks
-        ):
-            self._current()
-
-    def _fold(self) -> None:
-        def write(connection: Connection) -> tuple[Position, SharedIndex, Position]:
-            self._catch_up_to_write(connection)
-            seen, index = self._position, self._shared
-            if not log.is_long(seen, len(index)):  # another process has done it
-                return seen, index, seen
-            position = log.fold(connection, seen, index)
-            self._being_written = position.version
-            return seen, index, position
-
-        def settle(connection: Connection, folded: tuple[Position, SharedIndex, Position]) -> None:
-            self._advance(*folded)
-            self._fold_after = 0
-            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
-
-        # The caller's own write stands. With no room to fold, the log just grows for a while.
-        self._fold_after = self._position.work * 5 // 4
-        with suppress(OSError, MemoryError, InputError):
-            self._database.write(write, settle, after=self._note_settled)
-
-    def _note_settled(self) -> None:
-        self._being_written = None
-
-    def _note_flushed(self, *_: object) -> None:
-        self._is_flushed = True
+        return f"<DrawerStore {self._shared.path!r}>"

@@ -57,23 +57,12 @@ def instance(name: str, value: T, *kinds: type) -> T:
     raise invalid_value(name, value, f"has the wrong type; give a {wanted}")
 
 
-def whole_number(name: str, value: Any) -> int:
-    """An integer >= 0 of any size, such as a `k`."""
-    if isinstance(value, bool) or not hasattr(value, "__index__") or value < 0:
-        raise invalid_value(name, value, "is not allowed; give an integer >= 0")
-    return int(value)
-
-
 def count(name: str, value: object) -> int:
     """A whole number >= 0, which stops at `MAX_COUNT`."""
     found = to_builtin(value)
     if isinstance(found, int | float) and found >= 0 and found % 1 == 0:
         return min(int(found), MAX_COUNT)
     raise invalid_value(name, value, "is not allowed; give a whole number >= 0")
-
-
-def one_more(counted: int) -> int:
-    return min(counted + 1, MAX_COUNT)
 
 
 def quantity(name: str, value: object) -> float:
@@ -89,8 +78,15 @@ def text(name: str, value: Any) -> str:
 
 
 def file_name(path: Any) -> str:
+    """With `~` expanded."""
     with suppress(TypeError, UnicodeError):
         name = os.fsdecode(path)
         if name and b"\0" not in os.fsencode(name):
-            return name
+            return os.path.expanduser(name)
     raise invalid_value("path", path, "is not a path; give the name of a file")
+
+
+def store_name(path: Any) -> str | None:
+    """None for a store that is in memory."""
+    name = file_name(path)
+    return None if name == ":memory:" else name

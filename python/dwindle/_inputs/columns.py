@@ -37,8 +37,39 @@ def to_flat_column(value: Any, name: str) -> Column | list[Any]:
     count_rows(value, name)
     column = to_column(value, name)
     _require_flat(column.shape, name)
-    # No field holds durations, but a column of them may be all nulls.
-    return to_cells(value, name) if column.kind == "durations" else column
+    return column
+
+
+def borrow(column: Any) -> Column | None:
+    """A column of any shape where it lies, or None if it would have to be copied."""
+    if isinstance(column, np.ndarray):
+        return from_numpy.borrow(column)
+    library = library_of(type(column))
+    return None if library is None else library.borrow(column)
+
+
+class Untouched:
+    """A column whose cells become Python objects only when Rust asks for some."""
+
+    def __init__(self, column: Any, name: str) -> None:
+        self._column, self._name = column, name
+
+    def __len__(self) -> int:
+        return count_rows(self._column, self._name)
+
+    def take(self, rows: NDArray[np.int64]) -> list[Any]:
+        return take(self._column, rows, self._name)
+
+
+def to_objects(column: Any, name: str) -> Column | list[Any]:
+    """A column whose cells may be lists or dicts. Vectors stay where they lie, if they can."""
+    count_rows(column, name)
+    if isinstance(column, list | tuple):
+        return list(column)
+    lists = borrow(column) if name == "vector" else None
+    if lists is not None and (len(lists.shape) == 2 or lists.holds_lists):
+        return lists
+    return list(column) if getattr(column, "ndim", 1) > 1 else to_cells(column, name)
 
 
 def count_rows(column: Any, name: str) -> int:
@@ -80,12 +111,6 @@ def nulls_at(column: Any, rows: NDArray[np.int64], name: str) -> NDArray[np.bool
         if isinstance(borrowed, Column):
             return borrowed.nulls_at(rows)
     return Column(take(column, rows, name)).nulls_at(np.arange(len(rows)))
-
-
-def require_length(name: str, found: int, expected: int) -> None:
-    if found != expected:
-        problem = f"has {found} rows where {expected} were expected; give columns of one length"
-        raise InputError(name, problem)
 
 
 def require_booleans(value: Any, column: Column, name: str) -> None:

@@ -1,6 +1,7 @@
 """pyarrow's arrays, tables and readers."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -16,7 +17,7 @@ from .library import Frame
 def to_column(value: Any, name: str) -> Column | None:
     if not isinstance(value, pa.Array | pa.ChunkedArray):
         return None
-    column = _borrow(value)
+    column = borrow(value)
     return (
         Column(list(map(from_arrow, value)))
         if column is None or column.kind == "objects"
@@ -28,7 +29,7 @@ def take(column: Any, rows: NDArray[np.int64], name: str) -> list[Any] | None:
     if not isinstance(column, pa.Array | pa.ChunkedArray):
         return None
     # Arrow's own take would first join all the chunks.
-    borrowed = _borrow(column)
+    borrowed = borrow(column)
     if borrowed is not None and borrowed.kind in ("booleans", "numbers", "text"):
         return borrowed.take(rows)
     return [from_arrow(column[row]) for row in rows.tolist()]
@@ -36,14 +37,14 @@ def take(column: Any, rows: NDArray[np.int64], name: str) -> list[Any] | None:
 
 def to_frame(value: Any) -> Frame | None:
     if isinstance(value, pa.Table | pa.RecordBatch):
-        return Frame(value.schema.names, value.column, not len(value))
+        return Frame(value.schema.names, value.column, not len(value), to_column)
     return None
 
 
 def to_struct(column: Any) -> Frame | None:
     if isinstance(column, pa.Array | pa.ChunkedArray) and pa.types.is_struct(column.type):
         names = [field.name for field in column.type]
-        return Frame(names, lambda place: column.flatten()[place], not len(column))
+        return Frame(names, partial(_field_of, column), not len(column), to_column)
     return None
 
 
@@ -54,9 +55,21 @@ def to_batches(value: Any) -> Iterator[Any] | None:
     return None
 
 
-def _borrow(column: Any) -> Column | None:
-    """pyarrow 18 to at least 24 casts short text to views with a null buffer, and then crashes the
-    process when it exports them. Such a column is copied."""
+def _field_of(struct: Any, place: int) -> Any:
+    """`flatten` hands a struct's nulls down, but not to a field that is run-end encoded."""
+    field = struct.flatten()[place]
+    if struct.null_count and pa.types.is_run_end_encoded(field.type):
+        import pyarrow.compute as pc
+
+        return pc.if_else(struct.is_valid(), pc.run_end_decode(field), None)
+    return field
+
+
+def borrow(column: Any) -> Column | None:
+    if not isinstance(column, pa.Array | pa.ChunkedArray):
+        return None
+    # pyarrow 18 to at least 24 casts short text to views with a null buffer, and then crashes the
+    # process when it exports them. Such a column is copied.
     is_coded = pa.types.is_dictionary(column.type)
     kind = column.type.value_type if is_coded else column.type
     if (name := str(kind)) in ("string_view", "binary_view"):

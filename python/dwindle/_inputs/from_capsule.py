@@ -20,6 +20,10 @@ def to_column(value: ArrowArray, name: str) -> Column | None:
     return column
 
 
+def borrow(column: ArrowArray) -> Column | None:
+    return Column.from_arrow(column)
+
+
 def take(column: ArrowArray, rows: NDArray[np.int64], name: str) -> list[Any]:
     borrowed = Column.from_arrow(column)
     if borrowed is not None and borrowed.kind in ("booleans", "numbers", "text"):
@@ -31,12 +35,14 @@ def take(column: ArrowArray, rows: NDArray[np.int64], name: str) -> list[Any]:
 
     from . import from_arrow
 
-    return from_arrow.take(pa.array(column), rows, name) or []
+    cells = from_arrow.take(pa.array(column), rows, name) or []
+    hidden = map(column.is_hidden, rows.tolist())
+    return [None if is_hidden else cell for cell, is_hidden in zip(cells, hidden, strict=True)]
 
 
 def to_frame(value: ArrowArray) -> Frame | None:
     names = value.names
-    return None if names is None else Frame(names, value.field, not len(value))
+    return None if names is None else Frame(names, value.field, not len(value), to_column)
 
 
 to_struct = to_frame

@@ -6,20 +6,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._native import Column
-from .cells import as_integers, is_from, ticks_per_day, to_ticks
+from .cells import is_from
+from .numpy_times import as_integers, ticks_per_day, to_ticks
 
 
-def to_column(array: NDArray[Any], name: str, *, zoned: bool = False) -> Column:
-    """With `zoned`, datetime64 values are instants in UTC, not readings of some wall clock."""
+def to_column(array: NDArray[Any], name: str, *, times: str = "datetime64") -> Column:
+    """`times` is the kind that `Column.as_times` is to take datetime64 values for."""
     if type(array) is not np.ndarray:
-        column = to_column(np.asarray(array), name, zoned=zoned)
+        column = to_column(np.asarray(array), name, times=times)
         if is_masked(array) and not array.dtype.names:
             return column.masked(np.ascontiguousarray(np.ma.getmaskarray(array)))
         return column
     kind = array.dtype.kind
     if kind == "M":
         ticks, unit = to_ticks(array)
-        return Column(ticks).as_times(unit, zoned)
+        return Column(ticks).as_times(unit, "date" if unit == "D" else times)
     if kind == "m":
         per_day = 1 if array.dtype == "m8" and np.isnat(array).all() else ticks_per_day(array, name)
         return Column(as_integers(array)).as_durations(per_day)
@@ -27,6 +28,12 @@ def to_column(array: NDArray[Any], name: str, *, zoned: bool = False) -> Column:
         with np.errstate(over="ignore"):
             return Column(array.astype(np.float64))
     return Column(array)
+
+
+def borrow(array: NDArray[Any]) -> Column | None:
+    """An array of booleans, numbers or text where it lies."""
+    is_plain = array.dtype.kind in "biuU" or array.dtype.char in "fd"
+    return Column(array) if type(array) is np.ndarray and is_plain else None
 
 
 def to_cells(array: NDArray[Any]) -> list[Any]:

@@ -17,20 +17,29 @@ _MASKED = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArr
 def to_column(value: Any, name: str) -> Column | None:
     if isinstance(value, pd.Series | pd.Index):
         if isinstance(value.dtype, np.dtype):
-            return from_numpy.to_column(value.to_numpy(), name)
+            return from_numpy.to_column(value.to_numpy(), name, times="frame")
         value = value.array
     if not isinstance(value, pd.api.extensions.ExtensionArray):
         return None
     if backing := _arrow_behind(value):
         return backing[0].to_column(backing[1], name)
     if isinstance(value.dtype, pd.DatetimeTZDtype):
-        return from_numpy.to_column(np.asarray(value.view(f"M8[{value.unit}]")), name, zoned=True)
+        in_utc = np.asarray(value.view(f"M8[{value.unit}]"))
+        return from_numpy.to_column(in_utc, name, times="zoned")
     if isinstance(value, pd.Categorical):
         return Column(value.codes).as_codes_of(to_column(value.categories, name) or Column([]))
     if isinstance(value, _MASKED):
         # No public method gives the values without copying them.
         return Column(value._data).masked(np.ascontiguousarray(value._mask))
-    return from_numpy.to_column(np.asarray(value), name)
+    return from_numpy.to_column(np.asarray(value), name, times="frame")
+
+
+def borrow(column: Any) -> Column | None:
+    if backing := _arrow_behind(column):
+        return backing[0].borrow(backing[1])
+    if isinstance(column, pd.Series | pd.Index) and _holds_numpy_numbers(column):
+        return from_numpy.borrow(column.to_numpy())
+    return None
 
 
 def take(column: Any, rows: NDArray[np.int64], name: str) -> list[Any] | None:
@@ -55,7 +64,7 @@ def to_frame(value: Any) -> Frame | None:
             return value.iloc[:, place]
         return value.index.get_level_values(levels[place - len(names)])
 
-    return Frame(names + levels, fetch, not len(value))
+    return Frame(names + levels, fetch, not len(value), to_column)
 
 
 def to_struct(column: Any) -> Frame | None:

@@ -34,13 +34,20 @@ def to_column(value: Any, name: str) -> Column | None:
     return Column(value.to_list()) if column is None or column.kind == "objects" else column
 
 
+def borrow(column: Any) -> Column | None:
+    if not isinstance(column, pl.Series):
+        return None
+    kind = column.dtype.base_type().__name__
+    return None if kind in (*_NOT_ARROW, "Null", "Categorical") else Column.from_arrow(column)
+
+
 def take(column: Any, rows: NDArray[np.int64], name: str) -> list[Any] | None:
     return column.gather(rows).to_list() if isinstance(column, pl.Series) else None
 
 
 def to_frame(value: Any) -> Frame | None:
     if isinstance(value, pl.DataFrame):
-        return Frame(value.columns, value.to_series, not len(value))
+        return Frame(value.columns, value.to_series, not len(value), to_column)
     return None
 
 
@@ -57,5 +64,4 @@ def to_batches(value: Any) -> Iterator[Any] | None:
     def batches() -> Iterator[pl.DataFrame]:
         yield from value.collect_batches()
 
-    # The query starts only once the empty batch has shown that its columns will do.
     return chain([pl.DataFrame(schema=value.collect_schema())], batches())

@@ -21,13 +21,18 @@ class Frame(NamedTuple):
     names: list[Any]
     fetch: Callable[[int], Any]
     is_empty: bool
+    to_column: Callable[[Any, str], Column | list[Any] | None]
+    """Reads what `fetch` gives."""
 
 
 class Library(Protocol):
     """Each function gives None for an object that is not of its kind."""
 
     def to_column(self, value: Any, name: str) -> Column | None:
-        """A column, where it lies if its layout allows."""
+        """A column, where it lies if its layout allows, and otherwise as a copy."""
+
+    def borrow(self, column: Any) -> Column | None:
+        """A column where it lies, or None if it would have to be copied."""
 
     def take(self, column: Any, rows: NDArray[np.int64], name: str) -> list[Any] | None:
         """Some of a column's cells, as Python objects. No other cell is touched."""

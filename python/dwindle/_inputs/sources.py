@@ -4,6 +4,7 @@ from enum import IntEnum
 
 from .._errors import invalid_value
 from .._public import public
+from .cells import to_builtin
 
 
 @public
@@ -27,3 +28,14 @@ def source_code(name: str, row: int | None = None) -> RecordSource:
         known = ", ".join(source.name.lower() for source in RecordSource)
         raise invalid_value("source", name, f"is unknown; give one of {known}", row)
     return found
+
+
+def read_source(source: object) -> RecordSource:
+    """One source, given as a member, a code or a name."""
+    found = to_builtin(source)
+    if isinstance(found, str):
+        return source_code(found)
+    if isinstance(found, int | float) and found in range(len(RecordSource)):
+        return RecordSource(int(found))
+    advice = "give a RecordSource, its name, or its code (0-4)"
+    raise invalid_value("source", source, f"is unknown; {advice}")

@@ -1,81 +1,63 @@
-"""Timestamps in every accepted form, as microseconds since 1970 in UTC."""
+"""Single timestamps and zones. An instant is microseconds since 1970 in UTC."""
 
 import re
 import time
 from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
-import numpy as np
-from numpy.typing import NDArray
-
-from .._errors import NaiveTimeWarning, invalid_value, warn
-from .._native import TimeParser, days_between
+from .._errors import InputError, invalid_value
+from .._native import TimeSettings
 from .cells import EPOCH, MICROSECOND
 from .checks import choice, instance
-from .columns import to_column
 
-Timestamp: TypeAlias = datetime | date | np.datetime64 | str | float
+if TYPE_CHECKING:
+    import numpy as np
+
+    Timestamp: TypeAlias = datetime | date | np.datetime64 | str | float
+else:  # the confidence store starts without NumPy
+    Timestamp = datetime | date | str | float
+
 Unit: TypeAlias = Literal["s", "ms", "us", "ns"]
 Zone: TypeAlias = str | tzinfo
+Moment: TypeAlias = tuple[int, bool]
+"""An instant, and whether it was given as `as_of`."""
 
-UNITS = (None, "s", "ms", "us", "ns")
-
-
-class TimeSettings(NamedTuple):
-    """The arguments of a `TimeParser`."""
-
-    unit: Unit | None
-    offset: int | None
-    zone: tzinfo | None
+NO_SETTINGS = TimeSettings()
+"""For a call that takes no `tz` or `unit`."""
 
 
-def time_settings(unit: Unit | None, tz: Zone | None) -> TimeSettings:
-    unit = unit if unit is None else choice("unit", unit, UNITS)
+def time_settings(
+    given_in: Literal["schema", "arguments"],
+    unit: Unit | None,
+    tz: Zone | None,
+    time_format: str | None = None,
+) -> TimeSettings:
+    choice("unit", unit, (None, "s", "ms", "us", "ns"))
+    if time_format is not None:
+        instance("time_format", time_format, str)
     zone = None if tz is None else read_zone(tz)
     if type(zone) is timezone:
-        return TimeSettings(unit, zone.utcoffset(None) // MICROSECOND, None)
-    return TimeSettings(unit, None, zone)
+        return TimeSettings(given_in, unit, zone.utcoffset(None) // MICROSECOND, None, time_format)
+    return TimeSettings(given_in, unit, None, zone, time_format)
 
 
-def parse_now(times: TimeParser, now: Timestamp | None) -> int:
+def read_now(now: Timestamp | None, times: TimeSettings = NO_SETTINGS) -> int:
     """`now`, or the clock's reading if it is None."""
     return time.time_ns() // 1000 if now is None else times.instant(now, "now")
 
 
-def warn_if_naive(times: TimeParser) -> None:
-    """Call this after a call's last timestamp, and before it changes anything."""
-    if (name := times.naive) is not None:
-        problem = f"{name} has a time of day with no zone, which was read as UTC"
-        advice = "give it one, as datetime.now(UTC) does, or give tz= to the Schema or to age_days"
-        warn(f"{problem}; {advice}", NaiveTimeWarning)
-
-
-def read_now(now: Timestamp | None) -> int:
-    """`now`, for a call that reads no other timestamp."""
-    times = TimeParser()
-    micros = parse_now(times, now)
-    warn_if_naive(times)
-    return micros
+def read_moment(
+    now: Timestamp | None, as_of: Timestamp | None, times: TimeSettings = NO_SETTINGS
+) -> Moment:
+    if as_of is None:
+        return read_now(now, times), False
+    if now is not None:
+        raise InputError("as_of", "stands in for now; give only one of the two")
+    return times.instant(as_of, "as_of"), True
 
 
 def to_datetime(micros: int) -> datetime:
     return EPOCH + timedelta(0, 0, micros)
-
-
-def age_days(
-    created_at: Any, now: Timestamp | None, unit: Unit | None, tz: Zone | None
-) -> float | NDArray[np.float32]:
-    times = TimeParser(*time_settings(unit, tz))
-    at = parse_now(times, now)
-    single = isinstance(created_at, date | str | int | float)
-    column = None if single else to_column(created_at, "created_at", as_cells=True)
-    ages: float | NDArray[np.float32]
-    if column is None or not column.shape:
-        ages = days_between(times.instant(created_at, "created_at"), at)
-    else:
-        ages = times.ages(column, at)
-    warn_if_naive(times)
-    return ages
 
 
 def read_zone(tz: object) -> tzinfo:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 from .._config import Config
-from .._inputs.checks import instance, number
+from .._inputs.checks import number
 from .._public import public
 
 
@@ -45,11 +45,7 @@ class WeightedSum(Config):
 
 
 Blend: TypeAlias = Tilt | WeightedSum
-Metric: TypeAlias = Literal["cosine", "l2", "squared_l2", "negative_inner_product"]
-
-
-def check_blend(blend: Blend) -> Blend:
-    return blend if type(blend) is Tilt else instance("blend", blend, Tilt, WeightedSum)
+Metric: TypeAlias = Literal["cosine", "l2", "squared_l2", "negative_inner_product", "inverse"]
 
 
 def blend_from_dict(saved: Mapping[str, Any]) -> Blend:

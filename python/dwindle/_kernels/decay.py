@@ -1,8 +1,9 @@
 """Half-life decay."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, replace
-from datetime import timedelta
+from datetime import date, timedelta
 from typing import Any, Literal, Self, TypeAlias, overload
 
 import numpy as np
@@ -12,7 +13,8 @@ from .. import _native
 from .._config import Config, FrozenDict
 from .._errors import InputError, invalid_value
 from .._inputs.checks import FLOAT32_TINY, choice, half_life, instance, number
-from .._inputs.times import Timestamp, Unit, Zone, age_days
+from .._inputs.columns import to_column
+from .._inputs.times import Timestamp, Unit, Zone, read_now, time_settings
 from .._public import public
 
 Curve: TypeAlias = Literal["exponential", "hyperbolic", "gaussian", "linear", "power"]
@@ -126,7 +128,28 @@ class DecayConfig(Config, _native.DecayKernels):
         >>> DecayConfig.age_days("2026-01-01", now="2026-01-03T12:00:00Z")
         2.5
         """
-        return age_days(created_at, now, unit, tz)
+        times = time_settings("arguments", unit, tz)
+        at = read_now(now, times)
+        if not isinstance(created_at, date | str | int | float):
+            column = to_column(created_at, "created_at", as_cells=True)
+            if column.shape:
+                return times.ages(column, at)
+        return _native.days_between(times.instant(created_at, "created_at"), at)
+
+    def _depends_on(self, field: str) -> bool:
+        """Whether a drawer's value of a field could change its score."""
+        if field == "domain":
+            return bool(self.domain_half_lives)
+        if field == "access_count":
+            return self.access_boost > 0 and self.access_boost_cap > 0
+        return True
+
+
+def decay_from_json(text: str) -> DecayConfig:
+    """The config in a saved index or a store. Rust reports an `InputError` as damage to that."""
+    fields = json.loads(text)
+    del fields["format_version"]
+    return DecayConfig(**DecayConfig._decoded(fields))
 
 
 def _domain_half_lives(given: Mapping[str, float] | None) -> FrozenDict | None:

@@ -39,7 +39,7 @@ class DiscountConfig(Config, _native.DiscountKernels):
 
     time_unit: float = 1.0
     worth_waiting_threshold: float = 0.3
-    prune_below: float = 0.05
+    prune_below: float = 0.0
 
     def __post_init__(self) -> None:
         threshold = number("worth_waiting_threshold", self.worth_waiting_threshold, 0, 1)

@@ -1,22 +1,26 @@
 """How well settings rank labelled queries."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._errors import InputError, invalid_value
+from .._errors import InputError
 from .._inputs.from_numpy import objects
-from .._inputs.times import Timestamp
+from .._inputs.times import Timestamp, read_now
 from .._kernels.blends import Blend, Metric, Tilt
 from .._kernels.decay import DecayConfig
 from .._native import Queries
 from .._public import public
-from .._table.fields import named_relevance
-from .._table.query import Query, as_values
+from .._table.fields import ARGUMENT
+from .._table.reader import read
+from .._table.request import Pairs
 from .._table.schema import Schema
-from .._table.tables import open_table
+from .._table.scoring import DRAWERS, column_name, named_scores, scored_request
+
+_CANDIDATES = replace(DRAWERS, argument="candidates", takes_streams=False, carries_ids=False)
 
 
 @public
@@ -59,24 +63,22 @@ def evaluate(
     """nDCG, recall and mean reciprocal rank at `k`, with each query ranked as `rank` would.
 
     `candidates` has a row for each query and candidate, and the other names are its columns.
-    A `label` above 0 is relevant. `asked_at` is each query's own `now`.
+    A `label` above 0 is relevant. `asked_at` is each query's own `now`. A row with a null score
+    was not fetched. Rows that tie count as the mean over their orders.
 
     >>> log = {"query": [1, 1], "clicked": [False, True], "score": [0.81, 0.80]}
     >>> log["created_at"] = ["2024-01-01", "2026-01-01"]
     >>> evaluate(log, query="query", label="clicked", relevance="score", now="2026-01-02").mrr
     1.0
     """
-    extras = named_columns(query, label, relevance, distance, metric, asked_at)
-    log = LabelledLog(
-        candidates,
-        k,
-        Query(extras, now, metric, decay, blend, schema, ids=False, accesses=asked_at is not None),
+    names = named_columns(query, label, relevance, distance, metric, asked_at)
+    queries, _ = read_log(
+        candidates, k, names, metric, now, decay, blend, schema, accesses=asked_at is not None
     )
-    measures = log.queries.measure(decay, blend)
-    means = {name: float(values.mean()) for name, values in measures.items()}
-    return Evaluation(
-        **means, queries=len(log.queries), per_query={"query": log.query_values(), **measures}
-    )
+    measures = queries.measure(decay, blend)
+    means = {name: mean(values) for name, values in measures.items()}
+    per_query = {"query": _as_array(queries.values), **measures}
+    return Evaluation(**means, queries=len(queries), per_query=per_query)
 
 
 def named_columns(
@@ -86,42 +88,44 @@ def named_columns(
     distance: str | None,
     metric: Metric | None,
     asked_at: str | None,
-) -> dict[str, Any]:
+) -> Pairs:
     names = {"query": query, "label": label} | ({} if asked_at is None else {"asked_at": asked_at})
-    for argument, name in names.items():
-        if not isinstance(name, str):
-            raise invalid_value(argument, name, "is not a column's name; give one")
-    return named_relevance(relevance, distance, metric) | names
+    judgements = [column_name(ARGUMENT[argument], name) for argument, name in names.items()]
+    return named_scores(relevance, distance, metric), *judgements
 
 
-class LabelledLog:
-    """Candidates that have been read and checked."""
+def read_log(
+    candidates: Any,
+    k: int,
+    names: Pairs,
+    metric: Metric | None,
+    now: Timestamp | None,
+    decay: DecayConfig,
+    blend: Blend,
+    schema: Schema,
+    *,
+    accesses: bool,
+) -> tuple[Queries, set[str]]:
+    """The queries that have a relevant row, and the fields that the log has."""
+    request = scored_request(_CANDIDATES, decay, schema, names, accesses=accesses)
+    moment = read_now(now, schema._times), False
+    queries = Queries((decay, blend, metric, schema._times, moment), k)
+    columns = read(candidates, request, queries)
+    if not len(queries):
+        problem = "marks no row as relevant, so there is nothing to measure"
+        advice = "give some rows a label above 0, and a created_at no later than asked_at"
+        raise InputError("label", f"{problem}; {advice}")
+    return queries, {field.name for field, _ in columns}
 
-    def __init__(self, candidates: Any, k: int, reader: Query) -> None:
-        self._table = table = open_table(candidates, reader.may_skip, "candidates")
-        self._reader = reader
-        self.fields = reader.find(table).keys()
-        """The fields that the table has."""
-        fields, self.queries = reader.scan(
-            table, lambda scoring, fields: Queries(scoring, fields, k)
-        )
-        self._rows = len(fields)
-        if self.queries.has_missing and not reader.may_skip:
-            reader.rows_to_skip(table, fields, self._rows)
-        if not len(self.queries):
-            advice = "give some rows a label above 0, and a created_at no later than asked_at"
-            raise InputError(
-                "label", f"marks no row as relevant, so there is nothing to measure; {advice}"
-            )
-        reader.warn()
 
-    def query_values(self) -> NDArray[Any]:
-        cells = self._table.take(
-            self._reader.extras["query"], self.queries.positions(), "query", self._rows
-        )
-        values = as_values(cells)
-        fits = set(map(type, values)) == {int} and -(2**63) <= min(values) <= max(values) < 2**63
-        return np.array(values, np.int64) if fits else objects(values)
+def mean(values: NDArray[np.float64]) -> float:
+    """The same bits in whatever order the values come."""
+    return math.fsum(values.tolist()) / len(values)
+
+
+def _as_array(values: list[Any]) -> NDArray[Any]:
+    fits = set(map(type, values)) == {int} and -(2**63) <= min(values) <= max(values) < 2**63
+    return np.array(values, np.int64) if fits else objects(values)
 
 
 def as_table(title: str, rows: dict[str, str]) -> str:

@@ -2,26 +2,30 @@
 
 import inspect
 from collections.abc import Awaitable, Callable, Sized
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from .._errors import InputError, at_callers_row, invalid_value
-from .._index.index import DrawerIndex, rerank_quietly
-from .._inputs.checks import flag, instance, whole_number
-from .._inputs.times import Timestamp
+from .._errors import InputError, invalid_value
+from .._index.arguments import ALL, read_filter
+from .._index.index import DrawerIndex
+from .._inputs.checks import flag, instance
+from .._inputs.times import Timestamp, read_now
 from .._kernels.blends import Blend, Metric, Tilt
 from .._kernels.decay import DecayConfig
-from .._native import read_numbers
+from .._native import Gathered, Scan, trend, whole_number
 from .._public import public
 from .._ranking import Ranking
-from .._table.fields import NEGATIVE_DISTANCES, Reader, named_relevance
-from .._table.query import Query
+from .._table.fields import DISTANCE, ID, RELEVANCE
+from .._table.reader import read
+from .._table.request import Reading, Request
 from .._table.rows import Rows
 from .._table.schema import Schema
-from .._table.tables import Table, open_table
-from .widening import beats_the_unfetched, fetch_sizes
+from .._table.scoring import DRAWERS, Scoring, named_scores, scored_request
+from .._table.tables import open_source
+from .widening import Widening, beats_the_unfetched
+
+_HITS = replace(DRAWERS, argument="fetch", takes_streams=False)
+_IDS_OF_HITS = Reading((ID,), (ID,), "fetch", takes_streams=False)
 
 # Under the default blend, a hundred hits usually reach 5% below the tenth, which is enough.
 _LEAST_FETCH, _FETCHED_PER_WINNER = 100, 10
@@ -32,20 +36,12 @@ class SearchResult(Ranking):
     """A `Ranking` of a store's hits.
 
     - `exact`: whether no hit that was left unfetched could have won.
-    - `candidates`: what the last `fetch` returned. `indices` point into it.
+    - `candidates`: the longest answer that `fetch` gave. `indices` point into it.
     """
 
     __slots__ = ("candidates", "exact")
     candidates: Any
     exact: bool
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        _, columns, (_, state) = super().__reduce__()
-        return (
-            SearchResult,
-            columns,
-            (None, {**state, "exact": self.exact, "candidates": self.candidates}),
-        )
 
     def _title(self) -> str:
         return f"{super()._title()}, {'exact' if self.exact else 'not proven exact'}"
@@ -65,32 +61,37 @@ def search(
     blend: Blend = Tilt(),
     schema: Schema = Schema(),
     explain: bool = False,
+    exhaustive: bool = False,
+    group: Any = ALL,
 ) -> SearchResult:
     """The `k` best hits of a store under decay, fetching more until no other could win.
 
     `fetch(n)` returns the store's best `n` hits, as a table or rows, and `relevance` or `distance`
-    names their score. With `index`, hits need only ids and scores. The result's `exact` is false
-    if `max_fetch` hits were not enough to be sure.
+    names their score. With `index`, hits need only ids and scores, and those outside `group` are
+    skipped. The result's `exact` is false if the hits were not enough to be sure. Many stores stop
+    early, so a short answer is proof only with `exhaustive=True`.
 
     >>> hits = [
     ...     {"id": "old", "score": 0.81, "created_at": "2024-01-01"},
     ...     {"id": "new", "score": 0.80, "created_at": "2026-01-01"},
     ... ]
-    >>> found = search(lambda n: hits[:n], k=1, relevance="score", now="2026-01-02")
+    >>> found = search(lambda n: hits[:n], 1, relevance="score", now="2026-01-02", exhaustive=True)
     >>> found.ids, found.exact
     (['new'], True)
     """
     state = _Search(
-        fetch, k, relevance, distance, metric, index, max_fetch, now, decay, blend, schema, explain
-    )
-    for size in state.sizes:
+        fetch, k, relevance, distance, metric, index, max_fetch, now, decay, blend, schema, explain,
+        exhaustive, group,
+    )  # fmt: skip
+    for size in state.widening:
         hits = fetch(size)
         if inspect.isawaitable(hits):
-            getattr(hits, "close", int)()
+            if inspect.iscoroutine(hits):
+                hits.close()  # or Python would warn that it was never awaited
             raise InputError("fetch", "must be awaited; use `await dwindle.asearch(...)`")
         if state.take(hits, size):
             break
-    return state.finish()
+    return state.result
 
 
 async def asearch(
@@ -107,22 +108,28 @@ async def asearch(
     blend: Blend = Tilt(),
     schema: Schema = Schema(),
     explain: bool = False,
+    exhaustive: bool = False,
+    group: Any = ALL,
 ) -> SearchResult:
     """`search`, for a `fetch` that is a coroutine function."""
     state = _Search(
-        fetch, k, relevance, distance, metric, index, max_fetch, now, decay, blend, schema, explain
-    )
-    for size in state.sizes:
+        fetch, k, relevance, distance, metric, index, max_fetch, now, decay, blend, schema, explain,
+        exhaustive, group,
+    )  # fmt: skip
+    for size in state.widening:
         pending = fetch(size)
         if not inspect.isawaitable(pending):
             raise InputError("fetch", "returned nothing to await; use dwindle.search")
         if state.take(await pending, size):
             break
-    return state.finish()
+    return state.result
 
 
 class _Search:
     """Everything but the fetching. Arguments are checked before the first."""
+
+    result: SearchResult
+    """That of the longest answer so far."""
 
     def __init__(
         self,
@@ -138,6 +145,8 @@ class _Search:
         blend: Blend,
         schema: Schema,
         explain: bool,
+        exhaustive: bool,
+        group: Any,
     ) -> None:
         if not callable(fetch):
             raise invalid_value(
@@ -149,70 +158,63 @@ class _Search:
         if index is not None and decay is not None:
             raise InputError("decay", "comes from the index; leave it out, or call index.set_decay")
         self._index = None if index is None else instance("index", index, DrawerIndex)
-        extras = named_relevance(relevance, distance, metric)
-        [(self._argument, self._name)] = extras.items()
-        self._metric, self._blend, self._explain = metric, blend, flag("explain", explain)
-        # No config lets a drawer score more than a new one of importance 1 does.
-        self._query = Query(
-            extras, now, metric, DecayConfig() if decay is None else decay, blend, schema
-        )
-        self.sizes = fetch_sizes(max(_LEAST_FETCH, _FETCHED_PER_WINNER * self._k), most)
+        self._groups = read_filter("group", group)
+        if self._groups is not None and index is None:
+            raise InputError("group", "needs index=; without one, filter the hits in fetch")
+        self._explain, self._exhaustive = flag("explain", explain), flag("exhaustive", exhaustive)
+        self._scores = named_scores(relevance, distance, metric)
+        # With an index, only the bound uses this. No config lets a drawer score more than a new
+        # one of importance 1 does.
+        decay = DecayConfig() if decay is None else decay
+        self._request = scored_request(_HITS, decay, schema, (self._scores,))
+        if index is not None:
+            self._request = Request(_IDS_OF_HITS, schema, (self._scores,))
+        self._schema = schema
+        moment = read_now(now, schema._times), False
+        self._scoring: Scoring = decay, blend, metric, schema._times, moment
+        Scan(self._scoring, self._k)  # which checks them
+        first = max(_LEAST_FETCH, _FETCHED_PER_WINNER * self._k)
+        self.widening = Widening(first if 2 * first <= most else most, most)
 
     def take(self, hits: Any, asked: int) -> bool:
-        """Rank one fetch, and say whether that was enough."""
-        table = open_table(hits, self._query.may_skip, "fetch")
-        if self._index is None:
-            best = self._query.rank(table, self._k, -np.inf, self._explain)
-            values = self._values(table)
-        else:
-            best, values = self._rerank(table, self._index)
-        self._check_direction(values)
-        result = self._result = SearchResult(
-            best.indices, best.scores, best.ids if len(values) else [], best.skipped, best.details
-        )
-        result.candidates = (
-            table.rows if isinstance(table, Rows) and not isinstance(hits, Sized) else hits
-        )
-        result.exact = len(values) < asked or beats_the_unfetched(
-            best, self._k, self._argument, values, self._query.scoring
+        """Rank one answer, and say whether that was enough."""
+        table = open_source(hits, _HITS, self._schema.missing == "skip")
+        found, scores, saw_everything = self._rank(table)
+        self._check_direction(scores)
+        if not self.widening.note(len(scores)):
+            return False
+        self.result = result = SearchResult(*found)
+        result.ids = result.ids if len(scores) else []
+        is_spent = isinstance(table, Rows) and not isinstance(hits, Sized)
+        result.candidates = table.rows if is_spent else hits  # type: ignore[union-attr]
+        result.exact = (
+            saw_everything
+            or (self._exhaustive and len(scores) < asked)
+            or beats_the_unfetched(result, self._k, scores, self._scoring)
         )
         return result.exact
 
-    def finish(self) -> SearchResult:
-        self._query.warn()
-        return self._result
-
-    def _values(self, table: Table) -> NDArray[np.float64]:
-        return read_numbers(
-            [] if table.is_empty else table.borrow(self._name, self._argument), self._argument
+    def _rank(self, table: Any) -> tuple[Any, Any, bool]:
+        """The arguments of a ranking, the hits' scores, and whether they were all the drawers."""
+        field = self._scores[0]
+        if self._index is None:
+            scan = Scan(self._scoring, self._k, explain=self._explain, distinct=True)
+            scores = dict(read(table, self._request, scan))[field]
+            return scan.finish(), scores, False
+        _, blend, metric, times, (now, _) = self._scoring
+        hits = Gathered(times, (field,))
+        scores = dict(read(table, self._request, hits))[field]
+        found, saw_everything = self._index._shared.rerank_hits(
+            hits, metric, blend, self._k, now, self._groups, self._explain
         )
+        return found, scores, saw_everything
 
-    def _rerank(self, table: Table, index: DrawerIndex) -> tuple[Ranking, NDArray[np.float64]]:
-        query = self._query
-        reader = Reader(query.schema, ("id",), ("id",), query.extras)
-        name = reader.find(table).get("id")
-        fields, values = reader.read(table, reader.names.items()), self._values(table)
-        places = np.flatnonzero(values == values)
-        if len(places) < len(values):
-            reader.rows_to_skip(table, fields, len(fields))
-        ids = [] if name is None or table.is_empty else table.take(name, places, "id", len(fields))
-        try:
-            best, negative = rerank_quietly(
-                index, ids, values[places], self._argument == "distance", self._metric, self._blend,
-                self._k, query.scoring.now, None, True, self._explain,
-            )  # fmt: skip
-        except InputError as error:
-            raise at_callers_row(error, places) from None
-        best.indices = places[best.indices]
-        best.skipped += len(values) - len(places)
-        query.suspicion = (
-            query.suspicion or reader.suspicion or (NEGATIVE_DISTANCES if negative else None)
-        )
-        return best, values
-
-    def _check_direction(self, values: NDArray[np.float64]) -> None:
-        gains = np.diff(values[values == values]) * (1 if self._argument == "relevance" else -1)
-        if np.count_nonzero(gains > 0) >= 2 and not (gains < 0).any():
-            other = "distance" if self._argument == "relevance" else "relevance"
-            problem = f"only gets better from hit to hit, so it is probably a {other}"
-            raise invalid_value(self._argument, self._name, f"{problem}; pass it as {other}=")
+    def _check_direction(self, scores: Any) -> None:
+        field, name = self._scores
+        rises, falls, _ = trend(scores, self._scoring[2])
+        better, worse = (rises, falls) if field is RELEVANCE else (falls, rises)
+        if better >= 2 and not worse:
+            other = RELEVANCE if field is DISTANCE else DISTANCE
+            problem = f"only gets better from hit to hit, so it is probably a {other.name}"
+            advice = "with no metric" if other is RELEVANCE else "with its metric="
+            raise invalid_value(field.name, name, f"{problem}; pass it as {other.name}=, {advice}")

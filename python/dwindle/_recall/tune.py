@@ -16,9 +16,8 @@ from .._kernels.blends import Blend, Metric, Tilt
 from .._kernels.decay import DecayConfig
 from .._native import Queries
 from .._public import public
-from .._table.query import Query
 from .._table.schema import Schema
-from .evaluate import LabelledLog, as_table, named_columns
+from .evaluate import as_table, mean, named_columns, read_log
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -104,11 +103,10 @@ def tune(
     (0.0, 1.0, True)
     """
     choice("measure", measure, ("ndcg", "recall", "mrr"))
-    extras = named_columns(query, label, relevance, distance, metric, asked_at)
-    log = LabelledLog(
-        candidates, k, Query(extras, now, metric, decay, blend, schema, ids=False, accesses=True)
+    names = named_columns(query, label, relevance, distance, metric, asked_at)
+    queries, fields = read_log(
+        candidates, k, names, metric, now, decay, blend, schema, accesses=True
     )
-    queries = log.queries
     if len(queries) < _FEWEST_QUERIES:
         problem = (
             f"has {len(queries)} queries with a relevant row, and tuning needs {_FEWEST_QUERIES}"
@@ -116,12 +114,10 @@ def tune(
         raise InputError("candidates", f"{problem}; log more, or compare settings with evaluate")
 
     origins = (
-        ("created_at", "last_accessed_at")
-        if "last_accessed_at" in log.fields
-        else (decay.age_from,)
+        ("created_at", "last_accessed_at") if "last_accessed_at" in fields else (decay.age_from,)
     )
     boosts = dict.fromkeys(
-        (decay.access_boost, 0.0) if "access_count" in log.fields else (decay.access_boost,)
+        (decay.access_boost, 0.0) if "access_count" in fields else (decay.access_boost,)
     )
     half_lives = sorted(filter(math.isfinite, {*_HALF_LIVES, decay.half_life_days}))
     decays = [
@@ -131,15 +127,17 @@ def tune(
         for days in half_lives
     ]
     settings = [(config, weight) for config in decays for weight in _WEIGHTS]
-    by_fold = _totals(queries, decays, measure)
+    fold_of = _folds(queries.values)
+    by_fold = _totals(queries, decays, fold_of, measure)
     totals = by_fold.sum(axis=0)
 
     before = queries.measure(decay, blend)[measure]
     after = np.empty_like(before)
     for fold in range(_FOLDS):
         config, weight = _best(settings, totals - by_fold[fold], decay)
-        after[fold::_FOLDS] = queries.measure(config, Tilt(weight))[measure][fold::_FOLDS]
-    low, high = _interval_of_mean(after - before)
+        held_out = fold_of == fold
+        after[held_out] = queries.measure(config, Tilt(weight))[measure][held_out]
+    low, high = _interval_of_mean(np.sort(after - before))
     if low > 0:
         decay, weight = _best(settings, totals, decay)
         blend = Tilt(weight)
@@ -150,10 +148,10 @@ def tune(
         "access_boost": np.array([config.access_boost for config, _ in settings]),
         "value": totals / len(queries),
     }
-    alone = float(queries.measure(decay, None)[measure].mean())
+    alone = mean(queries.measure(decay, None)[measure])
     return Tuning(
-        float(before.mean()),
-        float(after.mean()),
+        mean(before),
+        mean(after),
         alone,
         (low, high),
         low > 0,
@@ -179,14 +177,29 @@ def _best(
     return min((settings[at] for at in np.flatnonzero(totals == totals.max())), key=change)
 
 
-def _totals(queries: Queries, decays: list[DecayConfig], measure: str) -> NDArray[np.float64]:
+def _folds(values: list[Any]) -> NDArray[np.uint8]:
+    """Each query's fold. They are dealt in the order of their values, not that of the rows."""
+    in_order = sorted(range(len(values)), key=lambda place: _sortable(values[place]))
+    fold_of = np.empty(len(values), np.uint8)
+    fold_of[in_order] = np.arange(len(values)) % _FOLDS
+    return fold_of
+
+
+def _sortable(value: object) -> int | str:
+    return value if isinstance(value, int) else str(value)
+
+
+def _totals(
+    queries: Queries, decays: list[DecayConfig], fold_of: NDArray[np.uint8], measure: str
+) -> NDArray[np.float64]:
     """The sum of the measure for each fold and setting."""
     totals = np.zeros(_FOLDS * len(decays) * len(_WEIGHTS))
-    done, step, started, shown = 0, 8, time.monotonic(), False
+    folds, started = fold_of.tobytes(), time.monotonic()
+    done, step, shown = 0, 8, False
     try:
         while done < len(queries):
             before = time.monotonic()
-            totals += queries.totals(done, done + step, decays, _WEIGHTS, _FOLDS, measure)
+            totals += queries.totals(done, done + step, decays, _WEIGHTS, folds, _FOLDS, measure)
             done, now = done + step, time.monotonic()
             step = max(1, min(8 * step, int(step * _STEP_SECONDS / max(now - before, 1e-6))))
             if now - started > _QUIET_SECONDS and sys.stderr is not None and sys.stderr.isatty():
@@ -207,8 +220,5 @@ def _interval_of_mean(values: NDArray[np.float64]) -> tuple[float, float]:
     """Student's 95% interval. The series for its quantile is good to 0.001 from 20 values on."""
     freedom = len(values) - 1
     quantile = 1.959964 + 2.372272 / freedom + 2.822499 / freedom**2
-    mean, margin = (
-        float(values.mean()),
-        quantile * float(values.std(ddof=1)) / math.sqrt(len(values)),
-    )
-    return mean - margin, mean + margin
+    margin = quantile * float(values.std(ddof=1)) / math.sqrt(len(values))
+    return mean(values) - margin, mean(values) + margin

@@ -1,36 +1,44 @@
 """How many hits to fetch, and when that was enough. This is Fagin's threshold algorithm."""
 
 from collections.abc import Iterator
+from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from .._native import Fields, Scoring, TimeParser
+from .._native import best_unfetched
 from .._ranking import Ranking
+from .._table.scoring import Scoring
 
 _GROWTH = 4
 
 
-def fetch_sizes(first: int, most: int) -> Iterator[int]:
-    """From `first` to `most`, each at least twice the last."""
-    size = first
-    while 0 < 2 * size <= most:
-        yield size
-        size *= _GROWTH
-    yield most
+class Widening:
+    """Iterate it for the sizes to fetch, from `first` to `most`, and `note` each answer.
 
-
-def beats_the_unfetched(
-    best: Ranking, k: int, name: str, values: NDArray[np.float64], scoring: Scoring
-) -> bool:
-    """Whether `k` winners all score above the most that a hit beyond these could.
-
-    That is the score of the worst of `values`, the hits' relevances or distances, on a new drawer
-    of importance 1.
+    It goes on while the answers grow. A short one proves nothing: many stores stop early.
     """
-    known = values[values == values]
-    if len(best) < k or not len(known):
-        return False
-    worst = float(known.min() if name == "relevance" else known.max())
-    newest = Fields({"created_at": [scoring.now], name: [worst]}, 1, TimeParser("us"))
-    return not k or bool(best.scores[-1] > scoring.score(newest)[0])
+
+    __slots__ = ("_first", "_is_growing", "_longest", "_most")
+
+    def __init__(self, first: int, most: int) -> None:
+        self._first, self._most = first, most
+        self._longest = -1
+        self._is_growing = True
+
+    def __iter__(self) -> Iterator[int]:
+        size = min(self._first, self._most)
+        yield size
+        while self._is_growing and size < self._most:
+            # A step that would leave less than a doubling goes all the way.
+            size = size * _GROWTH if 2 * size * _GROWTH <= self._most else self._most
+            yield size
+
+    def note(self, hits: int) -> bool:
+        """Take the length of an answer, and say whether no other has been longer."""
+        is_longest = hits >= self._longest
+        self._is_growing = hits > self._longest
+        self._longest = max(self._longest, hits)
+        return is_longest
+
+
+def beats_the_unfetched(best: Ranking, k: int, scores: Any, scoring: Scoring) -> bool:
+    """Whether `k` winners all score above the most that a hit beyond those with `scores` could."""
+    return k == 0 or (len(best) == k and bool(best.scores[-1] > best_unfetched(scores, scoring)))

@@ -1,1 +1,1 @@
-"""Tables, rows and streams: which column holds which field, and what is missing."""
+"""Reading tables, rows and streams: `reader.read` does for every call what its `Request` asks."""

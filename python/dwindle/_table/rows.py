@@ -10,20 +10,23 @@ from numpy.typing import NDArray
 from .. import _native
 from .._errors import invalid_value
 from .._inputs.library import once_per_type
-from .names import unmarked
-from .schema import FIELDS
+from .._native import Field
+from .fields import DRAWER, STORED
 
+_FIELDS = (*DRAWER, *STORED)
 _NOT_ROWS = (str, bytes, int, float, bool, list, tuple, set, type(None))
 
 
 class Rows:
-    """A name that a row lacks is a null."""
+    """A name that a row lacks is a null. `Columns` has the same methods, and describes them."""
 
-    __slots__ = ("_columns", "is_empty", "names", "rows")
+    __slots__ = ("_columns", "has_no_rows", "names", "rows")
 
-    def __init__(self, rows: list[Any], *, skip_none: bool = False) -> None:
+    sparse: tuple[str, ...] = ("",)
+
+    def __init__(self, rows: list[Any], skip_none: bool = False) -> None:
         self.rows = rows
-        self.is_empty = not rows
+        self.has_no_rows = not rows
         self._columns = _native.transpose(rows) or {}
         self.names = (
             tuple(self._columns) or _native.dict_keys(rows) or _names_of_any(rows, skip_none)
@@ -32,57 +35,53 @@ class Rows:
             _refuse_extra_cells(rows)
 
     @property
-    def has_no_rows(self) -> bool:
-        return self.is_empty
-
-    @property
     def is_uniform(self) -> bool:
         """Whether all rows are known to have the same keys."""
         return bool(self._columns)
 
-    def column(self, name: str, field: str) -> list[Any]:
-        return self._columns.get(name) or _native.pluck(self.rows, self._spelled(name))
+    def column(self, name: str) -> list[Any]:
+        return self._columns.get(name) or _native.pluck(self.rows, name)
 
-    borrow = column
+    def borrow(self, wanted: tuple[tuple[Field, str], ...]) -> list[tuple[Field, Any]]:
+        ready = self._columns
+        columns: list[tuple[Field, Any]] = []
+        for field, name in wanted:
+            columns.append((field, ready.get(name) or _native.pluck(self.rows, name)))
+        return columns
 
-    def take(self, name: str, rows: NDArray[np.int64], field: str, length: int) -> list[Any]:
-        if column := self._columns.get(name):
-            return [column[row] for row in rows.tolist()]
-        return _native.pluck([self.rows[row] for row in rows.tolist()], self._spelled(name))
+    def carry(self, name: str) -> Any:
+        return self._columns.get(name) or _Unplucked(self.rows, name)
 
-    def have(self, name: str) -> list[bool]:
-        """Which rows have a name, even as a null."""
-        return [cell is not ... for cell in _native.pluck(self.rows, self._spelled(name), ...)]
+    def have(self, name: str) -> list[bool] | None:
+        if name in self._columns:
+            return None
+        return [cell is not ... for cell in _native.pluck(self.rows, name, ...)]
 
-    def names_under(self, prefix: str) -> tuple[object, ...]:
-        inner = nested_rows(self.column(prefix, "root"))
-        return (*inner.names, *flattened_under(prefix, self.names))
+    def nested(self, name: str) -> "Rows":
+        return nested_rows(self.column(name))
 
     def blank(self, rows: NDArray[np.int64]) -> NDArray[np.bool_]:
-        """Which of `rows` have two or more cells, all null."""
+
         cells = (_cells_of(self.rows[row]) for row in rows.tolist())
         return np.array([len(row) >= 2 and all(map(_native.is_null, row)) for row in cells], bool)
 
-    def _spelled(self, name: str) -> str:
-        return name if name in self.names else next(iter(marked(name, self.names)), name)
+
+class _Unplucked:
+    """A column of rows, of which Rust will take a few cells."""
+
+    def __init__(self, rows: list[Any], name: str) -> None:
+        self._rows, self._name = rows, name
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def take(self, rows: NDArray[np.int64]) -> list[Any]:
+        return _native.pluck([self._rows[row] for row in rows.tolist()], self._name)
 
 
 def nested_rows(cells: list[Any]) -> Rows:
     """The rows inside a column. A cell that is no row is one with nothing in it."""
     return Rows([{} if type(cell) in _NOT_ROWS else cell for cell in cells])
-
-
-def flattened_under(prefix: str, names: tuple[object, ...]) -> list[str]:
-    """What follows `prefix` in names that have their dots in them."""
-    start = f"{prefix}."
-    return [
-        name[len(start) :] for name in names if isinstance(name, str) and name.startswith(start)
-    ]
-
-
-def marked(name: str, names: tuple[object, ...]) -> list[str]:
-    """The names that are `name` behind a byte-order mark."""
-    return [known for known in names if isinstance(known, str) and unmarked(known) == name]
 
 
 def names_of(row: Any) -> list[Any]:
@@ -151,7 +150,7 @@ def _names_of_any(rows: list[Any], skip_none: bool) -> tuple[object, ...]:
         own = _native.dict_keys(list(map(vars, rows))) or ()
         found.update({name: None for name in own if isinstance(name, str) and name[:1] != "_"})
     if any(map(_may_hide_fields, keyed)):
-        for field in (field for field in FIELDS if field not in found):
+        for field in (field for field in _FIELDS if field not in found):
             if any(cell is not None for cell in _native.pluck(rows, field)):
                 found[field] = None
     return tuple(found)
@@ -160,7 +159,7 @@ def _names_of_any(rows: list[Any], skip_none: bool) -> tuple[object, ...]:
 def _cells_of(row: Any) -> list[Any]:
     if _is_keyed(type(row)):
         return [row[key] for key in names_of(row) if key is not None]
-    hidden = FIELDS if _may_hide_fields(type(row)) else ()
+    hidden = _FIELDS if _may_hide_fields(type(row)) else ()
     names = dict.fromkeys([*names_of(row), *(name for name in hidden if hasattr(row, name))])
     return [getattr(row, name, None) for name in names]
 

@@ -6,20 +6,10 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 from .._config import Config
 from .._errors import invalid_value
 from .._inputs.checks import choice, instance
-from .._inputs.times import TimeSettings, Unit, Zone, time_settings, zone_name
+from .._inputs.times import Unit, Zone, time_settings, zone_name
+from .._native import Field, TimeSettings
 from .._public import public
-
-FIELDS = (
-    "id",
-    "importance",
-    "created_at",
-    "last_accessed_at",
-    "access_count",
-    "domain",
-    "group",
-    "pinned",
-    "expires_at",
-)
+from .fields import DRAWER, STORED
 
 Name: TypeAlias = str | Literal[False] | None
 
@@ -27,13 +17,11 @@ Name: TypeAlias = str | Literal[False] | None
 class Naming(NamedTuple):
     """The part of a schema that finds columns."""
 
-    names: tuple[Name, ...]
-    """One for each of `FIELDS`."""
-    root: str | None
-    prefixes: tuple[str, ...]
+    names: tuple[tuple[Field, str | Literal[False]], ...] = ()
+    """The fields that it names, or turns off."""
+    root: str | None = None
+    prefixes: tuple[str, ...] = ()
     """The root, and whatever comes before the last dot of a name."""
-    is_plain: bool
-    """Whether it leaves every field to be found by its own name."""
 
 
 class _Derived(Config):
@@ -51,9 +39,10 @@ class Schema(_Derived):
 
     A field left None takes the column of its own name, in any case or spacing (`createdAt`), under
     `root` if it is there and otherwise at the top. A field set to False is not read. A name may be
-    dotted (`"payload.created_at"`). `unit` is that of Unix times and `tz` the zone of times that
-    have none. With `missing="skip"`, a row that lacks its importance, creation time or relevance
-    is left out instead of being an error.
+    dotted (`"payload.created_at"`). `unit` is that of Unix times, `tz` the zone of times that have
+    none, and `time_format` a `strptime` pattern for times that are not ISO 8601. With
+    `missing="skip"`, a row that lacks its importance, creation time or relevance is left out
+    instead of being an error. Only a store reads `content`, `metadata`, `vector` and `fact_key`.
     """
 
     id: Name = None
@@ -69,24 +58,26 @@ class Schema(_Derived):
     tz: Zone | None = None
     missing: Literal["raise", "skip"] = "raise"
     root: str | None = None
+    time_format: str | None = None
+    content: Name = None
+    metadata: Name = None
+    vector: Name = None
+    fact_key: Name = None
 
     def __post_init__(self) -> None:
-        for field in (*FIELDS, "root"):
-            name = getattr(self, field)
-            if name is not None and (name is not False or field in ("created_at", "root")):
-                instance(field, name, str)
-        if self.root == "":
+        names = []
+        for field in (*DRAWER.values(), *STORED.values()):
+            if (name := getattr(self, field.name)) is not None:
+                is_off = name is False and field.name != "created_at"
+                names.append((field, name if is_off else instance(field.name, name, str)))
+        if self.root is not None and not instance("root", self.root, str):
             raise invalid_value("root", "", "is empty; give a name, or None")
         choice("missing", self.missing, ("raise", "skip"))
-        names = tuple(getattr(self, field) for field in FIELDS)
-        prefixes = [self.root, *(name.rpartition(".")[0] for name in names if name)]
-        naming = Naming(
-            names,
-            self.root,
-            tuple(dict.fromkeys(filter(None, prefixes))),
-            set(names) == {None} and not self.root,
+        prefixes = [self.root, *(name.rpartition(".")[0] for _, name in names if name)]
+        self._settle(
+            _naming=Naming(tuple(names), self.root, tuple(dict.fromkeys(filter(None, prefixes)))),
+            _times=time_settings("schema", self.unit, self.tz, self.time_format),
         )
-        self._settle(_naming=naming, _times=time_settings(self.unit, self.tz))
 
     def to_dict(self) -> dict[str, Any]:
         """The fields as strict JSON values, with a `format_version`. A zone is its name."""

@@ -1,55 +1,75 @@
-"""Whatever a call takes as drawers, opened as a table, as rows, or as a stream of tables."""
+"""Whatever a call takes as a table, opened as columns, as rows, or as a stream of batches."""
 
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from typing import Any, NoReturn, TypeAlias
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence, Sized
+from itertools import islice
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._errors import InputError, invalid_value, moved
-from .._inputs.columns import count_rows, nulls_at, require_length, take, to_cells, to_flat_column
+from .._errors import InputError
+from .._inputs.columns import Untouched, borrow, nulls_at, to_cells, to_flat_column
 from .._inputs.library import Frame, library_of, once_per_type
-from .._native import Column
-from .names import list_names
-from .rows import Rows, flattened_under, marked, nested_rows
+from .._native import Column, Field
+from .request import Reading
+from .rows import Rows, nested_rows
 
 
 class Columns:
-    """A table. Its columns are fetched only when asked for."""
+    """A table. Its columns are fetched only when asked for, by a name that `resolve` found."""
+
+    sparse: tuple[str, ...] = ()
 
     def __init__(self, frame: Frame) -> None:
         self.names = tuple(frame.names)
         self.has_no_rows = frame.is_empty
-        self.is_empty = frame.is_empty and not self.names
-        self._fetch = frame.fetch
-        self._structs: dict[str, Table | None] = {}
+        self._frame = frame
+        self._nested: dict[str, Table | None] = {}
 
-    def column(self, name: str, field: str) -> Any:
-        """The column of this name, as its own library holds it."""
-        found = [name] * self.names.count(name) or marked(name, self.names)
-        if len(found) == 1:
-            return self._fetch(self.names.index(found[0]))
-        prefix, _, last = name.rpartition(".")
-        inner = None if found else self._struct(prefix)
-        # Dicts have no type to list their keys, so one that none has is null, as in rows.
-        if isinstance(inner, Rows) or (inner is not None and last in inner.names):
-            return inner.column(last, field)
-        problem = "is in more than one column; rename one" if found else "is not a column"
-        names = self.names if inner is None else [f"{prefix}.{name}" for name in inner.names]
-        raise invalid_value(field, name, f"{problem}; {list_names(names, '' if found else name)}")
+    def column(self, name: str) -> Any:
+        """As its own library holds it."""
+        if name in self.names:
+            return self._frame.fetch(self.names.index(name))
+        inner, last = self._holder(name)
+        if inner is None:  # another batch of the stream has it
+            return [None] * len(self._frame.fetch(0))
+        return inner.column(last)
 
-    def borrow(self, name: str, field: str) -> Column | list[Any]:
-        return to_flat_column(self.column(name, field), field)
+    def borrow(self, wanted: tuple[tuple[Field, str], ...]) -> list[tuple[Field, Any]]:
+        """Each field, with its column as Rust takes it."""
+        names, frame = self.names, self._frame
+        columns: list[tuple[Field, Any]] = []
+        for field, name in wanted:
+            if name in names:
+                column = frame.to_column(frame.fetch(names.index(name)), field.name)
+            else:
+                column = to_flat_column(self.column(name), field.name)
+            # No field holds durations, but a column of them may be all nulls.
+            if type(column) is Column and column.kind == "durations":
+                column = to_cells(self.column(name), field.name)
+            columns.append((field, column))
+        return columns
 
-    def take(self, name: str, rows: NDArray[np.int64], field: str, length: int) -> list[Any]:
-        """A few cells of a column that must have `length` rows."""
-        column = self.column(name, field)
-        require_length(field, count_rows(column, field), length)
-        return take(column, rows, field)
+    def carry(self, name: str) -> Any:
+        """A column of ids, of which Rust will take a few."""
+        column = self.column(name)
+        if type(column) is list:
+            return column
+        borrowed = borrow(column)
+        if borrowed is not None and borrowed.has_plain_cells and len(borrowed.shape) == 1:
+            return borrowed
+        return Untouched(column, "id")
 
-    def names_under(self, prefix: str) -> tuple[object, ...]:
-        inner = self._struct(prefix)
-        return (*(() if inner is None else inner.names), *flattened_under(prefix, self.names))
+    def have(self, name: str) -> list[bool] | None:
+        """Which rows have a name, even as a null. None for a true column, which all have."""
+        inner, last = (None, name) if name in self.names else self._holder(name)
+        return None if inner is None else inner.have(last)
+
+    def nested(self, name: str) -> "Table | None":
+        """The fields of a column of structs or dicts."""
+        if name not in self._nested:
+            self._nested[name] = _open_struct(self.column(name))
+        return self._nested[name]
 
     def blank(self, rows: NDArray[np.int64]) -> NDArray[np.bool_]:
         """Which of `rows` have two or more cells, all null."""
@@ -57,81 +77,64 @@ class Columns:
         for place in range(len(self.names)):
             if blank.any():
                 try:
-                    blank &= nulls_at(self._fetch(place), rows, "drawers")
+                    blank &= nulls_at(self._frame.fetch(place), rows, "drawers")
                 except (InputError, LookupError):  # not a column, in a mapping that holds extras
                     blank[:] = False
         return blank
 
-    def _struct(self, name: str) -> "Table | None":
-        if name not in self._structs:
-            try:
-                self._structs[name] = _open_struct(self.column(name, "root")) if name else None
-            except InputError:
-                self._structs[name] = None
-        return self._structs[name]
+    def _holder(self, path: str) -> tuple["Table | None", str]:
+        """The nested table that a dotted path leads into, and the rest of the path."""
+        for name in self.names:
+            if isinstance(name, str) and path.startswith(f"{name}."):
+                inner, rest = self.nested(name), path[len(name) + 1 :]
+                if inner is not None:
+                    return inner, rest
+        return None, path
 
 
 Table: TypeAlias = Columns | Rows
-Stream: TypeAlias = Generator[Table, None, None]
+Stream: TypeAlias = Generator[Columns, None, None]
 
 
-def open_drawers(drawers: Any, skip_none: bool, name: str = "drawers") -> Table | Stream:
+def open_source(source: Any, reading: Reading, skip_none: bool) -> Table | Stream:
     """With `skip_none`, a None among rows is a row with nothing in it."""
-    if type(drawers) is list and (not drawers or type(drawers[0]) is dict):
-        return Rows(drawers, skip_none=skip_none)
-    if isinstance(drawers, (Rows, Columns)):
-        return drawers
-    if isinstance(drawers, Mapping):
-        keys = list(drawers)
-        return Columns(Frame(keys, lambda place: drawers[keys[place]], not keys))
-    if (frame := _frame_of(drawers)) is not None:
+    if type(source) is list and (not source or type(source[0]) is dict):
+        return Rows(source, skip_none=skip_none)
+    library = library_of(type(source))
+    if library is not None and (frame := library.to_frame(source)) is not None:
         return Columns(frame)
-    if (batches := _batches_of(drawers)) is not None:
-        return _tables(batches, name)
-    try:
-        lazy = isinstance(drawers, str | bytes) or hasattr(type(drawers), "__dask_graph__")
-        items = None if lazy else iter(drawers)
-    except TypeError:
-        items = None
-    if items is None:
-        advice = (
-            "give a DataFrame, an Arrow table or stream, a dict of columns or an iterable of rows"
-        )
-        raise InputError(name, f"is a {type(drawers).__name__}, not a table; {advice}")
-    first = [item for _, item in zip(range(1), items, strict=False)]
-    if (
-        first
-        and _is_batch(type(first[0]))
-        and (_frame_of(first[0]) or not library_of(type(first[0])))
-    ):
-        return _tables(_after(first, items), name)
+    opened = _open_other(source, reading.argument, skip_none)
+    if not (reading.takes_streams or isinstance(opened, Columns | Rows)):
+        raise InputError(reading.argument, "is a stream; collect it into one table first")
+    return opened
+
+
+def _open_other(source: Any, argument: str, skip_none: bool) -> Table | Stream:
+    if isinstance(source, Columns | Rows):
+        return source
+    if isinstance(source, Mapping):
+        return Columns(_frame_of_mapping(source))
+    if _is_structured_array(source):
+        return Columns(_frame_of_array(source))
+    if (batches := _batches_of(source)) is not None:
+        return _tables(batches, argument)
+
+    items = _items_of(source, argument)
+    first = list(islice(items, 1))
+    if first and _is_batch(first[0]):
+        return _tables(_after(first, items), argument)
     return Rows([*first, *items], skip_none=skip_none)
 
 
-def open_table(drawers: Any, skip_none: bool, name: str) -> Table:
-    """For a call that takes no stream."""
-    table = open_drawers(drawers, skip_none, name)
-    if not isinstance(table, Columns | Rows):
-        table.close()
-        raise InputError(name, "is a stream; collect it into one table first")
-    return table
-
-
-def read_each(source: Table | Stream, read: Callable[[Table, int], int]) -> None:
-    """Give `read` each table and the number of rows before it. It returns that table's rows."""
-    tables, start = (
-        (table for table in [source]) if isinstance(source, (Rows, Columns)) else source,
-        0,
-    )
-    try:
-        for table in tables:
-            try:
-                start += 0 if table.is_empty else read(table, start)
-            except InputError as error:
-                raise moved(error, start) from None
-            del table  # or two batches would be held while the next is read
-    finally:
-        tables.close()
+def _items_of(source: Any, argument: str) -> Iterator[Any]:
+    # Iterating a Dask frame gives its columns' names.
+    if not (isinstance(source, str | bytes) or hasattr(type(source), "__dask_graph__")):
+        try:
+            return iter(source)  # type: ignore[no-any-return]
+        except TypeError:
+            pass
+    advice = "give a DataFrame, an Arrow table or stream, a dict of columns or an iterable of rows"
+    raise InputError(argument, f"is a {type(source).__name__}, not a table; {advice}")
 
 
 def _after(first: list[Any], rest: Iterator[Any]) -> Iterator[Any]:
@@ -140,40 +143,60 @@ def _after(first: list[Any], rest: Iterator[Any]) -> Iterator[Any]:
     yield from rest
 
 
-def _tables(batches: Iterator[Any], name: str) -> Stream:
+def _tables(batches: Iterable[Any], argument: str) -> Stream:
     try:
         for batch in batches:
             if (frame := _frame_of(batch)) is not None:
                 yield Columns(frame)
+            elif (inner := _batches_of(batch)) is not None:
+                yield from _tables(inner, argument)
             else:
-                yield from _tables(_batches_of(batch) or _no_batch(batch, name), name)
+                advice = "give a stream of DataFrames, Arrow tables or record batches only"
+                problem = f"has a {type(batch).__name__} among its batches"
+                raise InputError(argument, f"{problem}; {advice}")
             del batch, frame
     finally:
         del batches  # or a traceback would keep a database's result open
 
 
-def _no_batch(batch: object, name: str) -> NoReturn:
-    advice = "give a stream of DataFrames, Arrow tables or record batches only"
-    raise InputError(name, f"has a {type(batch).__name__} among its batches; {advice}")
+def _is_batch(item: object) -> bool:
+    """A library's series is a row, though it may have the stream interface too."""
+    library = library_of(type(item))
+    return _is_arrow_stream(type(item)) if library is None else library.to_frame(item) is not None
 
 
 @once_per_type
-def _is_batch(kind: type) -> bool:
-    return library_of(kind) is not None or hasattr(kind, "__arrow_c_stream__")
+def _is_arrow_stream(kind: type) -> bool:
+    return hasattr(kind, "__arrow_c_stream__") and not issubclass(kind, Sequence)
+
+
+def _is_structured_array(value: object) -> bool:
+    return isinstance(value, np.ndarray) and bool(value.dtype.names)
+
+
+def _frame_of_mapping(columns: Mapping[Any, Any]) -> Frame:
+    names = list(columns)
+    lengths = (len(c) for c in columns.values() if isinstance(c, Sized) and getattr(c, "ndim", 1) != 0)
+    is_empty = not names or (next(lengths, None) == 0 and not any(lengths))
+    return Frame(names, lambda place: columns[names[place]], is_empty, to_flat_column)
+
+
+def _frame_of_array(array: NDArray[Any]) -> Frame:
+    names = list(array.dtype.names or ())
+    return Frame(names, lambda place: array[names[place]], not array.size, to_flat_column)
 
 
 def _frame_of(value: Any) -> Frame | None:
-    if isinstance(value, np.ndarray) and (names := value.dtype.names):
-        return Frame(list(names), lambda place: value[names[place]], False)
+    if _is_structured_array(value):
+        return _frame_of_array(value)
     library = library_of(type(value))
     return None if library is None else library.to_frame(value)
 
 
 def _batches_of(value: Any) -> Iterator[Any] | None:
-    """A library's series may have the stream interface too, but is read as rows."""
     if (library := library_of(type(value))) is not None:
         return library.to_batches(value)
-    if not hasattr(type(value), "__arrow_c_stream__") or isinstance(value, Sequence):
+    if not _is_arrow_stream(type(value)):
         return None
     from .._inputs import from_capsule
 
@@ -187,8 +210,5 @@ def _open_struct(column: Any) -> Table | None:
         return Columns(frame)
     if isinstance(column, list | tuple):
         return nested_rows(list(column))
-    return (
-        nested_rows(to_cells(column, "root"))
-        if str(getattr(column, "dtype", "")).lower() == "object"
-        else None
-    )
+    holds_objects = str(getattr(column, "dtype", "")).lower() == "object"
+    return nested_rows(to_cells(column, "root")) if holds_objects else None

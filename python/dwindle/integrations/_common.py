@@ -1,27 +1,28 @@
 """What all the adapters share: their settings, and the ranking of a store's hits."""
 
-import math
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from .._errors import InputError, invalid_value
-from .._inputs.checks import instance
-from .._inputs.times import Timestamp, parse_now, to_datetime
-from .._kernels.blends import Blend, Metric, blend_from_dict, check_blend
+from .._inputs.checks import choice, instance
+from .._inputs.times import Timestamp, read_now, to_datetime
+from .._kernels.blends import Blend, Metric, Tilt, WeightedSum, blend_from_dict
 from .._kernels.decay import DecayConfig
-from .._native import TimeParser, is_null
+from .._native import Scan, trend
 from .._ranking import Ranking
-from .._table.fields import check_metric
-from .._table.query import Query
+from .._table.fields import DISTANCE, RELEVANCE
+from .._table.reader import read
 from .._table.schema import Schema
+from .._table.scoring import WITHOUT_IDS, Scoring, require_metric, scored_request
 
 Now: TypeAlias = Timestamp | Callable[[], Timestamp] | None
+Scores: TypeAlias = Literal["auto", "similarity", "distance"]
 
 SCORE = "dwindle_score"
 
-
-def moment(now: Now) -> Timestamp | None:
-    return now() if callable(now) else now
+# A hit whose metadata are all null lacks them. It is no spreadsheet's blank line.
+HITS = replace(WITHOUT_IDS, has_blank_lines=False)
 
 
 class Settings(NamedTuple):
@@ -30,53 +31,90 @@ class Settings(NamedTuple):
     schema: Schema
     metric: Metric | None
     now: Now
+    scores: Scores = "auto"
 
     def check(self) -> None:
         """Refuse a bad setting when the adapter is made, not at its first query."""
         instance("decay", self.decay, DecayConfig)
-        check_blend(self.blend)
-        check_metric(self.metric)
-        times = TimeParser(*instance("schema", self.schema, Schema)._times)
+        instance("blend", self.blend, Tilt, WeightedSum)
+        instance("schema", self.schema, Schema)
+        choice("scores", self.scores, ("auto", "similarity", "distance"))
+        if self.metric is not None or self.scores == "distance":
+            require_metric(self.metric, 'scores="distance"')
+            if self.scores == "similarity":
+                problem = 'applies only to distances; leave it or scores="similarity" out'
+                raise InputError("metric", problem)
         if not callable(self.now):
-            parse_now(times, self.now)
+            read_now(self.now, self.schema._times)
 
     def to_dict(self) -> dict[str, Any]:
         """Strict JSON values."""
         now = self.now
         if callable(now):
-            raise invalid_value(
-                "now", now, "is a function, which cannot be saved; give a time, or None"
-            )
+            problem = "is a function, which cannot be saved; give a time, or None"
+            raise invalid_value("now", now, problem)
         if not isinstance(now, str | None):
-            now = to_datetime(parse_now(TimeParser(*self.schema._times), now)).isoformat()
+            now = to_datetime(read_now(now, self.schema._times)).isoformat()
         configs = {name: getattr(self, name).to_dict() for name in ("decay", "blend", "schema")}
-        return configs | {"metric": self.metric, "now": now}
+        return configs | {"metric": self.metric, "now": now, "scores": self.scores}
 
-    def query(self, scores: Any, are_distances: bool) -> Query:
-        """`scores` are a column, its name, or None to rank by effective importance."""
-        decay, blend, schema, metric, now = self
-        extras = {} if scores is None else {"distance" if are_distances else "relevance": scores}
-        return Query(extras, now() if callable(now) else now, metric, decay, blend, schema, False)
+    def rank_hits(
+        self, metadata: list[dict[str, Any]], scores: list[Any], k: int
+    ) -> tuple[Ranking, Scoring]:
+        """Rank hits that came best first. Those that all lack a score go by decay alone."""
+        if scores.count(None) == len(scores):
+            return self.rank(metadata, None, k)
+        if self.scores == "auto":
+            _check_order(scores, self.metric)
+        return self.rank(metadata, scores, k)
+
+    def rank(self, hits: Any, scores: Any, k: int) -> tuple[Ranking, Scoring]:
+        """`scores` are a column, its name, or None. They are distances if there is a metric."""
+        decay, blend, schema, metric, now, _ = self
+        moment = read_now(now() if callable(now) else now, schema._times), False
+        scoring = decay, blend, metric, schema._times, moment
+        arguments = () if scores is None else ((DISTANCE if metric else RELEVANCE, scores),)
+        scan = Scan(scoring, k)
+        read(hits, scored_request(HITS, decay, schema, arguments), scan)
+        return Ranking(*scan.finish()), scoring
 
 
-def read_configs(saved: Mapping[str, Any]) -> dict[str, Any]:
-    """The same settings, with configs in place of their dicts."""
-    readers = {"decay": DecayConfig.from_dict, "blend": blend_from_dict, "schema": Schema.from_dict}
-    return {
+def _check_order(scores: list[Any], metric: Metric | None) -> None:
+    """Equal scores show no direction and need none: read either way, decay orders them."""
+    rises, falls, turn = trend(scores, None)
+    if turn is not None:
+        advice = 'say which they are with scores="similarity", or scores="distance" and a metric'
+        raise invalid_value("scores", scores[turn], f"both rise and fall; {advice}", turn)
+    if rises:
+        cause = 'scores that rise from hit to hit, unless scores="similarity" says they are no'
+        require_metric(metric, f"{cause} distances")
+    elif falls and metric is not None:
+        problem = "is for distances, but the scores fall from hit to hit, so they are similarities"
+        advice = "the framework has already turned them round, so leave metric out"
+        raise invalid_value("metric", metric, f"{problem}; {advice}")
+
+
+def read_saved(saved: Mapping[str, Any], schema_key: str = "schema") -> dict[str, Any]:
+    """The settings of a stored adapter, with configs in place of their dicts.
+
+    Those stored by 0.1 may have a distance with no metric, or a `now` with no zone. They keep the
+    meaning that they had.
+    """
+    readers = {
+        "decay": DecayConfig.from_dict,
+        "blend": blend_from_dict,
+        schema_key: Schema.from_dict,
+    }
+    settings: dict[str, Any] = {
         name: readers[name](value) if name in readers and isinstance(value, Mapping) else value
         for name, value in saved.items()
     }
-
-
-def given_scores(scores: list[Any]) -> list[Any] | None:
-    """None if the hits all lack one."""
-    return None if scores.count(None) == len(scores) else scores
-
-
-def rank_hits(query: Query, metadata: list[dict[str, Any]], k: int) -> Ranking:
-    best = query.rank(metadata, k, -math.inf, False)
-    if best.skipped and not query.may_skip:
-        # A hit with only null metadata was taken for a spreadsheet's blank line.
-        row = next(row for row, cells in enumerate(metadata) if all(map(is_null, cells.values())))
-        raise InputError("created_at", 'is missing; fill it in, or use missing="skip"', row)
-    return best
+    if settings.get("scores") == "distance" and settings.get("metric") is None:
+        settings["metric"] = "inverse"
+    now, schema = settings.get("now"), settings.get(schema_key, Schema())
+    if now is not None and not callable(now) and isinstance(schema, Schema) and schema.tz is None:
+        try:
+            read_now(now, schema._times)
+        except InputError:
+            settings["now"] = to_datetime(read_now(now, replace(schema, tz="UTC")._times))
+    return settings

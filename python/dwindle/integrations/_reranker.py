@@ -1,18 +1,13 @@
 """The settings of the two adapters that are pydantic models."""
 
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation
 
-from .._errors import InputError
-from .._inputs.checks import choice
 from .._kernels.blends import Blend, Metric, Tilt
 from .._kernels.decay import DecayConfig
-from .._native import read_numbers
-from .._table.query import Query
 from .._table.schema import Schema
-from ._common import Now, Settings, given_scores
+from ._common import Now, Scores, Settings, read_saved
 
 
 class Reranker(BaseModel):
@@ -21,7 +16,7 @@ class Reranker(BaseModel):
     model_config = ConfigDict(arbitrary_types_allowed=True, extra="forbid", populate_by_name=True)
 
     # `_check` stands in for pydantic, which would coerce these and wrap an InputError in its own.
-    scores: SkipValidation[Literal["auto", "similarity", "distance"]] = "auto"
+    scores: SkipValidation[Scores] = "auto"
     now: SkipValidation[Now] = None
     decay: SkipValidation[DecayConfig] = DecayConfig()
     blend: SkipValidation[Blend] = Tilt()
@@ -41,41 +36,12 @@ class Reranker(BaseModel):
         defaults = {
             name: field.default for name, field in fields if name in ("metric", "max_fetch_k")
         }
-        super().__setstate__({**state, "__dict__": defaults | state["__dict__"]})
+        super().__setstate__(
+            {**state, "__dict__": read_saved(defaults | state["__dict__"], "schema_")}
+        )
 
     def _settings(self) -> Settings:
-        return Settings(self.decay, self.blend, self.schema_, self.metric, self.now)
+        return Settings(self.decay, self.blend, self.schema_, self.metric, self.now, self.scores)
 
     def _check(self) -> None:
-        choice("scores", self.scores, ("auto", "similarity", "distance"))
-        if self.metric is not None and self.scores == "similarity":
-            raise InputError(
-                "metric", 'applies only to distances; leave it or scores="similarity" out'
-            )
         self._settings().check()
-
-    def _query(self, scores: list[Any]) -> Query:
-        """For hits that have these scores from their store."""
-        kind = self.scores
-        are_distances = self.metric is not None or (
-            _rises(scores) if kind == "auto" else kind == "distance"
-        )
-        return self._settings().query(given_scores(scores), are_distances)
-
-
-def _rises(scores: list[Any]) -> bool:
-    """Whether scores that came best first are distances.
-
-    Equal scores show no direction and need none: read either way, they leave the order to decay.
-    """
-    if set(map(type, scores)) == {float} and sorted(scores, reverse=True) == scores:
-        return False
-    numbers = read_numbers(scores, "relevance")
-    rows = np.flatnonzero(numbers == numbers)
-    known = numbers[rows]
-    rises, falls = rows[1:][known[1:] > known[:-1]], rows[1:][known[1:] < known[:-1]]
-    if len(rises) and len(falls):
-        row = int(max(rises[0], falls[0]))
-        advice = 'say which they are with scores="similarity" or scores="distance"'
-        raise InputError("scores", f"({scores[row]}) both rise and fall; {advice}", row)
-    return bool(len(rises))

@@ -1,23 +1,25 @@
 """`rank` for a Dask frame: the best of each partition, then the best of those."""
 
 import dataclasses
-from typing import Any
+import math
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._errors import InputError, missing_extra, moved
-from .._inputs.checks import instance
-from .._inputs.times import parse_now, to_datetime
+from .._inputs.checks import FLOAT32_MAX, instance, number
+from .._inputs.times import read_now
 from .._kernels.blends import Blend, Metric, Tilt
 from .._kernels.decay import DecayConfig
-from .._native import TimeParser
-from .._rank import least_score
+from .._native import Scan
 from .._ranking import Ranking
-from .._table.fields import key_names, pick_relevance
-from .._table.query import Query
+from .._table.fields import ARGUMENT, PER, WHERE
+from .._table.reader import find_columns, read
+from .._table.request import Request
 from .._table.schema import Schema
-from ._common import SCORE, Now, moment
+from .._table.scoring import DRAWERS, key_names, pick_scores, scored_request
+from .._table.tables import Columns, open_source
+from ._common import SCORE, Now
 
 try:
     import dask.dataframe as dd
@@ -61,31 +63,28 @@ def rank(
     if not isinstance(frame, dd.DataFrame):
         advice = "give a Dask DataFrame, or use dwindle.rank"
         raise InputError("frame", f"is a {type(frame).__name__}; {advice}")
-    instance("schema", schema, Schema)
-    extras = pick_relevance(relevance, distance, metric) | (
-        {} if where is None else {"where": where}
+    arguments = pick_scores(relevance, distance, metric) + (
+        () if where is None else ((WHERE, where),)
     )
-    names: dict[str, Any] = {} if per is None else {"per": key_names("per", per)}
-    carried = {}
-    for name, column in extras.items():
+    names, carried = [], {}
+    for field, column in arguments + (() if per is None else key_names(PER, per)):
         if isinstance(column, dd.Series):
-            carried[name] = f"dwindle_{name}"
-            frame = frame.assign(**{carried[name]: column})
+            carried[field.name] = f"dwindle_{field.name}"
+            frame = frame.assign(**{carried[field.name]: column})
         elif isinstance(column, str):
-            names[name] = column
+            names.append((field.name, column))
         else:
             advice = "give a column's name, or a Dask series made from the frame"
-            raise InputError(name, f"is a {type(column).__name__}; {advice}")
+            raise InputError(field.name, f"is a {type(column).__name__}; {advice}")
 
-    given = moment(now)
-    instant = to_datetime(parse_now(TimeParser(*schema._times), given))
-    job = _Job(k, least_score(min_score), metric, decay, blend, schema, names, carried)
+    at = read_now(now() if callable(now) else now, instance("schema", schema, Schema)._times)
+    least = -math.inf if min_score is None else number("min_score", min_score, -FLOAT32_MAX)
+    job = _Job(k, least, at, metric, decay, blend, schema, names, carried)
     empty = frame._meta
-    job.rank(empty, instant)  # a bad argument fails here, before any file is read
+    job.check(empty)
     shortlists = frame.map_partitions(
         _shortlist,
         job,
-        instant,
         meta=pd.Series(dtype=object),
         enforce_metadata=False,
         clear_divisions=True,
@@ -94,12 +93,10 @@ def rank(
     rows, positions = _joined(list(shortlists), empty)
     try:
         # The rows are still in the frame's order, so ties and sets come out in the same order.
-        best, query = job.rank(rows, instant if given is None else given)
-    except InputError as error:  # partitions that hold Unix times in different units
-        raise (
-            error if error.row is None else moved(error, positions[error.row] - error.row)
-        ) from None
-    query.warn()
+        best, _ = job.rank(rows)
+    except InputError as error:  # partitions that hold keys of different kinds
+        row = error.row
+        raise error if row is None else moved(error, positions[row] - row) from None
     return job.own_columns(rows).iloc[best.indices].assign(**{SCORE: best.scores})
 
 
@@ -107,19 +104,38 @@ def rank(
 class _Job:
     k: int
     min_score: float
+    now: int
     metric: Metric | None
     decay: DecayConfig
     blend: Blend
     schema: Schema
-    names: dict[str, Any]
+    names: list[tuple[str, str]]
     """The arguments that name columns."""
     carried: dict[str, str]
     """The arguments that were given as series, and the added columns that they travel in."""
 
-    def rank(self, rows: pd.DataFrame, now: Any) -> tuple[Ranking, Query]:
-        extras = self.names | {name: rows[column] for name, column in self.carried.items()}
-        query = Query(extras, now, self.metric, self.decay, self.blend, self.schema)
-        return query.rank(self.own_columns(rows), self.k, self.min_score, False), query
+    def check(self, empty: pd.DataFrame) -> None:
+        """Fail on a bad argument or a missing column, before any file is read."""
+        self.rank(empty)
+        table = open_source(self.own_columns(empty), DRAWERS, False)
+        assert isinstance(table, Columns)
+        # Dicts show their keys only in their cells.
+        if not self.schema._naming.prefixes and not any("." in name for _, name in self.names):
+            find_columns(table, self._request(empty))
+
+    def rank(self, rows: pd.DataFrame) -> tuple[Ranking, NDArray[np.int64]]:
+        """Also where each set of `per` has its first row."""
+        request = self._request(rows)
+        scoring = self.decay, self.blend, self.metric, self.schema._times, (self.now, False)
+        has_sets = any(argument == "per" for argument, _ in self.names)
+        scan = Scan(scoring, self.k, self.min_score, per_as_tuple=True if has_sets else None)
+        read(self.own_columns(rows), request, scan)
+        return Ranking(*scan.finish()), scan.set_positions()
+
+    def _request(self, rows: pd.DataFrame) -> Request:
+        given = [(argument, rows[column]) for argument, column in self.carried.items()]
+        arguments = tuple((ARGUMENT[argument], value) for argument, value in [*self.names, *given])
+        return scored_request(DRAWERS, self.decay, self.schema, arguments)
 
     def own_columns(self, rows: pd.DataFrame) -> pd.DataFrame:
         return rows.drop(columns=list(self.carried.values())) if self.carried else rows
@@ -134,13 +150,12 @@ class _Shortlist:
     length: int
 
 
-def _shortlist(partition: pd.DataFrame, job: _Job, now: Any) -> pd.Series:
+def _shortlist(partition: pd.DataFrame, job: _Job) -> pd.Series:
     found: _Shortlist | InputError
     try:
-        best, query = job.rank(partition, now)
+        best, firsts = job.rank(partition)
         # A set's first row decides its place among the sets, even if it is no winner.
-        firsts = query.winners.set_positions
-        rows = np.union1d(best.indices, best.indices if firsts is None else firsts)
+        rows = np.union1d(best.indices, firsts)
         found = _Shortlist(partition.take(rows), rows, len(partition))
     except InputError as error:
         # Handed back, since only the merge knows how many rows come before this partition.

@@ -1,13 +1,13 @@
 """A LangChain retriever that re-ranks a vector store's hits by decay."""
 
-from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from .._errors import invalid_value, missing_extra
-from .._inputs.checks import instance, whole_number
-from .._native import read_numbers
-from .._recall.widening import beats_the_unfetched, fetch_sizes
-from ._common import SCORE, rank_hits
+from .._inputs.checks import instance
+from .._native import whole_number
+from .._recall.widening import Widening, beats_the_unfetched
+from ._common import SCORE, Settings
 
 try:
     from langchain_core.callbacks import (
@@ -30,11 +30,12 @@ class DecayRetriever(Reranker, BaseRetriever):
     """Fetches `fetch_k` documents from a vector store and keeps the `k` that `rank` puts first.
 
     A drawer's fields come from each document's metadata, and its relevance from the store's
-    score. `scores` says whether that is a `"similarity"` or a `"distance"`; `"auto"` goes by
-    whether the scores fall or rise. `search_kwargs` and the keywords of `invoke` reach the store,
-    except `k`, which replaces this retriever's. `now` may be a callable, read at each query.
-    A `metric` implies distances. With `max_fetch_k`, it fetches more, up to that many, until no
-    other document could win. The results are copies, with `metadata["dwindle_score"]`.
+    score. `scores` says whether that is a `"similarity"` or a `"distance"`, which needs a
+    `metric`; `"auto"` checks that the scores rise if there is a `metric`, and fall if there is
+    none. `search_kwargs` and the keywords of `invoke` reach the store, except `k`, which replaces
+    this retriever's. `now` may be a callable, read at each query. With `max_fetch_k`, it fetches
+    more, up to that many, until no other document could win or the answers stop growing. The
+    results are copies, with `metadata["dwindle_score"]`.
 
     >>> from langchain_core.embeddings import DeterministicFakeEmbedding
     >>> from langchain_core.vectorstores import InMemoryVectorStore
@@ -76,61 +77,53 @@ class DecayRetriever(Reranker, BaseRetriever):
     def _get_relevant_documents(
         self, query: str, *, run_manager: CallbackManagerForRetrieverRun, **kwargs: Any
     ) -> list[Document]:
-        for k, size, options in self._fetches(kwargs):
-            best = self._best(
-                self.vectorstore.similarity_search_with_score(query, **options), k, size
-            )
-            if best is not None:
-                return best
-        raise AssertionError("the last fetch always gives an answer")
+        store, retrieval = self.vectorstore, _Retrieval(self, kwargs)
+        for size in retrieval.widening:
+            hits = store.similarity_search_with_score(query, k=size, **retrieval.options)
+            if retrieval.take(hits, size):
+                break
+        return retrieval.best
 
     async def _aget_relevant_documents(
         self, query: str, *, run_manager: AsyncCallbackManagerForRetrieverRun, **kwargs: Any
     ) -> list[Document]:
-        store = self.vectorstore
-        for k, size, options in self._fetches(kwargs):
-            if hasattr(store, "asimilarity_search_with_score"):
-                hits = await store.asimilarity_search_with_score(query, **options)
-            else:
-                hits = await run_in_executor(
-                    None, store.similarity_search_with_score, query, **options
-                )
-            if (best := self._best(hits, k, size)) is not None:
-                return best
-        raise AssertionError("the last fetch always gives an answer")
+        store, retrieval = self.vectorstore, _Retrieval(self, kwargs)
+        in_thread = partial(run_in_executor, None, store.similarity_search_with_score)  # type: ignore[call-arg]
+        search = getattr(store, "asimilarity_search_with_score", in_thread)
+        for size in retrieval.widening:
+            if retrieval.take(await search(query, k=size, **retrieval.options), size):
+                break
+        return retrieval.best
 
-    def _fetches(self, kwargs: dict[str, Any]) -> Iterator[tuple[int, int | None, dict[str, Any]]]:
-        """How many documents to keep, how many to fetch (None for the last time), and the keywords
-        of the store's search."""
-        options = {**(self.search_kwargs or {}), **kwargs}
-        k = whole_number("k", options.get("k", self.k))
-        first = max(k, int(self.fetch_k), 1)
-        most = max(first, int(self.max_fetch_k or 0))
+
+class _Retrieval:
+    """One query, but for the fetching."""
+
+    best: list[Document]
+    """Those of the longest answer so far."""
+
+    def __init__(self, retriever: DecayRetriever, kwargs: dict[str, Any]) -> None:
+        self._settings: Settings = retriever._settings()
+        self.options = {**(retriever.search_kwargs or {}), **kwargs}
+        """The keywords of the store's search."""
+        self._k = whole_number("k", self.options.pop("k", retriever.k))
+        first = max(self._k, int(retriever.fetch_k), 1)
+        self._most = max(first, int(retriever.max_fetch_k or 0))
         # FAISS filters only its own `fetch_k` nearest, 20 by default, which may all be others'.
-        stored = getattr(getattr(self.vectorstore, "index", None), "ntotal", None)
+        stored = getattr(getattr(retriever.vectorstore, "index", None), "ntotal", None)
         if isinstance(stored, int):
-            options.setdefault("fetch_k", max(stored, 1))
-            most = min(most, max(stored, 1))  # it allocates all that is asked for
-        for size in dict.fromkeys([min(first, most), *fetch_sizes(first, most)]):
-            yield k, None if size == most else size, {**options, "k": size}
+            self.options.setdefault("fetch_k", max(stored, 1))
+            self._most = min(self._most, max(stored, 1))  # it allocates all that is asked for
+        self.widening = Widening(first, self._most)
 
-    def _best(
-        self, hits: list[tuple[Document, float]], k: int, asked: int | None
-    ) -> list[Document] | None:
-        """None if more than `asked` must be fetched."""
-        metadata, query = (
-            [document.metadata for document, _ in hits],
-            self._query([score for _, score in hits]),
-        )
-        best = rank_hits(query, metadata, k)
-        if asked is not None and len(hits) >= asked:
-            for name, scores in query.extras.items():
-                if not beats_the_unfetched(
-                    best, k, name, read_numbers(scores, name), query.scoring
-                ):
-                    return None
-        query.warn()
-        return [
+    def take(self, hits: list[tuple[Document, float]], asked: int) -> bool:
+        """Rank one answer, and say whether that was enough."""
+        if not self.widening.note(len(hits)):
+            return False
+        metadata, scores = [document.metadata for document, _ in hits], [score for _, score in hits]
+        best, scoring = self._settings.rank_hits(metadata, scores, self._k)
+        self.best = [
             hits[row][0].model_copy(update={"metadata": {**metadata[row], SCORE: score}})
             for row, score in zip(best.indices.tolist(), best.scores.tolist(), strict=True)
         ]
+        return asked == self._most or beats_the_unfetched(best, self._k, scores, scoring)

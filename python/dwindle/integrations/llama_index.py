@@ -1,11 +1,12 @@
 """A LlamaIndex postprocessor that re-ranks retrieved nodes by decay."""
 
 import json
+import pickle
 from typing import Any, Self
 
 from .._errors import missing_extra
-from .._inputs.checks import whole_number
-from ._common import rank_hits, read_configs
+from .._native import whole_number
+from ._common import read_saved
 
 try:
     from llama_index.core.postprocessor.types import BaseNodePostprocessor
@@ -18,20 +19,15 @@ except ImportError as error:
 
 __all__ = ["DecayPostprocessor"]
 
-_GUESSED = (
-    "two nodes whose scores rise were read as distances, but an earlier step may have reordered"
-    ' them; say which they are with scores="similarity" or scores="distance"'
-)
-
 
 class DecayPostprocessor(Reranker, BaseNodePostprocessor):
     """Keeps the `top_k` nodes that `rank` puts first, each with its score from `rank`.
 
     A drawer's fields come from each node's metadata, and its relevance from the node's score.
-    `scores` says whether that is a `"similarity"` or a `"distance"`; `"auto"` goes by whether the
-    scores fall or rise, and a `metric` implies distances. Nodes that all lack a score rank by
-    effective importance. `now` may be a callable, read at each query. The nodes passed in keep
-    their own scores.
+    `scores` says whether that is a `"similarity"` or a `"distance"`, which needs a `metric`;
+    `"auto"` checks that the scores rise if there is a `metric`, and fall if there is none. Nodes
+    that all lack a score rank by effective importance. `now` may be a callable, read at each query.
+    The nodes passed in keep their own scores.
 
     >>> from llama_index.core.schema import TextNode
     >>> old = TextNode(text="old", metadata={"created_at": "2024-01-01"})
@@ -55,13 +51,18 @@ class DecayPostprocessor(Reranker, BaseNodePostprocessor):
             "schema" if name == "schema_" else name: value
             for name, value in [*data.items(), *kwargs.items()]
         }
-        return super().from_dict(read_configs(settings))
+        return super().from_dict(read_saved(settings))
 
     def to_json(self, **kwargs: Any) -> str:
         """`to_dict` as strict JSON. A zone is its name, and `now` is text."""
         data, settings = self.to_dict(**kwargs), self._settings().to_dict()
         settings["schema_"] = settings["schema"]
         return json.dumps({name: settings.get(name, value) for name, value in data.items()})
+
+    def __getstate__(self) -> dict[str, Any]:
+        """LlamaIndex deletes what it cannot pickle, from the original too."""
+        pickle.dumps(self.now)  # to lose this would change the results, so let it fail
+        return super(DecayPostprocessor, self.model_copy()).__getstate__()
 
     def _check(self) -> None:
         whole_number("top_k", self.top_k)
@@ -70,15 +71,8 @@ class DecayPostprocessor(Reranker, BaseNodePostprocessor):
     def _postprocess_nodes(
         self, nodes: list[NodeWithScore], query_bundle: QueryBundle | None = None
     ) -> list[NodeWithScore]:
-        query = self._query([hit.score for hit in nodes])
-        best = rank_hits(query, [hit.node.metadata for hit in nodes], self.top_k)
-        if (
-            len(nodes) == 2
-            and "distance" in query.extras
-            and (self.scores, self.metric) == ("auto", None)
-        ):
-            query.suspicion = query.suspicion or _GUESSED
-        query.warn()
+        metadata, scores = [hit.node.metadata for hit in nodes], [hit.score for hit in nodes]
+        best, _ = self._settings().rank_hits(metadata, scores, self.top_k)
         return [
             NodeWithScore(node=nodes[row].node, score=score)
             for row, score in zip(best.indices.tolist(), best.scores.tolist(), strict=True)

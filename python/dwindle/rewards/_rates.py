@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from .._errors import InputError, invalid_value
 from .._inputs.checks import instance, quantity, text
 from .._inputs.columns import to_column
-from .._native import Column, DomainTable
+from .._native import DomainTable
 from .._public import public
 
 
@@ -28,10 +28,11 @@ class DomainRates(MutableMapping[str, float]):
     def __init__(self, rates: Mapping[str, float] | None = None, *, default: float = 0.1) -> None:
         self.default = default
         self._rates: dict[str, float] = {}
-        self._tables: list[DomainTable] = []
+        self._table = DomainTable()
+        """The same rates, for columns and for domains that are spelt otherwise."""
         if rates is not None:
             for domain, rate in instance("rates", rates, Mapping).items():
-                self._rates[text("rates", domain)] = quantity("rates", rate)
+                self._set(text("rates", domain), quantity("rates", rate))
 
     @property
     def default(self) -> float:
@@ -55,23 +56,17 @@ class DomainRates(MutableMapping[str, float]):
         """
         if isinstance(domain, str):
             rate = self._rates.get(domain)
-            return self._table().get(domain, self._default) if rate is None else rate
+            return self._table.get(domain, self._default) if rate is None else rate
         column = to_column(domain, "domain", as_cells=True)
         try:
-            rates = self._of_column(column)
+            rates = self._table.get_all(column, self._default)
         except InputError as error:
             raise error if column.shape else InputError("domain", error._problem) from None
         return rates.astype(np.float32) if column.shape else float(rates)
 
-    def _of_column(self, domains: Column) -> NDArray[np.float64]:
-        return self._table().get_all(domains, self._default)
-
-    def _table(self) -> DomainTable:
-        """Made again after each change."""
-        tables = self._tables  # a change in another thread replaces the list, and so discards this
-        if not tables:
-            tables.append(DomainTable(self._rates))
-        return tables[-1]
+    def _set(self, domain: str, rate: float) -> None:
+        self._rates[domain] = rate
+        self._table.set(domain, rate)
 
     def update(self, other: Any = (), /, **rates: float) -> None:
         """As `dict.update`, except that one bad entry leaves every rate as it was."""
@@ -81,8 +76,8 @@ class DomainRates(MutableMapping[str, float]):
             raise invalid_value(
                 "rates", other, "is not a mapping; give domains and rates"
             ) from error
-        self._rates.update(DomainRates(given)._rates)
-        self._tables = []
+        for domain, rate in DomainRates(given).items():
+            self._set(domain, rate)
 
     def __getitem__(self, domain: str) -> float:
         if not isinstance(domain, str):
@@ -90,14 +85,13 @@ class DomainRates(MutableMapping[str, float]):
         return self._rates[domain]
 
     def __setitem__(self, domain: str, rate: float) -> None:
-        self._rates[text("domain", domain)] = quantity("rate", rate)
-        self._tables = []
+        self._set(text("domain", domain), quantity("rate", rate))
 
     def __delitem__(self, domain: str) -> None:
         if domain not in self:
             raise KeyError(domain)
         del self._rates[domain]
-        self._tables = []
+        self._table.set(domain, None)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._rates)

@@ -8,15 +8,23 @@ from typing import Any, Self
 from numpy.typing import NDArray
 
 from .. import _native
-from .._errors import InputError, at_callers_row
+from .._errors import invalid_value
 from .._inputs.checks import instance, number, quantity, text
+from .._inputs.times import NO_SETTINGS
 from .._kernels.discount import DiscountConfig
 from .._public import public_reward
-from . import _bulk, _labels
-from . import _format as _tracker_format
+from .._table.fields import REWARD
+from .._table.reader import read
+from .._table.request import Reading, Request
+from . import _format, _labels
 from ._labels import ImpulsivityLabel
 from ._rates import DomainRates
 from ._results import Choice, Comparison, PatienceReport, Reward, Upkeep, WaitingCheck
+
+_REQUIRED = (REWARD["label"], REWARD["amount"], REWARD["delay"])
+_OPTIONAL = tuple(field for field in REWARD.values() if field not in _REQUIRED)
+_REWARDS = Reading(_REQUIRED + _OPTIONAL, _REQUIRED, "rewards")
+_DEFAULT_DOMAIN = "general"
 
 
 @public_reward
@@ -61,7 +69,7 @@ class RewardTracker:
         amount: float,
         delay: float,
         *,
-        domain: str = "general",
+        domain: str = _DEFAULT_DOMAIN,
         discount_rate: float | None = None,
         id: str | None = None,
     ) -> Reward:
@@ -71,10 +79,12 @@ class RewardTracker:
         """
         if discount_rate is None:
             discount_rate = self._rates.rate_for(text("domain", domain))
-        if isinstance(id, str) and not id.strip():  # in a table, that asks for a new one
-            raise InputError("id", "is blank; give some text, or None for a new id")
-        new_id = _bulk.new_ids(1)[0] if id is None else id
-        row = _tracker_format.checked_row(new_id, label, amount, delay, domain, discount_rate)
+        if isinstance(label, str) and _native.is_null(label):
+            raise invalid_value("label", label, "is blank; give some text")
+        if isinstance(id, str) and _native.is_null(id):  # in a table, that asks for a new one
+            raise invalid_value("id", id, "is blank; give some text, or None for a new id")
+        new_id = _native.new_reward_id() if id is None else id
+        row = _format.checked_row(new_id, label, amount, delay, domain, discount_rate)
         with self._lock:
             self._book.add(row)
         return self._snapshot(row)
@@ -85,15 +95,10 @@ class RewardTracker:
         Each has a `label`, an `amount` and a `delay`, and may have a `domain`, a `discount_rate`
         and an `id`.
         """
-        columns, rows = _bulk.read_rewards(rewards, self._rates)
-        try:
-            with self._lock:
-                if len(rows):
-                    self._book.add_many(**columns)
-        except InputError as error:
-            raise at_callers_row(error, rows) from None
-        ids: list[str] = columns.get("ids", [])
-        return ids
+        new, rates = _native.Gathered(NO_SETTINGS, _REQUIRED), self._rates
+        read(rewards, Request(_REWARDS), new)
+        with self._lock:
+            return self._book.add_many(new, _DEFAULT_DOMAIN, rates._table, rates.default)
 
     def adjust(
         self,
@@ -123,8 +128,9 @@ class RewardTracker:
         if threshold is None:
             threshold = self._config.worth_waiting_threshold
         threshold = number("threshold", threshold, 0, 1)
-        ratio = self[reward_id].value_ratio
-        return WaitingCheck(ratio >= threshold, ratio, threshold)
+        reward = self[reward_id]
+        is_worth = self._config.worth_waiting(reward.delay, reward.discount_rate, threshold)
+        return WaitingCheck(is_worth, reward.value_ratio, threshold)
 
     def immediate_vs_delayed(
         self,
@@ -132,7 +138,7 @@ class RewardTracker:
         delayed_amount: float,
         delay: float,
         *,
-        domain: str = "general",
+        domain: str = _DEFAULT_DOMAIN,
     ) -> Choice:
         """Choose between an amount now and one later, at the domain's rate. Neither is kept."""
         immediate = quantity("immediate_amount", immediate_amount)
@@ -190,44 +196,35 @@ class RewardTracker:
         """Let `elapsed` pass, then remove and return the rewards that are due or worth too little.
 
         Rewards mature only if `elapsed > 0`. Those whose subjective value is under `min_value` (by
-        default the config's `prune_below`) are pruned, however large they would grow: pass 0 to
-        keep them all.
+        default the config's `prune_below`) are pruned, however large they would grow.
         """
         elapsed = quantity("elapsed", elapsed)
         least = self._config.prune_below if min_value is None else quantity("min_value", min_value)
-        # After Ctrl-C the rewards that left would be in nobody's hands, so they are put back.
-        ticket, snapshot = object(), self._snapshot
-        try:
-            with self._lock:
-                try:
-                    matured, pruned = self._book.update(elapsed, least, ticket)
-                    return Upkeep(
-                        list(map(snapshot, matured)), list(map(snapshot, pruned)), len(self._book)
-                    )
-                except BaseException:
-                    self._book.undo(ticket)  # before any other thread can change the book
-                    raise
-        except BaseException:
-            with self._lock:
-                self._book.undo(ticket)
-            raise
+        with self._lock:
+            # The answer is whole before anything changes, so that Ctrl-C loses no reward.
+            upkeep = self._preview(elapsed, least)
+            self._book.commit()
+            return upkeep
 
     def to_columns(self) -> dict[str, NDArray[Any]]:
         """Every field of every `Reward` as an array, in order of creation."""
         with self._lock:
             found = self._book.columns()
-        return _bulk.to_columns(found, self._config.worth_waiting_threshold)
+        found["value_label"] = _labels.value_labels(found["value_ratio"])
+        found["impulsivity_label"] = _labels.impulsivity_labels(found["discount_rate"])
+        found["worth_waiting"] = self._config.worth_waiting(found["delay"], found["discount_rate"])
+        return {field: found[field] for field in Reward.__dataclass_fields__}
 
     def to_dict(self) -> dict[str, Any]:
         """The config, the rates and every reward, as plain JSON values."""
         with self._lock:
-            rows = map(self._book.get, self._book.ids())
-            return _tracker_format.write(self._config, self._rates, rows)
+            rows = self._book.rows()
+        return _format.write(self._config, self._rates, rows)
 
     @classmethod
     def from_dict(cls, d: Mapping[str, Any]) -> Self:
         """The tracker that `to_dict` described. Anything else is a `FormatError`."""
-        config, rates, rows = _tracker_format.read(d)
+        config, rates, rows = _format.read(d)
         tracker = cls(config, rates)
         for row in rows:
             tracker._book.add(row)
@@ -261,7 +258,12 @@ class RewardTracker:
     def __repr__(self) -> str:
         return f"<RewardTracker of {len(self)}>"
 
-    def _snapshot(self, row: _tracker_format.Row) -> Reward:
+    def _preview(self, elapsed: float, min_value: float) -> Upkeep:
+        matured, pruned, remaining = self._book.preview(elapsed, min_value)
+        snapshot = self._snapshot
+        return Upkeep(list(map(snapshot, matured)), list(map(snapshot, pruned)), remaining)
+
+    def _snapshot(self, row: _format.Row) -> Reward:
         _, _, amount, delay, _, rate = row
         config = self._config
         ratio = config.value_ratio(delay, rate)
@@ -271,7 +273,7 @@ class RewardTracker:
             ratio,
             _labels.value_label(ratio),
             _labels.impulsivity_label(rate),
-            ratio >= config.worth_waiting_threshold,
+            config.worth_waiting(delay, rate),
         )
 
 

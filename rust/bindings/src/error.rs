@@ -1,7 +1,11 @@
-//! The core's errors as Python's exceptions.
+//! The core's and the stores' errors as Python's exceptions.
+
+use std::io::{self, ErrorKind};
+use std::sync::Arc;
 
 use dwindle_core::{Error as CoreError, InputError};
-use pyo3::exceptions::{PyKeyError, PyMemoryError, PyRuntimeError};
+use dwindle_store::Error as StoreError;
+use pyo3::exceptions::{PyKeyError, PyMemoryError, PyOSError, PyRuntimeError, PyTimeoutError};
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
@@ -17,6 +21,7 @@ impl From<CoreError> for Error {
     fn from(error: CoreError) -> Self {
         Self(Python::attach(|py| match error {
             CoreError::Input(error) => input_error(py, *error).unwrap_or_else(|failure| failure),
+            CoreError::Damaged(_) => format_error(py, error.to_string()),
             CoreError::UnknownInteger(id) => PyKeyError::new_err(id),
             CoreError::UnknownText(id) => PyKeyError::new_err(id),
             CoreError::OutOfMemory => PyMemoryError::new_err(error.to_string()),
@@ -28,6 +33,59 @@ impl From<CoreError> for Error {
             }
         }))
     }
+}
+
+impl From<StoreError> for Error {
+    #[cold]
+    fn from(error: StoreError) -> Self {
+        match error {
+            StoreError::Core(error) => error.into(),
+            StoreError::Format(message) => Self(Python::attach(|py| format_error(py, message))),
+            StoreError::Timeout(message) => Self(PyTimeoutError::new_err(message)),
+            // Python picks the subclass, such as `FileNotFoundError`, by the number.
+            StoreError::System { ref cause, ref path } => Self(match error_number(cause) {
+                Some(number) => {
+                    let text = cause.to_string();
+                    let text = text.split(" (os error").next().unwrap_or_default().to_owned();
+                    PyOSError::new_err((number, text, path.clone().into_os_string()))
+                }
+                None => PyOSError::new_err(error.to_string()),
+            }),
+            StoreError::Stopped | StoreError::Sql(_) => {
+                Self(PyRuntimeError::new_err(error.to_string()))
+            }
+        }
+    }
+}
+
+/// The C library's number for an error. These four are the same on every system.
+fn error_number(error: &io::Error) -> Option<i32> {
+    error.raw_os_error().filter(|_| cfg!(unix)).or(match error.kind() {
+        ErrorKind::NotFound => Some(2),
+        ErrorKind::PermissionDenied => Some(13),
+        ErrorKind::IsADirectory => Some(21),
+        ErrorKind::StorageFull => Some(28),
+        _ => None,
+    })
+}
+
+fn format_error(py: Python<'_>, message: String) -> PyErr {
+    imports::FORMAT_ERROR.call(py, (message,)).map_or_else(|failure| failure, PyErr::from_value)
+}
+
+/// An `InputError` that Python raised about one cell, as the core's error about that cell's row.
+pub fn at_row(py: Python<'_>, error: PyErr, argument: &'static str, row: usize) -> CoreError {
+    let is_input = imports::INPUT_ERROR.get(py).is_ok_and(|kind| error.is_instance(py, kind));
+    let problem = || error.value(py).getattr("_problem").ok()?.extract::<String>().ok();
+    match is_input.then(problem).flatten() {
+        Some(problem) => CoreError::input(argument, Some(row), problem),
+        None => passed_on(error),
+    }
+}
+
+/// A Python exception that is to pass through the core.
+pub fn passed_on(error: impl Into<PyErr>) -> CoreError {
+    CoreError::Caller(Arc::new(error.into()))
 }
 
 fn input_error(py: Python<'_>, error: InputError) -> PyResult<PyErr> {
@@ -72,7 +130,7 @@ pub fn invalid(argument: &'static str, problem: impl Into<String>) -> Error {
 
 /// An `InputError` that quotes the value before `problem`.
 #[cold]
-pub fn invalid_value(argument: &'static str, value: &Bound<PyAny>, problem: &str) -> Error {
+pub fn invalid_value(argument: &str, value: &Bound<PyAny>, problem: &str) -> Error {
     let error = imports::INVALID_VALUE.call(value.py(), (argument, value, problem));
     error.map_or_else(|failure| failure, PyErr::from_value).into()
 }

@@ -6,19 +6,37 @@ use pyo3::sync::PyOnceLock;
 
 use crate::exit;
 
+// Errors.
 pub static INPUT_ERROR: Import = Import::new("dwindle._errors", "InputError");
+pub static FORMAT_ERROR: Import = Import::new("dwindle._errors", "FormatError");
 pub static INVALID_VALUE: Import = Import::new("dwindle._errors", "invalid_value");
 pub static DESCRIBE: Import = Import::new("dwindle._errors", "describe");
+
+// Cells of types that only Python knows.
 pub static TO_BUILTIN: Import = Import::new("dwindle._inputs.cells", "to_builtin");
-pub static WALL_MICROS: Import = Import::new("dwindle._inputs.cells", "wall_micros");
-pub static OFFSETS_AT: Import = Import::new("dwindle._inputs.cells", "offsets_at");
+pub static WALL_CLOCK: Import = Import::new("dwindle._inputs.numpy_times", "wall_clock");
+pub static TO_COLUMN: Import = Import::new("dwindle._inputs.columns", "to_column");
+pub static READ_SOURCE: Import = Import::new("dwindle._inputs.objects", "read_source_cell");
+pub static READ_NAMES: Import = Import::new("dwindle._inputs.objects", "read_names");
+pub static TO_JSON: Import = Import::new("dwindle._inputs.objects", "metadata_to_json");
+pub static FROM_JSON: Import = Import::new("json", "loads");
+pub static DATETIME: Import = Import::new("datetime", "datetime");
+pub static TIMEDELTA: Import = Import::new("datetime", "timedelta");
 pub static EPOCH: Import = Import::new("dwindle._inputs.cells", "EPOCH");
 pub static WALL_EPOCH: Import = Import::new("dwindle._inputs.cells", "WALL_EPOCH");
+
+// Zones.
+pub static OFFSETS_AT: Import = Import::new("dwindle._inputs.cells", "offsets_at");
+
+// For the kernels, which are native methods with no Python around them.
 pub static READ_ARGUMENT: Import = Import::new("dwindle._inputs.arguments", "read_argument");
 pub static BROADCAST: Import = Import::new("dwindle._inputs.arguments", "broadcast");
 pub static RANKING: Import = Import::new("dwindle._ranking", "Ranking");
 pub static HOOK_ACTIONS: Import = Import::new("dwindle._kernels.confidence", "HOOK_ACTIONS");
-pub static DATETIME: Import = Import::new("datetime", "datetime");
+
+// For Ctrl-C.
+pub static MAIN_THREAD: Import = Import::new("threading", "main_thread");
+pub static CURRENT_THREAD: Import = Import::new("threading", "current_thread");
 
 pub struct Import {
     module: &'static str,

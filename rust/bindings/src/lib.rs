@@ -1,4 +1,5 @@
-//! `dwindle._native`: borrows columns, releases the GIL and maps errors. The arithmetic is the core's.
+//! `dwindle._native`: borrows columns, releases the GIL and maps errors. The arithmetic is the core's,
+//! and the files are the store's.
 //!
 //! Each module imports only from those listed before it.
 
@@ -21,7 +22,9 @@ mod kernels;
 
 mod table;
 
-mod index;
+mod drawers;
+
+mod records;
 
 mod rewards;
 
@@ -31,35 +34,32 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
-        index::{
-            PySharedIndex,
-            change::{PyBatch, PyChange},
-            checksum::crc32,
-            results::{PyFound, PyStored, Snapshot},
-        },
+        drawers::{Drawers, index::PyIndex, new::NewDrawers, store::PyStore},
         input::{
             arrow_stream::{ArrowArray, ArrowStream},
             cells::is_null,
             column::PyColumn,
-            numbers::read_numbers,
+            fields::{PyField, fields, null_rows},
             rows::{dict_keys, pluck, transpose},
-            times::{PyTimeParser, accessed, days_between},
+            times::{TimeSettings, accessed, days_between},
+            vectors::to_vector,
         },
         kernels::{
             confidence::{ConfidenceKernels, base_scores},
             decay::{DecayKernels, curve_names, half_life_for},
             discount::DiscountKernels,
         },
+        records::Records,
         rewards::{
-            book::{RewardBook, compare_values, preference_reversal},
+            book::{RewardBook, compare_values, new_reward_id, preference_reversal},
             rates::PyDomainTable,
         },
-        runtime::{get_num_threads, set_num_threads, simd_level},
+        runtime::{get_num_threads, py_whole_number, set_num_threads, simd_level},
         table::{
-            fields::PyFields,
+            gathered::Gathered,
             queries::PyQueries,
-            ranker::{PyRanker, Winners},
-            scoring::{Scoring, metric_names},
+            scan::{Scan, Scores},
+            scoring::{best_unfetched, metric_names, trend},
         },
     };
 
@@ -69,6 +69,7 @@ mod _native {
     #[pymodule_init]
     fn init(module: &Bound<PyModule>) -> PyResult<()> {
         crate::runtime::configure()?;
+        dwindle_store::register_fork_handlers();
         crate::exit::register(module.py())
     }
 }

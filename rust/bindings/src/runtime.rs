@@ -1,13 +1,18 @@
 //! The SIMD level, the thread count, and when a call lets go of the GIL.
 
 use std::num::NonZeroUsize;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
+
+use dwindle_store::Stop;
 
 use pyo3::marker::Ungil;
 use pyo3::prelude::*;
 use pyo3::types::PyBool;
 
 use crate::error::{Result, invalid, invalid_value};
-use crate::exit;
+use crate::{exit, imports};
 
 /// Below this, taking the GIL back from a busy thread could cost far more than the work.
 const ROWS_WORTH_DETACHING: usize = 1 << 15;
@@ -20,8 +25,47 @@ pub fn detached_if_large<T: Ungil>(
     if rows < ROWS_WORTH_DETACHING { work() } else { py.detach(work) }
 }
 
+/// Runs a call on a store with the GIL released. If it turns out to be long, it starts again on another
+/// thread, and this one watches for Ctrl-C. A signal handler thus never runs inside a store's locks.
+pub fn stoppable<T: Send>(
+    py: Python<'_>,
+    work: impl Fn(&Stop) -> dwindle_store::Result<T> + Sync,
+) -> Result<T> {
+    match py.detach(|| work(&Stop::AT_LONG_WORK)) {
+        Err(dwindle_store::Error::Stopped) => {}
+        outcome => return Ok(outcome?),
+    }
+    let stop = Stop::on_request();
+    // Only the main thread hears of signals.
+    if !imports::CURRENT_THREAD.call(py, ())?.is(imports::MAIN_THREAD.call(py, ())?) {
+        return Ok(py.detach(|| work(&stop))?);
+    }
+    let outcome = py.detach(|| {
+        thread::scope(|scope| {
+            let ((sender, receiver), work, stop) = (mpsc::channel(), &work, &stop);
+            if thread::Builder::new().spawn_scoped(scope, move || sender.send(work(stop))).is_err()
+            {
+                return Ok(work(stop));
+            }
+            loop {
+                match receiver.recv_timeout(Duration::from_millis(10)) {
+                    Ok(outcome) => return Ok(outcome),
+                    // It has panicked, which the scope passes on.
+                    Err(RecvTimeoutError::Disconnected) => {
+                        return Ok(Err(dwindle_store::Error::Stopped));
+                    }
+                    Err(RecvTimeoutError::Timeout) => {
+                        Python::attach(|py| py.check_signals()).inspect_err(|_| stop.request())?
+                    }
+                }
+            }
+        })
+    });
+    Ok(PyResult::map_err(outcome, crate::error::Error::from)??)
+}
+
 /// An integer of at least `least`. One too large for the machine stands for "all".
-pub fn whole_number(name: &'static str, value: &Bound<PyAny>, least: usize) -> Result<usize> {
+pub fn whole_number(name: &str, value: &Bound<PyAny>, least: usize) -> Result<usize> {
     let _running = exit::python_may_run(value.py());
     let number = match value.extract::<usize>() {
         Ok(number) => Some(number),
@@ -34,6 +78,12 @@ pub fn whole_number(name: &'static str, value: &Bound<PyAny>, least: usize) -> R
     number.filter(|&number| number >= least && !value.is_instance_of::<PyBool>()).ok_or_else(|| {
         invalid_value(name, value, &format!("is not allowed; give an integer >= {least}"))
     })
+}
+
+/// The same for Python's own checks, with 0 for the least.
+#[pyfunction(name = "whole_number")]
+pub fn py_whole_number(name: &str, value: &Bound<PyAny>) -> Result<usize> {
+    whole_number(name, value, 0)
 }
 
 /// The instruction set in use: "baseline", "sse4.2", "avx2", "avx512" or "neon".

@@ -12,6 +12,9 @@ pub enum Error {
     Caller(Arc<dyn std::error::Error + Send + Sync>),
     #[error(transparent)]
     Input(Box<InputError>),
+    /// Saved bytes that are not what was written. The text says how, and reads on from "is damaged:".
+    #[error("{0}")]
+    Damaged(String),
     #[error("unknown id {0}")]
     UnknownInteger(i64),
     #[error("unknown id {0}")]
@@ -39,8 +42,21 @@ impl Error {
         Self::Input(Box::new(InputError { argument, row, text: None, problem: problem.into() }))
     }
 
+    #[cold]
+    pub fn damaged(problem: impl ToString) -> Self {
+        Self::Damaged(problem.to_string())
+    }
+
     pub fn row(&self) -> Option<usize> {
         if let Self::Input(error) = self { error.row } else { None }
+    }
+
+    /// The same error, about a value that stands in this row.
+    pub fn at_row(mut self, row: usize) -> Self {
+        if let Self::Input(error) = &mut self {
+            error.row = Some(row);
+        }
+        self
     }
 
     /// The same error, with its row counted another way.

@@ -1,4 +1,5 @@
-//! The formulas, scans and index behind dwindle. Nothing here knows of Python or reads the time of day.
+//! The formulas, scans and index behind dwindle. Nothing here knows of Python, of files or of the
+//! time of day.
 //!
 //! Each module imports only from those listed before it.
 
@@ -6,7 +7,9 @@
 
 mod error;
 
-mod memory;
+pub mod fork;
+
+pub mod memory;
 
 mod simd;
 
@@ -18,34 +21,41 @@ mod scan;
 
 mod table;
 
+mod fields;
+
 mod index;
+
+mod relevance;
 
 mod rewards;
 
 pub use error::{Error, InputError, Result, first_error};
+pub use fields::{Field, Holds, Role};
 pub use formulas::blend::{Blend, Metric, WeightedSum};
 pub use formulas::confidence::{BASE_SCORES, Confidence, ContributorRule, Gate};
 pub use formulas::curve::Curve;
-pub use formulas::decay::{AgeAt, Boost, Decay, Factor, IMPORTANCE};
+pub use formulas::decay::{AgeAt, Boost, Decay, Factor};
 pub use formulas::discount::{Discount, OptimalDelay, SubjectiveValue, ValueRatio, WorthWaiting};
 pub use formulas::{Clamped, Formula, Rankable};
 pub use index::{
-    Batch, Change, Config, Filter, Found, IfUnknown, Index, Pruning, SharedIndex, Stored, read_ids,
-    read_keys,
+    Batch, BatchBuilder, Change, Columns, Config, Filter, Found, IfUnknown, Index, NO_LABEL,
+    Pruning, Rerank, Row, SharedIndex, file as index_file, read_ids, read_keys, read_labels,
+    refusals, replay,
 };
 pub use input::time::{
-    Instants, MICROS_PER_DAY, NO_TIME, Parsed, TimeField, TimeParser, Unit, Zone, age_days,
+    CALENDAR, Instants, MICROS_PER_DAY, Moment, NO_TIME, Parsed, TimeField, TimeOptions,
+    TimeParser, Unit, Zone, Zoneless, age_days, check_time_format,
 };
 pub use input::{Axis, Bits, Cell, Column, Element, Input, Key, Keys, Nulls, Rule, Strided, Text};
-pub use memory::{ensure as ensure_memory, with_capacity};
-pub use rewards::{Choice, Ledger, RateFit, Removed, Terms, fit_rate, preference, reversal};
-pub use scan::threads::{limit as thread_limit, set_limit as set_thread_limit};
+pub use relevance::{Codes, Hit, Part, Recall, WordIndex, explain as explain_recall, read_vector};
+pub use rewards::{Choice, Leaving, Ledger, RateFit, Terms, fit_rate, preference, reversal};
+pub use scan::threads::{limit as thread_limit, lock, set_limit as set_thread_limit};
 pub use scan::{
     Candidate, Kernel, WHERE, copy_instants, copy_numbers, fill_ages, flags_by_address,
 };
 pub use simd::level_name as simd_level;
 pub use table::{
-    AgeFrom, DomainTable, Domains, DrawerRules, Explanation, Fields, Judgements, KeyColumns, LABEL,
-    Measures, Queries, Ranker, Relevance, Setting, Table, Winners, accessed, pinned_half_life,
-    superseded,
+    AgeFrom, DecaySettings, DomainTable, Domains, DrawerRules, Explanation, Fields, HalfLife,
+    Judgements, KeyColumns, KeyKinds, Measures, Positions, Queries, Ranker, Relevance, Setting,
+    Table, Trend, Winners, accessed, best_unfetched, pinned_half_life, superseded,
 };

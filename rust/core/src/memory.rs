@@ -28,25 +28,45 @@ pub fn with_capacity<T>(capacity: usize) -> Result<Vec<T>> {
     Ok(values)
 }
 
+#[inline]
+pub fn push<T>(values: &mut Vec<T>, value: T) -> Result<()> {
+    values.try_reserve(1)?;
+    values.push(value);
+    Ok(())
+}
+
+/// Collects values whose number is known.
+pub fn collect<T>(values: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>> {
+    let mut collected = with_capacity(values.len())?;
+    collected.extend(values);
+    Ok(collected)
+}
+
+pub fn copy<T: Copy>(values: &[T]) -> Result<Vec<T>> {
+    let mut copy = with_capacity(values.len())?;
+    copy.extend_from_slice(values);
+    Ok(copy)
+}
+
 /// `len` default values, which for numbers the system zeroes only as they are touched.
 pub fn zeroed<T: Clone + Default>(len: usize) -> Result<Vec<T>> {
     ensure(len.checked_mul(size_of::<T>()).ok_or(Error::OutOfMemory)?)?;
     Ok(vec![T::default(); len])
 }
 
-/// What a list that needs room for `len` values grows to.
+/// What a list that must hold `len` values grows to.
 pub(crate) fn next_capacity(len: usize) -> usize {
     len + len / 2 + 16
 }
 
-/// A copy with room for `more` values, and to spare.
-pub(crate) fn with_room<T: Copy>(values: &[T], more: usize) -> Result<Vec<T>> {
+/// A copy with capacity for `more` values, and to spare.
+pub(crate) fn with_spare<T: Copy>(values: &[T], more: usize) -> Result<Vec<T>> {
     let mut copy = with_capacity(next_capacity(values.len() + more))?;
     copy.extend_from_slice(values);
     Ok(copy)
 }
 
-/// The same, unless `values` has that room. Readers can go on using the original meanwhile.
+/// The same, unless `values` has that capacity. Readers can go on using the original meanwhile.
 pub(crate) fn grown<T: Copy>(values: &Vec<T>, more: usize) -> Result<Option<Vec<T>>> {
-    (values.capacity() - values.len() < more).then(|| with_room(values, more)).transpose()
+    (values.capacity() - values.len() < more).then(|| with_spare(values, more)).transpose()
 }

@@ -2,12 +2,14 @@
 
 #![expect(unsafe_code)]
 
+use std::ops::Range;
+
 use arrow_array::ArrayReader;
 use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema, from_ffi};
 use arrow_array::ffi_stream::{ArrayStreamReader, FFI_ArrowArrayStream};
 use arrow_data::ArrayData;
 use arrow_schema::{ArrowError, DataType, Field, TimeUnit};
-use dwindle_core::{Axis, Bits, Column, Element, Nulls, Strided, Text, Unit};
+use dwindle_core::{Axis, Bits, Column, Element, Nulls, Strided, Text, Unit, Zoneless, memory};
 use pyo3::exceptions::PyOSError;
 use pyo3::intern;
 use pyo3::prelude::*;
@@ -55,22 +57,22 @@ impl Chunks {
     }
 
     /// The inner error is for a type that arrow-rs does not know, or a library too old to export.
-    pub fn import(source: &Bound<PyAny>) -> PyResult<Result<Self, ArrowError>> {
+    pub fn import(source: &Bound<PyAny>) -> crate::error::Result<Result<Self, ArrowError>> {
         let py = source.py();
         let _running = exit::python_may_run(py);
-        let Some(export) = source.getattr_opt(intern!(py, "__arrow_c_array__"))? else {
-            if !source.hasattr(intern!(py, "__arrow_c_stream__"))? {
+        // The type is asked, since a missing attribute of a Polars series runs its `__getattr__`.
+        let kind = source.get_type();
+        if !kind.hasattr(intern!(py, "__arrow_c_array__"))? {
+            if !kind.hasattr(intern!(py, "__arrow_c_stream__"))? {
                 return Ok(Err(ArrowError::CDataInterface("no PyCapsule interface".into())));
             }
-            return Ok(open_stream(source)?.and_then(|reader| {
-                let field = Field::clone(reader.field());
-                Ok(Self::new(
-                    field,
-                    reader.map(|chunk| Ok(chunk?.to_data())).collect::<Result<_, ArrowError>>()?,
-                ))
-            }));
-        };
-        let (schema, array): (Bound<PyCapsule>, Bound<PyCapsule>) = export.call0()?.extract()?;
+            return match open_stream(source)? {
+                Ok(reader) => Self::read_all(reader),
+                Err(error) => Ok(Err(error)),
+            };
+        }
+        let (schema, array): (Bound<PyCapsule>, Bound<PyCapsule>) =
+            source.call_method0(intern!(py, "__arrow_c_array__"))?.extract()?;
         let pointers = (
             schema.pointer_checked(Some(c"arrow_schema"))?,
             array.pointer_checked(Some(c"arrow_array"))?,
@@ -84,8 +86,57 @@ impl Chunks {
         Ok(Field::try_from(schema).and_then(|field| Ok(Self::new(field, vec![data?]))))
     }
 
+    fn read_all(reader: ArrayStreamReader) -> crate::error::Result<Result<Self, ArrowError>> {
+        // Exporting a chunk, importing it and describing it take many small allocations, of which none
+        // can fail gracefully.
+        const BYTES_PER_CHUNK: usize = 4096;
+        let (field, mut chunks) = (Field::clone(reader.field()), Vec::new());
+        for chunk in reader {
+            match chunk {
+                Ok(chunk) => memory::push(&mut chunks, chunk.to_data())?,
+                Err(error) => return Ok(Err(error)),
+            }
+            if chunks.len() >= 64 && chunks.len().is_power_of_two() {
+                memory::ensure(BYTES_PER_CHUNK * chunks.len().max(256))?;
+            }
+        }
+        Ok(Ok(Self::new(field, chunks)))
+    }
+
+    /// For a column of lists of numbers, gives `read` each row's numbers, as rows of another column.
+    /// False for any other type.
+    pub fn each_list<E>(
+        &self,
+        mut read: impl FnMut(Option<(&Column, Range<usize>)>) -> Result<(), E>,
+    ) -> Result<bool, E> {
+        use DataType::{FixedSizeList, LargeList, List};
+        if !self.holds_lists() {
+            return Ok(false);
+        }
+        for chunk in &self.chunks {
+            let (items, count) = (values(&chunk.child_data()[0]), chunk.child_data()[0].len());
+            let start = |row: usize| match chunk.data_type() {
+                List(_) => chunk.buffer::<i32>(0)[row] as usize,
+                LargeList(_) => chunk.buffer::<i64>(0)[row] as usize,
+                FixedSizeList(_, size) => (chunk.offset() + row) * *size as usize,
+                _ => 0,
+            };
+            for row in 0..chunk.len() {
+                let rows = start(row).min(count)..start(row + 1).min(count);
+                read(chunk.is_valid(row).then_some((&items, rows)))?;
+            }
+        }
+        Ok(true)
+    }
+
     pub fn len(&self) -> usize {
         self.chunks.iter().map(ArrayData::len).sum()
+    }
+
+    pub fn holds_lists(&self) -> bool {
+        use DataType::{FixedSizeList, LargeList, List};
+        matches!(self.field.data_type(), List(item) | LargeList(item) | FixedSizeList(item, _)
+            if kind_of(item.data_type()) == Kind::Numbers)
     }
 
     pub fn kind(&self) -> Kind {
@@ -98,7 +149,7 @@ impl Chunks {
     }
 
     /// The addresses of every buffer of values.
-    pub fn extents(&self) -> impl Iterator<Item = std::ops::Range<usize>> {
+    pub fn extents(&self) -> impl Iterator<Item = Range<usize>> {
         let values = self.chunks.iter().map(|chunk| chunk.child_data().first().unwrap_or(chunk));
         values.filter_map(|chunk| {
             let width = chunk.data_type().primitive_width()?;
@@ -130,14 +181,16 @@ impl Chunks {
                 )
             }
         };
-        let times = |unit, zoned, ticks| Column::Times { ticks: Box::new(ticks), unit, zoned };
+        let times =
+            |unit, zoneless, ticks| Column::Times { ticks: Box::new(ticks), unit, zoneless };
         match value_type(self.field.data_type()) {
             _ if opaque => column,
             DataType::Timestamp(unit, zone) => {
-                times(unit_of(*unit), zone.as_ref().is_some_and(|zone| !zone.is_empty()), column)
+                let has_no_zone = zone.as_ref().is_none_or(|zone| zone.is_empty());
+                times(unit_of(*unit), has_no_zone.then_some(Zoneless::FrameColumn), column)
             }
-            DataType::Date32 => times(Unit::Days, false, column),
-            DataType::Date64 => times(Unit::Millis, false, column),
+            DataType::Date32 => times(Unit::Days, Some(Zoneless::Date), column),
+            DataType::Date64 => times(Unit::Millis, Some(Zoneless::Date), column),
             DataType::Duration(unit) => {
                 Column::Days { ticks: Box::new(column), per_day: unit_of(*unit).per_day() }
             }

@@ -5,6 +5,7 @@ use std::sync::{Mutex, PoisonError};
 use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema};
 use arrow_array::ffi_stream::ArrayStreamReader;
 use arrow_array::{ArrayReader, StructArray, new_empty_array};
+use arrow_buffer::NullBuffer;
 use arrow_data::ArrayData;
 use arrow_schema::{DataType, Field};
 use pyo3::prelude::*;
@@ -27,7 +28,7 @@ impl ArrowStream {
 
     /// A batch of no rows.
     fn empty(&self) -> ArrowArray {
-        ArrowArray(self.1.clone(), new_empty_array(self.1.data_type()).to_data())
+        ArrowArray::new(self.1.clone(), new_empty_array(self.1.data_type()).to_data())
     }
 
     fn __iter__(slf: Py<Self>) -> Py<Self> {
@@ -41,47 +42,67 @@ impl ArrowStream {
         Ok(next
             .transpose()
             .map_err(failed)?
-            .map(|batch| ArrowArray(self.1.clone(), batch.to_data())))
+            .map(|batch| ArrowArray::new(self.1.clone(), batch.to_data())))
     }
 }
 
 /// A batch of a stream, or one of its columns.
 #[pyclass(frozen, module = "dwindle._native")]
-pub struct ArrowArray(Field, ArrayData);
+pub struct ArrowArray {
+    field: Field,
+    data: ArrayData,
+    /// The nulls of the struct that it is a field of, if its type has no place for them.
+    outer_nulls: Option<NullBuffer>,
+}
 
 impl ArrowArray {
+    fn new(field: Field, data: ArrayData) -> Self {
+        Self { field, data, outer_nulls: None }
+    }
+
     pub fn chunks(&self) -> Chunks {
-        Chunks::new(self.0.clone(), vec![self.1.clone()])
+        Chunks::new(self.field.clone(), vec![self.data.clone()])
     }
 }
 
 #[pymethods]
 impl ArrowArray {
     fn __len__(&self) -> usize {
-        self.1.len()
+        self.data.len()
     }
 
     #[getter]
     fn type_name(&self) -> String {
-        self.0.extension_type_name().map_or_else(|| self.0.data_type().to_string(), str::to_owned)
+        self.field
+            .extension_type_name()
+            .map_or_else(|| self.field.data_type().to_string(), str::to_owned)
     }
 
     /// The names of a struct's fields; `None` for any other type.
     #[getter]
     fn names(&self) -> Option<Vec<&str>> {
-        let DataType::Struct(fields) = self.0.data_type() else { return None };
+        let DataType::Struct(fields) = self.field.data_type() else { return None };
         Some(fields.iter().map(|field| field.name().as_str()).collect())
     }
 
     /// A struct's field, which is also null wherever the struct is.
     fn field(&self, place: usize) -> PyResult<Self> {
-        let (fields, columns, nulls) = StructArray::from(self.1.clone()).into_parts();
+        let (fields, columns, nulls) = StructArray::from(self.data.clone()).into_parts();
         let (field, mut data) = (Field::clone(&fields[place]), columns[place].to_data());
-        if nulls.is_some() && arrow_data::layout(field.data_type()).can_contain_null_mask {
-            let nulls = arrow_buffer::NullBuffer::union(nulls.as_ref(), data.nulls());
+        let field = field.with_nullable(true);
+        if !arrow_data::layout(field.data_type()).can_contain_null_mask {
+            return Ok(Self { field, data, outer_nulls: nulls });
+        }
+        if nulls.is_some() {
+            let nulls = NullBuffer::union(nulls.as_ref(), data.nulls());
             data = data.into_builder().nulls(nulls).build().map_err(failed)?;
         }
-        Ok(Self(field.with_nullable(true), data))
+        Ok(Self::new(field, data))
+    }
+
+    /// Whether a row is null only because its struct is. Its own cell does not show that.
+    fn is_hidden(&self, row: usize) -> bool {
+        self.outer_nulls.as_ref().is_some_and(|nulls| row < nulls.len() && nulls.is_null(row))
     }
 
     /// For pyarrow, which turns the rarer types into Python objects.
@@ -95,10 +116,10 @@ impl ArrowArray {
         Ok((
             PyCapsule::new_with_value(
                 py,
-                FFI_ArrowSchema::try_from(&self.0).map_err(failed)?,
+                FFI_ArrowSchema::try_from(&self.field).map_err(failed)?,
                 c"arrow_schema",
             )?,
-            PyCapsule::new_with_value(py, FFI_ArrowArray::new(&self.1), c"arrow_array")?,
+            PyCapsule::new_with_value(py, FFI_ArrowArray::new(&self.data), c"arrow_array")?,
         ))
     }
 }

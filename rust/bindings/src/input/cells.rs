@@ -1,7 +1,8 @@
 //! Python objects as the core's cells, for columns that are lists or hold objects.
 
 use dwindle_core::{
-    Bits, Cell, Column, MICROS_PER_DAY, Nulls, Parsed, ensure_memory, with_capacity,
+    Bits, Cell, Column, MICROS_PER_DAY, Nulls, Parsed, Zoneless,
+    memory::{self, with_capacity},
 };
 use numpy::PyArray1;
 use numpy::prelude::*;
@@ -72,7 +73,7 @@ impl Objects {
             Some(_) => return Ok(None),
             None => yes,
         };
-        ensure_memory(array.len() / 4)?;
+        memory::ensure(array.len() / 4)?;
         let flags = with_objects(array, |all| dwindle_core::flags_by_address(all, yes, no, null));
         Ok(flags.flatten().map(|[values, validity]| Self::Flags {
             values,
@@ -195,11 +196,12 @@ impl Cells {
         {
             return Ok(Cell::Time(datetime(&value, false)?));
         }
-        if let Some(wall) = imports::WALL_MICROS.call(py, (&value,))?.extract()? {
-            return Ok(Cell::Time(if is_datetime {
-                Parsed::Instant(wall)
-            } else {
-                Parsed::Local { wall, timed: false }
+        if let Some((wall, kind)) =
+            imports::WALL_CLOCK.call(py, (&value,))?.extract::<Option<(i64, Bound<PyAny>)>>()?
+        {
+            return Ok(Cell::Time(match zoneless_named(kind.extract()?) {
+                Some(kind) => Parsed::Local { wall, kind },
+                None => Parsed::Instant(wall),
             }));
         }
         // An error is always about the first.
@@ -208,6 +210,16 @@ impl Cells {
         }
         let shown = imports::DESCRIBE.call(py, (given,))?.cast_into().map_err(PyErr::from)?;
         Ok(Cell::Other(self.keep(shown, len)?.unwrap_or_default()))
+    }
+}
+
+/// `None` for times that have a zone.
+pub fn zoneless_named(kind: &str) -> Option<Zoneless> {
+    match kind {
+        "date" => Some(Zoneless::Date),
+        "datetime64" => Some(Zoneless::Datetime64),
+        "frame" => Some(Zoneless::FrameColumn),
+        _ => None,
     }
 }
 
@@ -237,7 +249,11 @@ fn datetime(value: &Bound<PyAny>, is_exact: bool) -> PyResult<Parsed> {
     let micros = part(intern!(py, "days"))? * MICROS_PER_DAY
         + part(intern!(py, "seconds"))? * 1_000_000
         + part(intern!(py, "microseconds"))?;
-    Ok(if aware { Parsed::Instant(micros) } else { Parsed::Local { wall: micros, timed: true } })
+    Ok(if aware {
+        Parsed::Instant(micros)
+    } else {
+        Parsed::Local { wall: micros, kind: Zoneless::TimeOfDay }
+    })
 }
 
 /// Whether a value is missing wherever it stands: None, NaN, any library's null, or blank text.

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use dwindle_core::{Cell, Column, Nulls, Unit, ensure_memory};
+use dwindle_core::{Cell, Column, Nulls, Unit, Zoneless};
 use numpy::prelude::*;
 use numpy::{PyArray1, PyArrayDyn, PyReadonlyArray1, PyUntypedArray};
 use pyo3::IntoPyObjectExt;
@@ -13,8 +13,8 @@ use pyo3::types::{PyList, PyTuple};
 
 use super::arrow::Chunks;
 use super::arrow_stream::ArrowArray;
-use super::cells::Objects;
-use super::numpy::{Array, array_of};
+use super::cells::{Objects, zoneless_named};
+use super::numpy::{Array, array_of, ensure_for_objects, load_api};
 use crate::error::Result;
 
 /// What a column's values are.
@@ -36,11 +36,22 @@ enum Source {
     Nulls,
     Array(Array, Kind),
     Arrow(Box<Chunks>),
-    Objects(Objects),
+    /// With the list that they were read from, if there was one.
+    Objects(Objects, Option<Py<PyList>>),
     Masked(Given, Array),
-    Coded { codes: Given, values: Given },
-    Times { ticks: Given, unit: Unit, zoned: bool },
-    Durations { ticks: Given, per_day: f64 },
+    Coded {
+        codes: Given,
+        values: Given,
+    },
+    Times {
+        ticks: Given,
+        unit: Unit,
+        zoneless: Option<Zoneless>,
+    },
+    Durations {
+        ticks: Given,
+        per_day: f64,
+    },
 }
 
 /// A `Column`, a list, or an array of booleans, numbers, text or objects.
@@ -68,11 +79,12 @@ impl Given {
             // Reading a cell may run Python code that changes the list.
             let objects = Objects::of_list(list)?;
             let len = objects.len();
-            return Ok(Self::new(Source::Objects(objects), len));
+            return Ok(Self::new(Source::Objects(objects, Some(list.clone().unbind())), len));
         }
         if let Ok(column) = value.cast_exact::<PyColumn>() {
             return Ok(column.get().given.clone());
         }
+        load_api(value.py())?;
         let array = value.cast::<PyUntypedArray>()?;
         if let Some(borrowed) = Array::borrow(array) {
             let kind = match array.dtype().kind() {
@@ -84,7 +96,7 @@ impl Given {
         }
         match value.cast::<PyArray1<Py<PyAny>>>().ok().map(Objects::of_flags).transpose()?.flatten()
         {
-            Some(flags) => Ok(Self::new(Source::Objects(flags), array.len())),
+            Some(flags) => Ok(Self::new(Source::Objects(flags, None), array.len())),
             None => Self::of(&array.call_method0("ravel")?.call_method0("tolist")?),
         }
     }
@@ -103,7 +115,7 @@ impl Given {
             Source::Nulls => Column::Nulls,
             Source::Array(array, _) => array.column(),
             Source::Arrow(chunks) => chunks.column(in_days),
-            Source::Objects(objects) => objects.column(),
+            Source::Objects(objects, _) => objects.column(),
             Source::Masked(values, mask) => {
                 Column::Nullable(Box::new(values.read(in_days)), Nulls::Mask(mask.bytes()))
             }
@@ -112,8 +124,8 @@ impl Given {
                 values: Box::new(values.read(in_days)),
                 len: values.len,
             },
-            Source::Times { ticks, unit, zoned } => {
-                Column::Times { ticks: Box::new(ticks.column()), unit: *unit, zoned: *zoned }
+            Source::Times { ticks, unit, zoneless } => {
+                Column::Times { ticks: Box::new(ticks.column()), unit: *unit, zoneless: *zoneless }
             }
             Source::Durations { ticks, per_day } if in_days => {
                 Column::Days { ticks: Box::new(ticks.column()), per_day: *per_day }
@@ -127,17 +139,33 @@ impl Given {
             Source::Nulls => Kind::Numbers,
             Source::Array(_, kind) => *kind,
             Source::Arrow(chunks) => chunks.kind(),
-            Source::Objects(_) => Kind::Objects,
+            Source::Objects(..) => Kind::Objects,
             Source::Masked(values, _) | Source::Coded { values, .. } => values.kind(),
             Source::Times { .. } => Kind::Times,
             Source::Durations { .. } => Kind::Durations,
         }
     }
 
+    /// The Python object that a row was read from, if it was.
+    pub fn original<'py>(&self, py: Python<'py>, row: usize) -> Option<Bound<'py, PyAny>> {
+        match &*self.source {
+            Source::Objects(_, Some(list)) => list.bind(py).get_item(row).ok(),
+            Source::Coded { codes, values } => match codes.column().cell(row, &mut Vec::new()) {
+                Cell::Int(code) => values.original(py, code.try_into().ok()?),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    pub fn arrow(&self) -> Option<&Chunks> {
+        if let Source::Arrow(chunks) = &*self.source { Some(chunks) } else { None }
+    }
+
     /// Whether any of its memory lies among these addresses.
     pub fn overlaps(&self, other: &Range<usize>) -> bool {
         match &*self.source {
-            Source::Nulls | Source::Objects(_) => false,
+            Source::Nulls | Source::Objects(..) => false,
             Source::Array(array, _) => overlap(&array.extent(), other),
             Source::Arrow(chunks) => chunks.extents().any(|extent| overlap(&extent, other)),
             Source::Masked(values, mask) => {
@@ -165,8 +193,9 @@ impl PyColumn {
         Self { given: Given::new(source, self.given.len), shape: self.shape.clone() }
     }
 
-    fn flat(source: Source, len: usize) -> Self {
-        Self { given: Given::new(source, len), shape: vec![len] }
+    fn flat(py: Python<'_>, source: Source, len: usize) -> Result<Self> {
+        load_api(py)?;
+        Ok(Self { given: Given::new(source, len), shape: vec![len] })
     }
 }
 
@@ -175,6 +204,7 @@ impl PyColumn {
     /// From a list, or an array of booleans, numbers, text or objects.
     #[new]
     fn new(values: &Bound<PyAny>) -> Result<Self> {
+        load_api(values.py())?;
         let given = Given::of(values)?;
         let shape = values
             .cast::<PyUntypedArray>()
@@ -183,20 +213,20 @@ impl PyColumn {
     }
 
     #[staticmethod]
-    fn nulls(len: usize) -> Self {
-        Self::flat(Source::Nulls, len)
+    fn nulls(py: Python<'_>, len: usize) -> Result<Self> {
+        Self::flat(py, Source::Nulls, len)
     }
 
     /// From anything with the Arrow PyCapsule interface; `None` if arrow-rs does not know its type.
     #[staticmethod]
-    fn from_arrow(source: &Bound<PyAny>) -> PyResult<Option<Self>> {
+    fn from_arrow(source: &Bound<PyAny>) -> Result<Option<Self>> {
         let chunks = match source.cast_exact::<ArrowArray>() {
             Ok(array) => Some(array.get().chunks()),
             Err(_) => Chunks::import(source)?.ok(),
         };
-        Ok(chunks
-            .map(|chunks| (chunks.len(), chunks))
-            .map(|(len, chunks)| Self::flat(Source::Arrow(Box::new(chunks)), len)))
+        let Some(chunks) = chunks else { return Ok(None) };
+        let len = chunks.len();
+        Self::flat(source.py(), Source::Arrow(Box::new(chunks)), len).map(Some)
     }
 
     /// With nulls where a C-contiguous array of booleans is true.
@@ -214,10 +244,14 @@ impl PyColumn {
         self.wrapped(Source::Coded { codes: self.given.clone(), values })
     }
 
-    /// These integers as timestamps. Those that are not `zoned` are readings of a wall clock.
-    fn as_times(&self, unit: &str, zoned: bool) -> PyResult<Self> {
+    /// These integers as timestamps, of the kind "zoned", "date", "datetime64" or "frame".
+    fn as_times(&self, unit: &str, kind: &str) -> PyResult<Self> {
         let unit = Unit::named(unit).ok_or_else(|| PyTypeError::new_err("not a unit"))?;
-        Ok(self.wrapped(Source::Times { ticks: self.given.clone(), unit, zoned }))
+        Ok(self.wrapped(Source::Times {
+            ticks: self.given.clone(),
+            unit,
+            zoneless: zoneless_named(kind),
+        }))
     }
 
     fn as_durations(&self, per_day: f64) -> Self {
@@ -257,6 +291,19 @@ impl PyColumn {
         }
     }
 
+    /// Whether [`take`](Self::take) gives just the objects that its own library would.
+    #[getter]
+    fn has_plain_cells(&self) -> bool {
+        matches!(*self.given.source, Source::Array(..) | Source::Arrow(_))
+            && matches!(self.given.kind(), Kind::Booleans | Kind::Numbers | Kind::Text)
+    }
+
+    /// Whether it is an Arrow column of lists of numbers.
+    #[getter]
+    fn holds_lists(&self) -> bool {
+        self.given.arrow().is_some_and(Chunks::holds_lists)
+    }
+
     /// Which of these rows are missing wherever they stand.
     fn nulls_at<'py>(&self, rows: PyReadonlyArray1<'py, i64>) -> Result<Bound<'py, PyAny>> {
         let (column, scratch) = (self.given.days(), &mut Vec::new());
@@ -269,9 +316,7 @@ impl PyColumn {
         let (py, column, scratch) = (rows.py(), self.given.column(), &mut Vec::new());
         let cells = PyList::empty(py);
         for (taken, row) in self.checked(&rows)?.enumerate() {
-            if taken % 4096 == 4095 {
-                ensure_memory(1 << 21)?; // PyO3 panics if it cannot make a number
-            }
+            ensure_for_objects(taken)?;
             cells.append(to_object(py, column.cell(row, scratch))?)?;
         }
         Ok(cells)
@@ -299,7 +344,7 @@ impl PyColumn {
     }
 }
 
-fn to_object<'py>(py: Python<'py>, cell: Cell) -> PyResult<Bound<'py, PyAny>> {
+pub fn to_object<'py>(py: Python<'py>, cell: Cell) -> PyResult<Bound<'py, PyAny>> {
     match cell {
         Cell::Null => Ok(py.None().into_bound(py)),
         Cell::Bool(value) => value.into_bound_py_any(py),

@@ -1,7 +1,7 @@
 //! Ids, groups and domains, read from Python and handed back.
 
-use dwindle_core::{Key, Keys, ensure_memory, read_ids, read_keys};
-use numpy::{PyArray1, PyUntypedArray};
+use dwindle_core::{Key, Keys, memory, read_ids, read_keys};
+
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::PyList;
@@ -22,10 +22,7 @@ pub fn read_names(name: &'static str, names: Option<&Bound<PyList>>) -> Result<O
 
 /// A column of ids, or one bare id.
 pub fn read_id_column(ids: &Bound<PyAny>) -> Result<Keys> {
-    if !(ids.is_instance_of::<PyList>()
-        || ids.is_instance_of::<PyColumn>()
-        || ids.is_instance_of::<PyUntypedArray>())
-    {
+    if !(ids.is_instance_of::<PyList>() || ids.is_instance_of::<PyColumn>()) {
         return read_key("ids", ids);
     }
     let ids = Given::of(ids)?;
@@ -42,17 +39,9 @@ pub fn to_object<'py>(py: Python<'py>, key: Key) -> PyResult<Bound<'py, PyAny>> 
 pub fn to_list<'py>(py: Python<'py>, keys: &Keys) -> Result<Bound<'py, PyList>> {
     // PyO3 panics if it cannot make an object.
     let each = if matches!(keys, Keys::Ints(_)) { 40 } else { 100 };
-    ensure_memory(each * keys.len() + 2 * keys.bytes())?;
+    memory::ensure(each * keys.len() + 2 * keys.bytes())?;
     if let Keys::Ints(keys) = keys {
         return Ok(PyList::new(py, keys)?);
     }
     Ok(PyList::new(py, keys.iter().map(|key| to_object(py, key)).collect::<PyResult<Vec<_>>>()?)?)
-}
-
-/// An int64 array, or a list of text.
-pub fn to_column(py: Python<'_>, keys: Keys) -> Result<Bound<'_, PyAny>> {
-    match keys {
-        Keys::Ints(keys) => Ok(PyArray1::from_vec(py, keys).into_any()),
-        keys => Ok(to_list(py, &keys)?.into_any()),
-    }
 }

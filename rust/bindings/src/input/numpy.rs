@@ -8,15 +8,31 @@
 
 use std::ffi::c_int;
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::{ptr, slice};
 
-use dwindle_core::{Axis, Column, Element as Item, Strided};
+use dwindle_core::{Axis, Column, Element as Item, Strided, memory};
 use numpy::npyffi::{self, NPY_ARRAY_WRITEABLE, NpyTypes, PY_ARRAY_API};
 use numpy::prelude::*;
 use numpy::{Element, PyArray1, PyArrayDyn, PyUntypedArray};
 use pyo3::prelude::*;
 
 use crate::error::{Result, invalid};
+
+/// Call this before anything that uses NumPy's C API.
+///
+/// The crate loads that API on first use, runs Python code to do so, and panics if that fails, as at
+/// Ctrl-C. Loading it at import would slow a process that never sees an array.
+#[inline]
+pub fn load_api(py: Python<'_>) -> PyResult<()> {
+    static IS_LOADED: AtomicBool = AtomicBool::new(false);
+    if !IS_LOADED.load(Relaxed) {
+        let _running = crate::exit::python_may_run(py);
+        numpy::get_array_module(py)?;
+        IS_LOADED.store(true, Relaxed);
+    }
+    Ok(())
+}
 
 /// An array of booleans, numbers or text, and where its items were when it was borrowed.
 pub struct Array {
@@ -135,6 +151,7 @@ pub fn empty<'py, T: Element + bytemuck::Pod>(
     py: Python<'py>,
     shape: &[usize],
 ) -> PyResult<Bound<'py, PyArrayDyn<T>>> {
+    load_api(py)?;
     // SAFETY: NumPy takes over the dtype's reference, only reads `shape` (whose lengths are those of
     // real arrays, so fit `isize`), and returns a new array of that dtype or null with an error set.
     // The crate's own constructors would panic on that error.
@@ -162,6 +179,35 @@ pub fn array_of<T: Element + bytemuck::Pod>(
     let array = empty(py, &[values.len()])?;
     write_to(&array, |out| out.iter_mut().zip(values).for_each(|(out, value)| *out = value))?;
     Ok(array)
+}
+
+/// A 1-D array that takes over these values.
+pub fn into_array<T: Element>(py: Python<'_>, values: Vec<T>) -> PyResult<Bound<'_, PyAny>> {
+    load_api(py)?;
+    Ok(PyArray1::from_vec(py, values).into_any())
+}
+
+/// A 1-D array of objects.
+pub fn object_array<'py>(
+    py: Python<'py>,
+    objects: impl ExactSizeIterator<Item = Result<Bound<'py, PyAny>>>,
+) -> Result<Bound<'py, PyAny>> {
+    let mut all = memory::with_capacity(objects.len())?;
+    for (made, object) in objects.enumerate() {
+        ensure_for_objects(made)?;
+        all.push(object?.unbind());
+    }
+    Ok(into_array(py, all)?)
+}
+
+/// PyO3 panics if it cannot make an object, so a loop that makes many calls this with its count.
+#[inline]
+pub fn ensure_for_objects(made: usize) -> Result<()> {
+    const EVERY: usize = 16_384;
+    if made % EVERY == EVERY / 16 {
+        memory::ensure(256 * EVERY)?;
+    }
+    Ok(())
 }
 
 /// Runs `write` on the items of an array, which must not overlap any that `write` reads.

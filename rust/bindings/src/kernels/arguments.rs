@@ -14,7 +14,7 @@ use crate::error::{Result, invalid, wrong_length};
 use crate::imports;
 use crate::input::cells::number;
 use crate::input::column::{Given, PyColumn, overlap};
-use crate::input::numpy::Array;
+use crate::input::numpy::{Array, load_api};
 
 pub type Object<'py> = Bound<'py, PyAny>;
 
@@ -52,6 +52,7 @@ impl<'py> Numbers<'py> {
             Arg::Number(value) => return Ok(Self::Constant(value)),
             Arg::Other(value) => value,
         };
+        load_api(value.py())?;
         // Positions given as `where` must not pass for flags, so Python looks at its dtype.
         if let Ok(array) = value.cast_exact::<PyUntypedArray>()
             && array.ndim() > 0

@@ -11,7 +11,7 @@ use pyo3::types::{PyFloat, PyTuple};
 use super::arguments::{Arg, Arguments, Numbers, Object};
 use crate::error::{Result, invalid, invalid_value};
 use crate::imports;
-use crate::input::numpy::{array_of, empty, extent, write_to};
+use crate::input::numpy::{array_of, empty, extent, load_api, write_to};
 use crate::runtime::{detached_if_large, whole_number};
 
 /// A kernel method: a `float` for numbers, else a float32 array.
@@ -36,6 +36,7 @@ fn floats_from_objects<'py, const N: usize, F: Formula<N>>(
     args: [Arg<'_, 'py>; N],
     out: Option<&Object<'py>>,
 ) -> Result<Object<'py>> {
+    load_api(py)?;
     let mut arguments = Arguments::read(&F::INPUTS, args, out)?;
     if let Some(out) =
         out.and_then(|out| out.cast::<PyArrayDyn<f32>>().ok()).filter(|out| out.is_c_contiguous())

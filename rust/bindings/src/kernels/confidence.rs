@@ -18,6 +18,12 @@ pub fn base_scores() -> [f64; 5] {
 #[pyclass(subclass, frozen, module = "dwindle._native")]
 pub struct ConfidenceKernels(Settings<Confidence>);
 
+impl ConfidenceKernels {
+    pub fn confidence_config(&self) -> Result<Confidence> {
+        self.0.get().copied()
+    }
+}
+
 #[pymethods]
 impl ConfidenceKernels {
     #[new]

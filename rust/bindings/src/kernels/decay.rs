@@ -3,19 +3,15 @@
 use std::sync::Arc;
 
 use dwindle_core::{
-    AgeAt, AgeFrom, Boost, Curve, Decay, DrawerRules, Factor, NO_TIME, age_days, pinned_half_life,
+    AgeAt, AgeFrom, Boost, Curve, Decay, DecaySettings, DrawerRules, Factor, HalfLife, NO_TIME,
+    age_days, pinned_half_life,
 };
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString, PyTuple};
 
 use super::arguments::{Arg, Object};
 use super::call::{Settings, floats, top_k};
-use crate::error::{Result, invalid};
-
-fn curve_named(name: &str, exponent: f64) -> Result<Curve> {
-    let found = Curve::all(exponent).into_iter().find(|(known, _)| *known == name);
-    found.map(|(_, curve)| curve).ok_or_else(|| invalid("curve", "is unknown"))
-}
+use crate::error::Result;
 
 #[pyfunction]
 pub fn curve_names() -> Vec<&'static str> {
@@ -24,7 +20,7 @@ pub fn curve_names() -> Vec<&'static str> {
 
 #[pyfunction]
 pub fn half_life_for(curve: &str, exponent: f64, factor: f64, days: f64) -> Result<f64> {
-    Ok(curve_named(curve, exponent)?.half_life_for(factor, days))
+    Ok(Curve::named(curve, exponent)?.half_life_for(factor, days))
 }
 
 #[pyclass(subclass, frozen, module = "dwindle._native")]
@@ -62,23 +58,26 @@ impl DecayKernels {
     /// Reads the checked fields of the dataclass that inherits from this.
     fn _configure(slf: &Bound<Self>) -> Result<()> {
         let field = |name| slf.getattr(name)?.extract::<f64>();
-        let decay = Decay {
-            curve: curve_named(&slf.getattr("curve")?.extract::<String>()?, field("exponent")?)?,
-            half_life_days: field("half_life_days")?,
-            grace_days: field("grace_days")?,
+        let from_access = slf.getattr("age_from")?.eq("last_accessed_at")?;
+        let domains: Option<Bound<PyDict>> =
+            slf.getattr("domain_half_lives")?.extract().map_err(PyErr::from)?;
+        let entry = |(domain, days): (Bound<PyAny>, Bound<PyAny>)| {
+            Ok((domain.extract()?, HalfLife(days.extract()?)))
+        };
+        let settings = DecaySettings {
+            half_life_days: HalfLife(field("half_life_days")?),
             floor: field("floor")?,
             access_boost: field("access_boost")?,
             access_boost_cap: field("access_boost_cap")?,
+            curve: slf.getattr("curve")?.extract()?,
+            exponent: field("exponent")?,
+            grace_days: field("grace_days")?,
+            domain_half_lives: domains
+                .map(|all| all.iter().map(entry).collect::<PyResult<_>>())
+                .transpose()?,
+            age_from: if from_access { AgeFrom::LastAccessedAt } else { AgeFrom::CreatedAt },
         };
-        let from_access = slf.getattr("age_from")?.eq("last_accessed_at")?;
-        let age_from = if from_access { AgeFrom::LastAccessedAt } else { AgeFrom::CreatedAt };
-        let domains = slf.getattr("domain_half_lives")?;
-        let half_lives = if domains.is_none() {
-            Vec::new()
-        } else {
-            domains.cast::<PyDict>()?.items().extract()?
-        };
-        slf.get().0.set(Arc::new(DrawerRules::new(decay, age_from, half_lives)))
+        slf.get().0.set(Arc::new(DrawerRules::new(settings)?))
     }
 
     /// One drawer's age and half-life in days. Its times are in microseconds.
@@ -91,7 +90,8 @@ impl DecayKernels {
         now: i64,
     ) -> Result<(f64, f64)> {
         let rules = self.rules()?;
-        let origin = rules.age_from.origin(created_at, last_accessed_at.unwrap_or(NO_TIME));
+        let origin =
+            rules.age_from.origin(created_at, last_accessed_at.unwrap_or(NO_TIME), i64::MAX);
         let days =
             rules.half_life(domain.and_then(|domain| domain.to_str().ok()).map(str::as_bytes));
         Ok((age_days(now, origin), pinned_half_life(days, pinned)))

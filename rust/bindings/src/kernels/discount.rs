@@ -2,7 +2,7 @@
 
 use dwindle_core::{
     Choice, Column, Discount, Input, Kernel, OptimalDelay, RateFit, Rule, SubjectiveValue,
-    ValueRatio, WorthWaiting, copy_numbers, fit_rate, with_capacity,
+    ValueRatio, WorthWaiting, copy_numbers, fit_rate, memory::with_capacity,
 };
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyBool, PyDict, PyTuple};
@@ -112,8 +112,8 @@ impl DiscountKernels {
         sooner_delay: Arg<'_, 'py>,
     ) -> Result<Bound<'py, PyDict>> {
         const INPUTS: [Input; 5] = [
-            Input::new("sooner_amount", Rule::NonNegative),
-            Input::new("later_amount", Rule::NonNegative),
+            Input::new("sooner_amount", Rule::Finite),
+            Input::new("later_amount", Rule::Finite),
             Input::new("later_delay", Rule::NonNegative),
             Input::new("chose_later", Rule::Flag),
             Input::new("sooner_delay", Rule::NonNegative),

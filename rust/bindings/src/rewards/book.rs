@@ -2,20 +2,21 @@
 //!
 //! Ids live beside the columns, so that no interrupt in Python can leave the two out of step.
 
-use dwindle_core::{
-    Cell, Ledger, Removed, Terms, ensure_memory, preference, reversal, with_capacity,
-};
-use hashbrown::hash_table::{HashTable, OccupiedEntry};
-use numpy::PyReadonlyArray1;
+use dwindle_core::{Cell, Field, Leaving, Ledger, Terms, memory, preference, reversal};
+use indexmap::IndexMap;
+use indexmap::map::RawEntryApiV1;
+use indexmap::map::raw_entry_v1::RawEntryMut;
 use pyo3::exceptions::PyKeyError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyString};
 
 use super::domain_codes::DomainCodes;
+use super::rates::PyDomainTable;
 use crate::error::{Result, invalid};
-use crate::input::numpy::array_of;
+use crate::input::numpy::{array_of, object_array};
 use crate::kernels::discount::DiscountKernels;
 use crate::runtime::{detached_if_large, whole_number};
+use crate::table::gathered::Gathered;
 
 type Text = Py<PyString>;
 /// A reward's id, label, amount, delay, domain and rate.
@@ -45,139 +46,111 @@ pub fn preference_reversal(
     Ok(reversal(config.discount()?, terms(a)?, terms(b)?))
 }
 
-/// What is kept of a reward outside the ledger.
+/// What is kept of a reward outside the ledger, but for its id.
 struct Texts {
-    id: Text,
     label: Text,
     domain: Text,
-    id_hash: u64,
-}
-
-/// What the last `update` did, until anything else changes.
-struct Undo {
-    ticket: Py<PyAny>,
-    time_passed: bool,
-    removed: Vec<(usize, Removed, Texts)>,
 }
 
 #[pyclass(module = "dwindle._native")]
 pub struct RewardBook {
     ledger: Ledger,
-    texts: Vec<Texts>,
-    /// Slots by the hashes of their ids. In a large book, a dict would wait longer for memory.
-    slots: HashTable<u32>,
+    /// By id, each at its slot in the ledger. The hashes are Python's own.
+    texts: IndexMap<Text, Texts>,
     domains: DomainCodes,
-    undo: Option<Undo>,
+    /// The slots that the last `preview` found would leave, and whether it has been committed.
+    tick: Option<(Vec<usize>, bool)>,
 }
 
 impl RewardBook {
-    fn find(&self, id: &Bound<PyString>) -> PyResult<Option<usize>> {
-        let hash = id.hash()? as u64;
-        for slot in self.slots.iter_hash(hash).map(|&slot| slot as usize) {
-            if self.texts[slot].id_hash == hash && id.as_any().eq(&self.texts[slot].id)? {
-                return Ok(Some(slot));
-            }
-        }
-        Ok(None)
+    /// Carries out a tick that has been committed, and forgets one that has not. Every call starts with
+    /// this.
+    fn catch_up(&mut self, py: Python<'_>) -> PyResult<()> {
+        let Some((mut leaving, true)) = self.tick.take() else { return Ok(()) };
+        self.ledger.commit();
+        // From the end, so that no row which is yet to leave is moved.
+        leaving.sort_unstable();
+        leaving.into_iter().rev().try_for_each(|slot| self.discard(py, slot))
     }
 
-    fn slot(&self, id: &Bound<PyString>) -> PyResult<usize> {
+    fn find(&mut self, id: &Bound<PyString>) -> PyResult<Option<usize>> {
+        self.catch_up(id.py())?;
+        Ok(self.texts.raw_entry_v1().index_from_hash(id.hash()? as u64, |known| is_same(id, known)))
+    }
+
+    fn slot(&mut self, id: &Bound<PyString>) -> PyResult<usize> {
         self.find(id)?.ok_or_else(|| PyKeyError::new_err(id.clone().unbind()))
     }
 
-    fn entry_of(&mut self, slot: usize) -> OccupiedEntry<'_, u32> {
-        let found = self.slots.find_entry(self.texts[slot].id_hash, |&at| at as usize == slot);
-        found.expect("every slot is in the table")
+    fn texts_at(&self, slot: usize) -> (&Text, &Texts) {
+        self.texts.get_index(slot).expect("every slot of the ledger has its texts")
     }
 
-    fn row(&self, py: Python<'_>, slot: usize) -> Row {
-        let Texts { id, label, domain, .. } = &self.texts[slot];
-        let [id, label, domain] = [id, label, domain].map(|text| text.clone_ref(py));
-        let Terms { amount, delay, rate } = self.ledger.terms(slot);
-        (id, label, amount, delay, domain, rate)
+    fn row(&self, py: Python<'_>, slot: usize, Terms { amount, delay, rate }: Terms) -> Row {
+        let (id, Texts { label, domain }) = self.texts_at(slot);
+        (id.clone_ref(py), label.clone_ref(py), amount, delay, domain.clone_ref(py), rate)
     }
 
-    fn rows_at<'py>(&self, py: Python<'py>, slots: &[usize]) -> Result<Bound<'py, PyList>> {
+    fn rows_at<'py>(
+        &self,
+        py: Python<'py>,
+        slots: &[usize],
+        terms: fn(&Ledger, usize) -> Terms,
+    ) -> Result<Bound<'py, PyList>> {
         // PyO3 panics if it cannot make an object.
-        ensure_memory(200 * slots.len())?;
-        Ok(PyList::new(py, slots.iter().map(|&slot| self.row(py, slot)))?)
+        memory::ensure(200 * slots.len())?;
+        Ok(PyList::new(
+            py,
+            slots.iter().map(|&slot| self.row(py, slot, terms(&self.ledger, slot))),
+        )?)
     }
 
-    fn in_order_of_creation(&self) -> Result<Vec<usize>> {
-        let mut slots = with_capacity(self.texts.len())?;
-        slots.extend(0..self.texts.len());
+    fn in_order_of_creation(&mut self, py: Python<'_>) -> Result<Vec<usize>> {
+        self.catch_up(py)?;
+        let mut slots = memory::collect(0..self.texts.len())?;
         self.ledger.sort_by_creation(&mut slots);
-        ensure_memory(8 * slots.len())?;
         Ok(slots)
     }
 
-    /// Makes room for `more` rewards.
-    fn reserve(&mut self, more: usize) -> Result<()> {
+    fn reserve(&mut self, py: Python<'_>, more: usize) -> Result<()> {
+        self.catch_up(py)?;
         u32::try_from(self.texts.len() + more)
             .map_err(|_| invalid("rewards", "are more than a tracker holds"))?;
-        let texts = &self.texts;
-        self.slots
-            .try_reserve(more, |&slot| texts[slot as usize].id_hash)
-            .map_err(dwindle_core::Error::from)?;
-        self.texts.try_reserve(more)?;
+        self.texts.try_reserve(more).map_err(|_| dwindle_core::Error::OutOfMemory)?;
         Ok(self.ledger.reserve(more)?)
     }
 
-    /// Lists the texts of a reward that is new at the end of the ledger.
-    fn list(&mut self, texts: Texts) {
-        self.slots.insert_unique(texts.id_hash, self.texts.len() as u32, |&other| {
-            self.texts[other as usize].id_hash
-        });
-        self.texts.push(texts);
-    }
-
+    /// Adds a reward that there is capacity for.
     fn push(
         &mut self,
-        id: &Bound<PyString>,
-        label: Text,
-        domain: &Bound<PyString>,
+        [id, label, domain]: [&Bound<PyString>; 3],
         terms: Terms,
         row: Option<usize>,
     ) -> Result<()> {
-        if self.find(id)?.is_some() {
+        let hash = id.hash()? as u64;
+        let RawEntryMut::Vacant(entry) =
+            self.texts.raw_entry_mut_v1().from_hash(hash, |known| is_same(id, known))
+        else {
             let problem = "is already in use; give another, or leave it out for a new one";
             return Err(Cell::Text(id.to_string_lossy().as_bytes())
                 .invalid("id", row, problem)
                 .into());
-        }
-        let (id_hash, code) = (id.hash()? as u64, self.domains.acquire(domain)?);
-        self.list(Texts {
-            id: id.clone().unbind(),
-            label,
-            domain: domain.clone().unbind(),
-            id_hash,
-        });
-        self.ledger.push(terms, code);
+        };
+        self.ledger.push(terms, self.domains.acquire(domain)?);
+        let texts = Texts { label: label.clone().unbind(), domain: domain.clone().unbind() };
+        entry.insert_hashed_nocheck(hash, id.clone().unbind(), texts);
         Ok(())
     }
 
-    /// The caller still holds the reward's domain.
-    fn vacate(&mut self, slot: usize) -> (Removed, Texts) {
-        self.entry_of(slot).remove();
-        let last = self.texts.len() - 1;
-        if slot != last {
-            *self.entry_of(last).get_mut() = slot as u32;
-        }
-        (self.ledger.swap_remove(slot), self.texts.swap_remove(slot))
-    }
-
     fn discard(&mut self, py: Python<'_>, slot: usize) -> PyResult<()> {
-        let (removed, texts) = self.vacate(slot);
-        self.domains.release(removed.domain, texts.domain.bind(py))
+        let (_, texts) =
+            self.texts.swap_remove_index(slot).expect("every slot of the ledger has its texts");
+        self.domains.release(self.ledger.swap_remove(slot), texts.domain.bind(py))
     }
+}
 
-    /// Makes the last `update` final. Every change starts with this.
-    fn settle(&mut self, py: Python<'_>) -> PyResult<()> {
-        let mut removed = self.undo.take().into_iter().flat_map(|undo| undo.removed);
-        removed.try_for_each(|(_, removed, texts)| {
-            self.domains.release(removed.domain, texts.domain.bind(py))
-        })
-    }
+fn is_same(id: &Bound<PyString>, known: &Text) -> bool {
+    id.as_any().eq(known).unwrap_or(false)
 }
 
 #[pymethods]
@@ -186,40 +159,47 @@ impl RewardBook {
     fn new(py: Python<'_>, config: &DiscountKernels) -> Result<Self> {
         Ok(Self {
             ledger: Ledger::new(config.discount()?),
-            texts: Vec::new(),
-            slots: HashTable::new(),
+            texts: IndexMap::new(),
             domains: DomainCodes::new(py),
-            undo: None,
+            tick: None,
         })
     }
 
-    fn __len__(&self) -> usize {
-        self.texts.len()
+    fn __len__(&mut self, py: Python<'_>) -> PyResult<usize> {
+        self.catch_up(py)?;
+        Ok(self.texts.len())
     }
 
-    fn has(&self, id: &Bound<PyString>) -> PyResult<bool> {
+    fn has(&mut self, id: &Bound<PyString>) -> PyResult<bool> {
         Ok(self.find(id)?.is_some())
     }
 
     /// In order of creation.
-    fn ids<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyList>> {
-        Ok(PyList::new(
-            py,
-            self.in_order_of_creation()?.into_iter().map(|slot| &self.texts[slot].id),
-        )?)
+    fn ids<'py>(&mut self, py: Python<'py>) -> Result<Bound<'py, PyList>> {
+        let slots = self.in_order_of_creation(py)?;
+        memory::ensure(8 * slots.len())?;
+        Ok(PyList::new(py, slots.into_iter().map(|slot| self.texts_at(slot).0))?)
+    }
+
+    /// In order of creation.
+    fn rows<'py>(&mut self, py: Python<'py>) -> Result<Bound<'py, PyList>> {
+        let slots = self.in_order_of_creation(py)?;
+        self.rows_at(py, &slots, Ledger::terms)
     }
 
     /// Every reward's texts and numbers, by field, in order of creation.
-    fn columns<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyDict>> {
+    fn columns<'py>(&mut self, py: Python<'py>) -> Result<Bound<'py, PyDict>> {
         let (slots, columns, discount) =
-            (self.in_order_of_creation()?, PyDict::new(py), self.ledger.discount());
-        ensure_memory(24 * slots.len())?;
-        let texts = |pick: fn(&Texts) -> &Text| {
-            PyList::new(py, slots.iter().map(|&slot| pick(&self.texts[slot])))
+            (self.in_order_of_creation(py)?, PyDict::new(py), self.ledger.discount());
+        let texts = |pick: for<'a> fn((&'a Text, &'a Texts)) -> &'a Text| {
+            object_array(
+                py,
+                slots.iter().map(|&slot| Ok(pick(self.texts_at(slot)).bind(py).clone().into_any())),
+            )
         };
-        columns.set_item("id", texts(|texts| &texts.id)?)?;
-        columns.set_item("label", texts(|texts| &texts.label)?)?;
-        columns.set_item("domain", texts(|texts| &texts.domain)?)?;
+        columns.set_item("id", texts(|(id, _)| id)?)?;
+        columns.set_item("label", texts(|(_, texts)| &texts.label)?)?;
+        columns.set_item("domain", texts(|(_, texts)| &texts.domain)?)?;
         let numbers = |pick: &dyn Fn(Terms) -> f64| {
             array_of(py, slots.iter().map(|&slot| pick(self.ledger.terms(slot))))
         };
@@ -231,47 +211,52 @@ impl RewardBook {
         Ok(columns)
     }
 
-    fn get(&self, id: &Bound<PyString>) -> PyResult<Row> {
-        Ok(self.row(id.py(), self.slot(id)?))
+    fn get(&mut self, id: &Bound<PyString>) -> PyResult<Row> {
+        let slot = self.slot(id)?;
+        Ok(self.row(id.py(), slot, self.ledger.terms(slot)))
     }
 
     fn add(&mut self, py: Python<'_>, row: Row) -> Result<()> {
         let (id, label, amount, delay, domain, rate) = row;
-        self.settle(py)?;
-        self.reserve(1)?;
-        self.push(id.bind(py), label, domain.bind(py), Terms { amount, delay, rate }, None)
+        self.reserve(py, 1)?;
+        self.push(
+            [&id, &label, &domain].map(|text| text.bind(py)),
+            Terms { amount, delay, rate },
+            None,
+        )
     }
 
-    /// Adds them all or none. The columns are of one length.
-    fn add_many(
+    /// Adds them all or none, and returns their ids. One with no id gets a random one, and one with no
+    /// rate that of its domain.
+    fn add_many<'py>(
         &mut self,
-        ids: &Bound<PyList>,
-        labels: &Bound<PyList>,
-        domains: &Bound<PyList>,
-        amounts: PyReadonlyArray1<f64>,
-        delays: PyReadonlyArray1<f64>,
-        rates: PyReadonlyArray1<f64>,
-    ) -> Result<()> {
-        let (py, before) = (ids.py(), self.texts.len());
-        let [amounts, delays, rates] = [&amounts, &delays, &rates].map(|column| column.as_array());
-        self.settle(py)?;
-        self.reserve(ids.len())?;
-        let added = ids.iter().zip(labels.iter().zip(domains)).enumerate().try_for_each(
-            |(row, (id, (label, domain)))| {
-                let terms = Terms { amount: amounts[row], delay: delays[row], rate: rates[row] };
-                self.push(
-                    id.cast()?,
-                    label.cast::<PyString>()?.clone().unbind(),
-                    domain.cast()?,
-                    terms,
-                    Some(row),
-                )
-            },
-        );
-        if added.is_err() {
+        rewards: &Gathered,
+        default_domain: &Bound<'py, PyString>,
+        rates: &PyDomainTable,
+        default_rate: f64,
+    ) -> Result<Bound<'py, PyList>> {
+        let (py, count) = (default_domain.py(), rewards.rows.len());
+        self.reserve(py, count)?;
+        let (before, mut new_ids) = (self.texts.len(), NewIds::default());
+        memory::ensure(100 * count)?;
+        let added = rewards.rows.iter().try_for_each(|&row| {
+            let (text, number) =
+                (|field| rewards.text(py, field, row), |field| rewards.number(field, row));
+            let id = text(Field::RewardId)
+                .map_or_else(|| new_ids.next(py, count), |id| Ok(id.clone()))?;
+            let domain = text(Field::RewardDomain).unwrap_or(default_domain);
+            let required =
+                text(Field::RewardLabel).zip(number(Field::Amount)).zip(number(Field::Delay));
+            let ((label, amount), delay) = required.expect("only complete rows are listed");
+            let rate =
+                number(Field::DiscountRate).unwrap_or_else(|| rates.get(domain, default_rate));
+            self.push([&id, label, domain], Terms { amount, delay, rate }, Some(row))
+        });
+        if let Err(error) = added {
             (before..self.texts.len()).rev().try_for_each(|slot| self.discard(py, slot))?;
+            return Err(error);
         }
-        added
+        Ok(PyList::new(py, self.texts[before..].keys())?)
     }
 
     fn adjust(
@@ -281,90 +266,103 @@ impl RewardBook {
         delay: Option<f64>,
         rate: Option<f64>,
     ) -> PyResult<Row> {
-        self.settle(id.py())?;
         let slot = self.slot(id)?;
         let old = self.ledger.terms(slot);
-        let (amount, delay, rate) =
-            (amount.unwrap_or(old.amount), delay.unwrap_or(old.delay), rate.unwrap_or(old.rate));
-        self.ledger.set(slot, Terms { amount, delay, rate });
-        Ok(self.row(id.py(), slot))
+        let new = Terms {
+            amount: amount.unwrap_or(old.amount),
+            delay: delay.unwrap_or(old.delay),
+            rate: rate.unwrap_or(old.rate),
+        };
+        self.ledger.set(slot, new);
+        Ok(self.row(id.py(), slot, new))
     }
 
     fn remove(&mut self, id: &Bound<PyString>) -> PyResult<()> {
-        self.settle(id.py())?;
-        self.discard(id.py(), self.slot(id)?)
+        let slot = self.slot(id)?;
+        self.discard(id.py(), slot)
     }
 
     fn most_valuable<'py>(
-        &self,
+        &mut self,
         limit: &Bound<'py, PyAny>,
         domain: Option<&Bound<PyString>>,
     ) -> Result<Bound<'py, PyList>> {
         let (py, limit) = (limit.py(), whole_number("limit", limit, 0)?);
+        self.catch_up(py)?;
         let code = match domain.map(|domain| self.domains.get(domain)).transpose()? {
             Some(None) => return Ok(PyList::empty(py)),
             code => code.flatten(),
         };
-        ensure_memory(100 * limit.min(self.texts.len()))?;
+        memory::ensure(100 * limit.min(self.texts.len()))?;
         let ledger = &self.ledger;
         let best = detached_if_large(py, self.texts.len(), || ledger.most_valuable(limit, code));
-        self.rows_at(py, &best)
+        self.rows_at(py, &best, Ledger::terms)
     }
 
     /// The sum of the rates, the sum of the values, and how many rates reach each bound.
-    fn totals(&self, py: Python<'_>, bounds: Vec<f64>) -> (f64, f64, Vec<usize>) {
+    fn totals(&mut self, py: Python<'_>, bounds: Vec<f64>) -> PyResult<(f64, f64, Vec<usize>)> {
+        self.catch_up(py)?;
         let ledger = &self.ledger;
-        detached_if_large(py, self.texts.len(), || ledger.totals(&bounds))
+        Ok(detached_if_large(py, self.texts.len(), || ledger.totals(&bounds)))
     }
 
-    /// Lets time pass, then removes and returns the matured rewards and the pruned ones. If this or
-    /// what follows it fails, `undo` with the same `ticket` takes it back.
-    fn update<'py>(
+    /// The rewards that a tick would take out, as matured and as pruned, and how many it would leave.
+    /// Nothing changes unless the next call is `commit`.
+    fn preview<'py>(
         &mut self,
+        py: Python<'py>,
         elapsed: f64,
         min_value: f64,
-        ticket: Bound<'py, PyAny>,
-    ) -> Result<(Bound<'py, PyList>, Bound<'py, PyList>)> {
-        let py = ticket.py();
-        self.settle(py)?;
+    ) -> Result<(Bound<'py, PyList>, Bound<'py, PyList>, usize)> {
+        self.catch_up(py)?;
         let ledger = &mut self.ledger;
-        let (matured, pruned) =
-            detached_if_large(py, self.texts.len(), || ledger.advance(elapsed, min_value))?;
-        self.undo =
-            Some(Undo { ticket: ticket.unbind(), time_passed: elapsed > 0.0, removed: Vec::new() });
-        let rows = (self.rows_at(py, &matured)?, self.rows_at(py, &pruned)?);
-        let mut leaving = matured;
+        let Leaving { matured: mut leaving, pruned } =
+            detached_if_large(py, self.texts.len(), || ledger.preview(elapsed, min_value))?;
+        let rows = (
+            self.rows_at(py, &leaving, Ledger::next_terms)?,
+            self.rows_at(py, &pruned, Ledger::next_terms)?,
+        );
+        leaving.try_reserve(pruned.len())?;
         leaving.extend(pruned);
-        // From the end, so that no row which is yet to leave is moved.
-        leaving.sort_unstable();
-        let mut removed = with_capacity(leaving.len())?;
-        for slot in leaving.into_iter().rev() {
-            let (terms, texts) = self.vacate(slot);
-            removed.push((slot, terms, texts));
-        }
-        self.undo.iter_mut().for_each(|undo| undo.removed = std::mem::take(&mut removed));
-        Ok(rows)
+        let remaining = self.texts.len() - leaving.len();
+        self.tick = Some((leaving, false));
+        Ok((rows.0, rows.1, remaining))
     }
 
-    fn undo(&mut self, ticket: &Bound<PyAny>) {
-        let Some(undo) = self.undo.take_if(|undo| undo.ticket.is(ticket)) else { return };
-        for (slot, terms, texts) in undo.removed.into_iter().rev() {
-            let last = self.texts.len();
-            self.ledger.put_back(slot, terms);
-            if slot != last {
-                // The reward in its slot goes back to the end.
-                self.entry_of(slot).remove();
-                let displaced = std::mem::replace(&mut self.texts[slot], texts);
-                self.slots.insert_unique(self.texts[slot].id_hash, slot as u32, |&other| {
-                    self.texts[other as usize].id_hash
-                });
-                self.list(displaced);
-            } else {
-                self.list(texts);
-            }
-        }
-        if undo.time_passed {
-            self.ledger.rewind();
+    /// It only sets a flag, and leaves the work to the next call. A Ctrl-C during that work would be
+    /// raised after it, and the rewards that left would be in nobody's hands.
+    fn commit(&mut self) {
+        if let Some((_, is_committed)) = &mut self.tick {
+            *is_committed = true;
         }
     }
+}
+
+/// Ids of 32 random hexadecimal digits.
+#[derive(Default)]
+struct NewIds {
+    random: Vec<u8>,
+}
+
+impl NewIds {
+    /// Asks the system for enough for up to `expected` at a time.
+    fn next<'py>(&mut self, py: Python<'py>, expected: usize) -> PyResult<Bound<'py, PyString>> {
+        if self.random.is_empty() {
+            self.random.resize(16 * expected.clamp(1, 4096), 0);
+            getrandom::fill(&mut self.random)
+                .map_err(|error| std::io::Error::other(error.to_string()))?;
+        }
+        let mut digits = [0; 32];
+        for (pair, byte) in digits.chunks_mut(2).zip(self.random.drain(self.random.len() - 16..)) {
+            pair.copy_from_slice(
+                &[byte >> 4, byte & 15].map(|digit| b"0123456789abcdef"[usize::from(digit)]),
+            );
+        }
+        PyString::from_bytes(py, &digits)
+    }
+}
+
+#[pyfunction]
+pub fn new_reward_id(py: Python<'_>) -> PyResult<Bound<'_, PyString>> {
+    NewIds::default().next(py, 1)
 }

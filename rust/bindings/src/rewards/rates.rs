@@ -1,31 +1,45 @@
 //! The look-up behind `DomainRates`.
 
-use dwindle_core::DomainTable;
+use std::sync::{Arc, Mutex};
+
+use dwindle_core::{DomainTable, lock};
 use numpy::PyArrayDyn;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyString};
+use pyo3::types::PyString;
 
 use crate::error::Result;
 use crate::input::column::PyColumn;
 use crate::input::numpy::{empty, write_to};
 use crate::runtime::detached_if_large;
 
+/// Domains with a lone surrogate are left out. A change during a long look-up goes to a copy.
+#[derive(Default)]
 #[pyclass(frozen, name = "DomainTable", module = "dwindle._native")]
-pub struct PyDomainTable(pub DomainTable);
+pub struct PyDomainTable(Mutex<Arc<DomainTable>>);
 
 #[pymethods]
 impl PyDomainTable {
-    /// Domains with a lone surrogate are left out.
     #[new]
-    fn new(entries: &Bound<PyDict>) -> Self {
-        let entry = |(domain, value): (Bound<PyAny>, Bound<PyAny>)| {
-            domain.extract().ok().zip(value.extract().ok())
-        };
-        Self(DomainTable::new(entries.iter().filter_map(entry).collect()))
+    fn new() -> Self {
+        Self::default()
     }
 
-    fn get(&self, domain: &Bound<PyString>, default: f64) -> f64 {
-        domain.to_str().ok().and_then(|domain| self.0.get(domain.as_bytes())).unwrap_or(default)
+    /// `None` removes the domain.
+    fn set(&self, domain: &Bound<PyString>, rate: Option<f64>) {
+        let Ok(domain) = domain.to_str() else { return };
+        let mut table = lock(&self.0);
+        match rate {
+            Some(rate) => Arc::make_mut(&mut table).insert(domain, rate),
+            None => Arc::make_mut(&mut table).remove(domain),
+        }
+    }
+
+    pub fn get(&self, domain: &Bound<PyString>, default: f64) -> f64 {
+        domain
+            .to_str()
+            .ok()
+            .and_then(|domain| lock(&self.0).get(domain.as_bytes()))
+            .unwrap_or(default)
     }
 
     fn get_all<'py>(
@@ -35,8 +49,9 @@ impl PyDomainTable {
         default: f64,
     ) -> Result<Bound<'py, PyArrayDyn<f64>>> {
         let (out, column) = (empty(py, &domains.shape)?, domains.given.column());
+        let table = Arc::clone(&lock(&self.0));
         write_to(&out, |out| {
-            detached_if_large(py, out.len(), || self.0.fill(&column, default, out))
+            detached_if_large(py, out.len(), || table.fill(&column, default, out))
         })??;
         Ok(out)
     }

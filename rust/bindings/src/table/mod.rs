@@ -1,6 +1,11 @@
-//! Tables of drawers, scored and ranked by the core.
+//! The *sinks* that Python's one reader feeds with a table, or with a stream's batches.
+//!
+//! Each has `offer(columns, more_to_come)`. That raises for a malformed value, leaves out the rows that
+//! lack one which they need, and says whether there were any. Whether that is allowed is for the reader
+//! to decide, so a sink changes nothing outside itself.
 
-pub mod fields;
+mod carried;
+pub mod gathered;
 pub mod queries;
-pub mod ranker;
+pub mod scan;
 pub mod scoring;

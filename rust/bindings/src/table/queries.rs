@@ -1,19 +1,21 @@
 //! Labelled queries, measured under settings.
 
-use dwindle_core::{Blend, Judgements, Measures, Queries, Setting, TimeField};
+use dwindle_core::{
+    Blend, Field, Judgements, KeyKinds, Measures, Queries, Setting, first_error, memory,
+};
 use numpy::PyArrayDyn;
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{PyDict, PyList};
 
-use super::fields::PyFields;
+use super::carried::set_values;
 use super::scoring::{Scoring, read_blend};
 use crate::error::{Result, invalid};
+use crate::input::fields::Columns;
 use crate::input::numpy::array_of;
 use crate::kernels::decay::DecayKernels;
 use crate::runtime::whole_number;
 
 type Pick = fn(Measures) -> f64;
-
 const MEASURES: [(&str, Pick); 3] =
     [("ndcg", |all| all.ndcg), ("recall", |all| all.recall), ("mrr", |all| all.reciprocal_rank)];
 
@@ -22,36 +24,52 @@ fn setting(decay: &DecayKernels, blend: Option<Blend>) -> Result<Setting> {
     Ok(Setting { decay: rules.decay, age_from: rules.age_from, blend })
 }
 
-#[pyclass(frozen, name = "Queries", module = "dwindle._native")]
-pub struct PyQueries(Queries);
+/// It takes one table.
+#[pyclass(name = "Queries", module = "dwindle._native")]
+pub struct PyQueries {
+    scoring: Scoring,
+    k: usize,
+    queries: Queries,
+    /// Each query's value of `query`.
+    #[pyo3(get)]
+    values: Vec<Py<PyAny>>,
+}
 
 #[pymethods]
 impl PyQueries {
     /// The domains' half-lives and the metric are those of `scoring`, whatever is measured later.
     #[new]
-    fn new(scoring: &Scoring, fields: &PyFields, k: &Bound<PyAny>) -> Result<Self> {
-        let (py, k) = (k.py(), whole_number("k", k, 1)?);
-        let (query, label) = fields
-            .keys("query")
-            .zip(fields.get("label"))
+    fn new(scoring: Scoring, k: &Bound<PyAny>) -> Result<Self> {
+        Ok(Self {
+            scoring,
+            k: whole_number("k", k, 1)?,
+            queries: Queries::default(),
+            values: Vec::new(),
+        })
+    }
+
+    fn offer(&mut self, columns: &Bound<PyList>, more_to_come: bool) -> Result<bool> {
+        debug_assert!(!more_to_come);
+        let (py, columns) = (columns.py(), Columns::new(columns, false)?);
+        let (query, label) = columns
+            .keys(Field::Query)
+            .zip(columns.get(Field::Label))
             .ok_or_else(|| invalid("query", "is required"))?;
-        let judgements = Judgements { query, label, asked_at: fields.instants(TimeField::AskedAt) };
-        scoring.scan(py, fields, |table| Queries::read(table, &judgements, k)).map(Self)
+        let asked_at = columns.instants(Field::AskedAt, &self.scoring.parser);
+        let judgements = Judgements { query, label, id: columns.get(Field::Id), asked_at };
+        self.queries = py.detach(|| {
+            let of_one_kind = judgements.query.check_kinds(columns.len, &mut KeyKinds::default());
+            let queries = Queries::read(&self.scoring.table(&columns), &judgements, self.k);
+            first_error([queries.as_ref().map(drop).map_err(Clone::clone), of_one_kind])
+                .and(queries)
+        })?;
+        let rows = memory::collect(self.queries.first_positions())?;
+        set_values(py, &Vec::from_iter(columns.all(Field::Query)), &rows, false, &mut self.values)?;
+        Ok(self.queries.has_missing)
     }
 
     fn __len__(&self) -> usize {
-        self.0.len()
-    }
-
-    /// Whether any row lacked a required field.
-    #[getter]
-    fn has_missing(&self) -> bool {
-        self.0.has_missing
-    }
-
-    /// Where each query's first row is.
-    fn positions<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyArrayDyn<i64>>> {
-        array_of(py, self.0.first_positions().map(|position| position as i64))
+        self.queries.len()
     }
 
     /// Each query's measures, by name. With no `blend`, those of relevance alone.
@@ -62,8 +80,8 @@ impl PyQueries {
         blend: Option<&Bound<PyAny>>,
     ) -> Result<Bound<'py, PyDict>> {
         let setting = setting(decay, blend.map(read_blend).transpose()?)?;
-        dwindle_core::ensure_memory(100 * self.0.len())?;
-        let (all, measures) = (py.detach(|| self.0.measure(&setting)), PyDict::new(py));
+        memory::ensure(100 * self.queries.len())?;
+        let (all, measures) = (py.detach(|| self.queries.measure(&setting)), PyDict::new(py));
         for (name, pick) in MEASURES {
             measures.set_item(name, array_of(py, all.iter().copied().map(pick))?)?;
         }
@@ -71,6 +89,7 @@ impl PyQueries {
     }
 
     /// The sum of a measure over queries `start` to `end`, for each fold, config and weight of `Tilt`.
+    /// `fold_of` has a byte for each query.
     #[expect(clippy::too_many_arguments, reason = "mirrors the Python signature")]
     fn totals<'py>(
         &self,
@@ -79,21 +98,20 @@ impl PyQueries {
         end: usize,
         decays: Vec<PyRef<DecayKernels>>,
         weights: Vec<f64>,
+        fold_of: &[u8],
         folds: usize,
         measure: &str,
     ) -> Result<Bound<'py, PyArrayDyn<f64>>> {
-        let (_, pick) = MEASURES
-            .into_iter()
-            .find(|(name, _)| *name == measure)
-            .ok_or_else(|| invalid("measure", "is unknown"))?;
+        let found = MEASURES.into_iter().find(|(name, _)| *name == measure);
+        let (_, pick) = found.ok_or_else(|| invalid("measure", "is unknown"))?;
         let settings = decays.iter().flat_map(|decay| {
             weights.iter().map(|&weight| setting(decay, Some(Blend::Tilt { weight })))
         });
-        let settings = settings.collect::<Result<Vec<_>>>()?;
+        let (settings, queries) =
+            (settings.collect::<Result<Vec<_>>>()?, start..end.min(self.queries.len()));
         array_of(
             py,
-            py.detach(|| self.0.totals(start..end.min(self.0.len()), &settings, folds, pick))
-                .into_iter(),
+            py.detach(|| self.queries.totals(queries, &settings, fold_of, folds, pick)).into_iter(),
         )
     }
 }

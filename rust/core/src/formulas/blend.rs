@@ -1,7 +1,7 @@
 //! How a search's relevance combines with decay into one score.
 
 use super::Formula;
-use super::decay::{Decay, DrawerImportance, Factor, IMPORTANCE};
+use super::decay::{Decay, DrawerImportance, Factor};
 use crate::input::{Input, Rule};
 use crate::simd::{Lanes, select};
 
@@ -32,25 +32,30 @@ impl Formula<1> for Effective {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Metric {
     Relevance,
-    /// Of no stated kind.
-    Distance,
     Cosine,
     L2,
     SquaredL2,
     NegativeInnerProduct,
+    /// `1 / (1 + d)`, for a distance of any kind that is not negative.
+    Inverse,
 }
 
 impl Metric {
     /// The kinds of distance, by name.
-    pub const NAMED: [(&str, Self); 4] = [
+    pub const NAMED: [(&str, Self); 5] = [
         ("cosine", Self::Cosine),
         ("l2", Self::L2),
         ("squared_l2", Self::SquaredL2),
         ("negative_inner_product", Self::NegativeInnerProduct),
+        ("inverse", Self::Inverse),
     ];
 
     pub fn input(self) -> Input {
-        if self == Self::Relevance { RELEVANCE } else { DISTANCE }
+        match self {
+            Self::Relevance => RELEVANCE,
+            Self::Inverse => Input::new(DISTANCE.name, Rule::NearlyNonNegative),
+            _ => DISTANCE,
+        }
     }
 }
 
@@ -61,30 +66,13 @@ impl Formula<1> for Metric {
     fn eval<L: Lanes>(&self, [given]: [L; 1]) -> L {
         match self {
             Self::Relevance => given,
-            Self::Distance => given.splat(1.0) / (given.max(0.0) + 1.0),
+            Self::Inverse => given.splat(1.0) / (given.max(0.0) + 1.0),
             Self::Cosine => given.splat(1.0) - given,
             // Kept finite, since a weight of zero would make NaN of an infinity.
             Self::L2 => (given * given).mul_add(-0.5, 1.0).max(f64::from(f32::MIN)),
             Self::SquaredL2 => given.mul_add(-0.5, 1.0),
             Self::NegativeInnerProduct => given.splat(0.0) - given,
         }
-    }
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct Tilt {
-    pub decay: Decay,
-    pub weight: f64,
-}
-
-impl Formula<2> for Tilt {
-    const INPUTS: [Input; 2] = [RELEVANCE, UNCLAMPED];
-
-    #[inline(always)]
-    fn eval<L: Lanes>(&self, [relevance, unclamped]: [L; 2]) -> L {
-        let kept = Effective(self.decay).eval([unclamped]).mul_add(self.weight, 1.0 - self.weight);
-        // Mirrored below zero, where shrinking a score would lift it.
-        relevance * select(relevance.lt(0.0), kept.splat(2.0) - kept, kept)
     }
 }
 
@@ -95,13 +83,34 @@ pub struct WeightedSum {
     pub importance: f64,
 }
 
-impl Formula<3> for WeightedSum {
-    const INPUTS: [Input; 3] = [RELEVANCE, Input::new("factor", Rule::Share), IMPORTANCE];
+/// A blend, applied to a relevance and to a drawer whose importance has been worked out. It never
+/// falls as the relevance rises.
+#[derive(Clone, Copy)]
+pub(crate) struct Blending {
+    pub decay: Decay,
+    pub blend: Blend,
+}
+
+impl Formula<5> for Blending {
+    const INPUTS: [Input; 5] = {
+        let [importance, age, _, half_life] = DrawerImportance::INPUTS;
+        [RELEVANCE, UNCLAMPED, importance, age, half_life]
+    };
 
     #[inline(always)]
-    fn eval<L: Lanes>(&self, [relevance, factor, importance]: [L; 3]) -> L {
-        importance
-            .mul_add(self.importance, factor.mul_add(self.recency, relevance * self.relevance))
+    fn eval<L: Lanes>(&self, [relevance, unclamped, importance, age, half_life]: [L; 5]) -> L {
+        match self.blend {
+            Blend::Tilt { weight } => {
+                let kept = Effective(self.decay).eval([unclamped]).mul_add(weight, 1.0 - weight);
+                // Mirrored below zero, where shrinking a score would lift it.
+                relevance * select(relevance.lt(0.0), kept.splat(2.0) - kept, kept)
+            }
+            Blend::WeightedSum(sum) => {
+                let factor = Factor(self.decay).eval([age, half_life]);
+                let so_far = factor.mul_add(sum.recency, relevance * sum.relevance);
+                importance.mul_add(sum.importance, so_far)
+            }
+        }
     }
 }
 
@@ -123,16 +132,10 @@ impl Formula<5> for Blended {
 
     #[inline(always)]
     fn eval<L: Lanes>(&self, [importance, age, count, half_life, given]: [L; 5]) -> L {
-        let (decay, relevance) = (self.decay, self.metric.eval([given]));
-        match self.blend {
-            Blend::Tilt { weight } => {
-                let unclamped = DrawerImportance(decay).eval([importance, age, count, half_life]);
-                Tilt { decay, weight }.eval([relevance, unclamped])
-            }
-            Blend::WeightedSum(sum) => {
-                sum.eval([relevance, Factor(decay).eval([age, half_life]), importance])
-            }
-        }
+        let Self { decay, metric, blend } = *self;
+        let unclamped = DrawerImportance(decay).eval([importance, age, count, half_life]);
+        let inputs = [metric.eval([given]), unclamped, importance, age, half_life];
+        Blending { decay, blend }.eval(inputs)
     }
 
     #[inline(always)]

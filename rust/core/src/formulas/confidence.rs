@@ -9,7 +9,8 @@ use crate::simd::{Lanes, select};
 /// The score of a new record, by the code of its source.
 pub const BASE_SCORES: [f64; 5] = [0.8, 0.7, 0.6, 0.5, 0.1];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum ContributorRule {
     Share,
     Bonus,
@@ -33,10 +34,13 @@ impl Confidence {
     }
 }
 
+pub const SOURCE: Input = Input::new("source", Rule::Source);
+pub const CONFIRMATIONS: Input = Input::new("confirmation_count", Rule::Count);
+
 impl Formula<5> for Confidence {
     const INPUTS: [Input; 5] = [
-        Input::new("source", Rule::Source),
-        Input::new("confirmation_count", Rule::Count),
+        SOURCE,
+        CONFIRMATIONS,
         Input::new("contributor_count", Rule::Count),
         AGE,
         Input::new("has_ref", Rule::Flag).optional(),

@@ -3,6 +3,7 @@
 //! The index needs every curve never to rise with age, even in the last bit. Build a new one only
 //! from steps that each preserve or reverse order.
 
+use crate::error::{Error, Result};
 use crate::simd::{Float64, Lanes, Scalar, select};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -28,6 +29,11 @@ impl Curve {
             ("linear", Self::Linear),
             ("power", Self::Power { exponent, stretch: exponent.recip().exp2() - 1.0 }),
         ]
+    }
+
+    pub fn named(name: &str, exponent: f64) -> Result<Self> {
+        let found = Self::all(exponent).into_iter().find(|(known, _)| *known == name);
+        found.map(|(_, curve)| curve).ok_or_else(|| Error::input("curve", None, "is unknown"))
     }
 
     /// The share that is left after `x` half-lives.

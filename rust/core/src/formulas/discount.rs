@@ -71,6 +71,8 @@ impl Formula<2> for ValueRatio {
 }
 
 /// 1 where the value ratio reaches the threshold, else 0.
+///
+/// It allows for the ratio's own error, so that it is 1 at the [`OptimalDelay`] however that rounds.
 #[derive(Clone, Copy)]
 pub struct WorthWaiting(pub Discount);
 
@@ -80,7 +82,7 @@ impl Formula<3> for WorthWaiting {
     #[inline(always)]
     fn eval<L: Lanes>(&self, [delay, rate, threshold]: [L; 3]) -> L {
         let ratio = ValueRatio(self.0).eval([delay, rate]);
-        select(threshold.round_to_f32().le(ratio.round_to_f32()), 1.0, delay.splat(0.0))
+        select((threshold * (1.0 - 1e-6)).le(ratio), 1.0, delay.splat(0.0))
     }
 
     fn suits_f32(&self) -> bool {

@@ -1,11 +1,11 @@
 //! Drawers on their way into the index or out of it.
 
-use super::columns::{Columns, NO_LABEL};
+use super::columns::{Columns, NO_LABEL, Row};
 use super::key_set::KeySet;
 use crate::error::{Error, Result, first_error};
 use crate::formulas::decay::{ACCESS_COUNT, IMPORTANCE};
 use crate::input::time::{Instants, NO_TIME};
-use crate::input::{Cell, Column, Element, Key, Keys, NOT_A_DOMAIN, Rows, blocks};
+use crate::input::{Cell, Column, Element, Key, Keys, NOT_TEXT, Rows, blocks};
 use crate::memory;
 use crate::scan::{copy_instants, copy_numbers};
 use crate::table::{Domains, Fields, PINNED};
@@ -21,62 +21,78 @@ pub struct Batch {
     /// The names that the columns' codes stand for.
     pub domains: Keys,
     pub groups: Keys,
+    /// Whether the caller said that these drawers have no groups.
+    pub is_meant_ungrouped: bool,
 }
 
 impl Batch {
-    /// A checked copy of a table, less the sorted rows of `skip`.
-    ///
-    /// With no `skip`, a row that lacks its id, importance or creation time gives `None`, so that
-    /// only such tables pay for deciding what to do about them.
+    /// A checked copy of a table, and the rows that were left out of it for lacking their id,
+    /// importance or creation time.
     pub fn read(
         fields: &Fields,
         ids: &Column,
         groups: Option<&Column>,
-        skip: Option<&[usize]>,
-    ) -> Result<Option<Self>> {
+    ) -> Result<(Self, Vec<usize>)> {
         let len = fields.len;
         let domains =
             if let Some(Domains::Named(column)) = &fields.domain { Some(column) } else { None };
         let columns = copy_columns(fields).or_else(|error| fields.check().and(Err(error)));
-        let [domains, groups] = [("domain", domains), ("group", groups)]
-            .map(|(name, column)| column.map(|column| read_labels(name, column, len)).transpose());
-        let has_missing = columns.as_ref().is_ok_and(Columns::has_missing);
-        let read = read_ids("id", ids, len, skip.unwrap_or_default());
-        if skip.is_none()
-            && columns.is_ok()
-            && (has_missing || read.is_err() && !ids.null_rows(len)?.is_empty())
-        {
-            return Ok(None);
+        let domains = domains.map(|column| read_labels("domain", column, len)).transpose();
+        let groups = groups.map(|column| read_labels("group", column, len)).transpose();
+        let mut left_out = columns.as_ref().map_or(Ok(Vec::new()), |read| read.incomplete(len))?;
+        let mut read = read_ids("id", ids, len, &left_out);
+        if read.is_err() {
+            // Only a table with a fault pays for the search for null ids.
+            left_out.extend(ids.null_rows(len)?);
+            left_out.sort_unstable();
+            left_out.dedup();
+            read = read_ids("id", ids, len, &left_out);
         }
-        let (ids, skip) = (read, skip.unwrap_or_default());
-        first_error([failure(&columns), failure(&domains), failure(&groups), failure(&ids)])?;
+        first_error([failure(&columns), failure(&domains), failure(&groups), failure(&read)])?;
         let ((domains, domain), (groups, group)) = (domains?.unzip(), groups?.unzip());
         let mut batch = Self {
-            ids: ids?,
+            ids: read?,
             columns: Columns { domain, group, ..columns? },
             domains: domains.unwrap_or_default(),
             groups: groups.unwrap_or_default(),
+            is_meant_ungrouped: false,
         };
-        if !skip.is_empty() {
-            memory::ensure(len * (4 + batch.columns.bytes_per_row()))?;
-            let kept = (0..len as u32).filter(|&row| skip.binary_search(&(row as usize)).is_err());
-            batch.columns = batch.columns.select(&Vec::from_iter(kept));
+        if !left_out.is_empty() {
+            let mut kept = memory::with_capacity(len)?;
+            kept.extend(
+                (0..len as u32).filter(|&row| left_out.binary_search(&(row as usize)).is_err()),
+            );
+            batch.columns = batch.columns.select(&kept)?;
             // Only a row that is stored may fix the kind of a key.
-            if batch.columns.group.iter().flatten().all(|&code| code == NO_LABEL) {
+            if batch.first_grouped().is_none() {
                 batch.groups = Keys::Unset;
             }
         }
-        if batch.columns.has_missing() {
-            return Err(Error::input(
-                "drawers",
-                None,
-                "has a row with no importance or creation time; fill it in",
-            ));
-        }
-        Ok(Some(batch))
+        Ok((batch, left_out))
     }
 
-    /// Appends the next batch of a stream, which has the same fields.
+    /// The same drawers in another order.
+    pub fn reordered(self, rows: &[u32]) -> Result<Self> {
+        let ids = self.ids.try_select(rows.iter().map(|&row| row as usize))?;
+        Ok(Self { ids, columns: self.columns.select(rows)?, ..self })
+    }
+
+    pub fn check_distinct(&self) -> Result<()> {
+        let repeat = KeySet::first_repeat(&self.ids)?;
+        repeat.map_or(Ok(()), |at| Err(super::refusals::id_twice(&self.ids, at)))
+    }
+
+    pub fn group(&self, row: usize) -> Option<Key<'_>> {
+        let code = self.columns.group.as_ref()?[row];
+        (code != NO_LABEL).then(|| self.groups.get(code as usize))
+    }
+
+    pub fn domain(&self, row: usize) -> Option<Key<'_>> {
+        let code = self.columns.domain.as_ref()?[row];
+        (code != NO_LABEL).then(|| self.domains.get(code as usize))
+    }
+
+    /// Appends the next batch of a stream.
     pub fn append(&mut self, mut more: Self) -> Result<()> {
         if more.ids.iter().next().is_some_and(|id| !self.ids.accepts(id)) {
             return Err(Error::input("id", Some(0), format!("({}) {MIXED}", more.ids.get(0))));
@@ -88,6 +104,7 @@ impl Batch {
                 format!("({}) {MIXED}", more.groups.get(0)),
             ));
         }
+        let (len, added) = (self.ids.len(), more.ids.len());
         more.ids.iter().try_for_each(|id| self.ids.try_push(id))?;
         // A name may then be listed twice, which the index sorts out as it adopts them.
         for (ours, theirs, codes) in [
@@ -101,10 +118,10 @@ impl Batch {
                 .for_each(|code| *code += ours.len() as u32);
             theirs.iter().try_for_each(|name| ours.try_push(name))?;
         }
-        self.columns.append(more.columns)
+        self.columns.append(len, more.columns, added)
     }
 
-    pub(super) fn first_grouped(&self) -> Option<usize> {
+    pub fn first_grouped(&self) -> Option<usize> {
         self.columns.group.iter().flatten().position(|&code| code != NO_LABEL)
     }
 }
@@ -114,6 +131,20 @@ impl Columns {
     pub(super) fn has_missing(&self) -> bool {
         self.created_at.as_ref().is_some_and(|times| times.contains(&NO_TIME))
             || self.importance.iter().flatten().fold(false, |any, value| any | value.is_nan())
+    }
+
+    /// The rows of such drawers.
+    fn incomplete(&self, len: usize) -> Result<Vec<usize>> {
+        let mut rows = Vec::new();
+        if self.has_missing() {
+            for row in 0..len {
+                let Row { importance, created_at, .. } = self.get(row);
+                if importance.is_nan() || self.created_at.is_some() && created_at == NO_TIME {
+                    memory::push(&mut rows, row)?;
+                }
+            }
+        }
+        Ok(rows)
     }
 }
 
@@ -145,10 +176,14 @@ fn copy_columns(fields: &Fields) -> Result<Columns> {
     })
 }
 
+fn is_text_only(name: &str) -> bool {
+    matches!(name, "domain" | "fact_key")
+}
+
 /// The fault is the type's, and not any one row's.
 fn refuse_narrow_floats(name: &'static str, column: &Column, len: usize) -> Result<()> {
     let narrow =
-        column.element() == Some(Element::Float) && !column.holds_doubles() && name != "domain";
+        column.element() == Some(Element::Float) && !column.holds_doubles() && !is_text_only(name);
     match narrow && column.null_rows(len)?.len() < len {
         true => Err(Error::input(
             name,
@@ -164,9 +199,7 @@ pub fn read_ids(name: &'static str, column: &Column, len: usize, skip: &[usize])
     if let (Column::I64(ids), []) = (column, skip)
         && len > 0
     {
-        let mut copy = memory::with_capacity(len)?;
-        copy.extend_from_slice(ids);
-        return Ok(Keys::Ints(copy));
+        return Ok(Keys::Ints(memory::copy(ids)?));
     }
     refuse_narrow_floats(name, column, len)?;
     let (mut keys, scratch) = (Keys::Unset, &mut Vec::new());
@@ -208,15 +241,15 @@ pub fn read_keys(name: &'static str, cells: &[Cell]) -> Result<Keys> {
 #[inline]
 fn label<'a>(name: &str, cell: Cell<'a>, had_nulls: bool) -> Result<Option<Key<'a>>, &'static str> {
     match cell {
-        _ if name == "domain" && !matches!(cell, Cell::Text(_)) && !cell.is_null() => {
-            Err(NOT_A_DOMAIN)
+        _ if is_text_only(name) && !matches!(cell, Cell::Text(_)) && !cell.is_null() => {
+            Err(NOT_TEXT)
         }
         _ => Key::of(cell, had_nulls),
     }
 }
 
 /// The distinct names of a column, and each row's code among them.
-fn read_labels(name: &'static str, column: &Column, len: usize) -> Result<(Keys, Vec<u32>)> {
+pub fn read_labels(name: &'static str, column: &Column, len: usize) -> Result<(Keys, Vec<u32>)> {
     const INVALID: u32 = NO_LABEL - 1;
     refuse_narrow_floats(name, column, len)?;
     let (mut names, mut codes) = (KeySet::default(), memory::zeroed(len)?);
@@ -241,4 +274,44 @@ fn read_labels(name: &'static str, column: &Column, len: usize) -> Result<(Keys,
         }
     }
     Ok((names.into_keys(), codes))
+}
+
+/// Makes a batch of drawers that have been checked, one at a time.
+#[derive(Default)]
+pub struct BatchBuilder {
+    ids: Keys,
+    columns: Columns,
+    domains: KeySet,
+    groups: KeySet,
+}
+
+impl BatchBuilder {
+    /// Ids must be of one kind, and so must groups. The codes in `values` are ignored.
+    #[inline]
+    pub fn push(
+        &mut self,
+        id: Key,
+        values: Row,
+        domain: Option<Key>,
+        group: Option<Key>,
+    ) -> Result<()> {
+        let code = |names: &mut KeySet, name: Option<Key>| match name {
+            Some(name) if !names.keys().accepts(name) => {
+                Err(Error::damaged("it mixes kinds of groups"))
+            }
+            Some(name) => names.reserve(1).map(|()| names.intern(name)),
+            None => Ok(NO_LABEL),
+        };
+        let (domain, group) = (code(&mut self.domains, domain)?, code(&mut self.groups, group)?);
+        if !self.ids.accepts(id) {
+            return Err(Error::damaged("it mixes kinds of ids"));
+        }
+        self.columns.push(self.ids.len(), Row { domain, group, ..values })?;
+        self.ids.try_push(id)
+    }
+
+    pub fn finish(self) -> Batch {
+        let (domains, groups) = (self.domains.into_keys(), self.groups.into_keys());
+        Batch { ids: self.ids, columns: self.columns, domains, groups, is_meant_ungrouped: false }
+    }
 }

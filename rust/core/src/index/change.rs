@@ -1,24 +1,33 @@
-//! Changes. Each is checked, and given room, before anything is written, so it is all or nothing.
+//! Changes. Each is checked, and its memory reserved, before anything is written, so it is all or
+//! nothing.
 
-use super::columns::{self, Columns, Row};
+use super::columns::{self, Columns, NO_LABEL, Row};
 use super::key_set::{self, KeySet};
-use super::{Batch, Config, Drawers, IfUnknown, MAX_DRAWERS, NO_ROW};
+use super::{Batch, Config, Drawers, IfUnknown, MAX_DRAWERS, NO_ROW, filter, refusals};
 use crate::error::{Error, Result, first_error};
 use crate::input::Keys;
 use crate::memory;
-use crate::table::accessed;
 
+/// Where a change has `within`, an id outside those groups counts as unknown.
 pub enum Change {
-    /// Stores drawers whose ids are new.
-    Add(Batch),
-    /// The same, except that a drawer whose id is there already takes over its row.
-    Replace(Batch),
+    Add {
+        batch: Batch,
+        /// Whether a drawer whose id is there already takes over its row.
+        replace: bool,
+    },
     /// Changes the columns that the batch has, for drawers that are there.
-    Update(Batch),
-    Remove(Keys),
+    Update {
+        batch: Batch,
+        within: Option<Keys>,
+    },
+    Remove {
+        ids: Keys,
+        within: Option<Keys>,
+    },
     /// Counts a recall hit for each time that an id is listed.
     Access {
         ids: Keys,
+        within: Option<Keys>,
         at: i64,
         unknown: IfUnknown,
     },
@@ -27,27 +36,27 @@ pub enum Change {
 
 /// The larger columns and hash tables that a change needs.
 #[derive(Default)]
-pub(super) struct Room {
+pub(super) struct Reserved {
     columns: Columns,
     live: Option<Vec<u8>>,
-    ids: key_set::Room,
-    groups: key_set::Room,
-    domains: key_set::Room,
+    ids: key_set::Reserved,
+    groups: key_set::Reserved,
+    domains: key_set::Reserved,
 }
 
 impl Change {
     /// How many ids it lists.
     pub fn size(&self) -> usize {
         match self {
-            Self::Add(batch) | Self::Replace(batch) | Self::Update(batch) => batch.ids.len(),
-            Self::Remove(ids) | Self::Access { ids, .. } => ids.len(),
+            Self::Add { batch, .. } | Self::Update { batch, .. } => batch.ids.len(),
+            Self::Remove { ids, .. } | Self::Access { ids, .. } => ids.len(),
             Self::Configure(_) => 0,
         }
     }
 
-    pub(super) fn batch(&self) -> Option<&Batch> {
+    fn batch(&self) -> Option<&Batch> {
         match self {
-            Self::Add(batch) | Self::Replace(batch) | Self::Update(batch) => Some(batch),
+            Self::Add { batch, .. } | Self::Update { batch, .. } => Some(batch),
             _ => None,
         }
     }
@@ -57,41 +66,60 @@ impl Drawers {
     /// Checks a change, and returns the rows that it writes. New ids get the next free rows.
     pub fn plan(&self, change: &Change) -> Result<Vec<u32>> {
         let mut rows = match change {
-            Change::Add(batch) | Change::Replace(batch) => {
+            Change::Add { batch, replace } => {
                 self.check_addition(batch)?;
-                let mut rows = self.rows_of("id", &batch.ids, IfUnknown::Skip)?;
-                let stored = rows
-                    .iter()
-                    .position(|&row| row != NO_ROW)
-                    .filter(|_| matches!(change, Change::Add(_)));
-                let already_there = stored.map_or(Ok(()), |at| {
-                    let problem = "is already in the index; pass replace=True, or use update";
-                    Err(Error::input("id", Some(at), format!("({}) {problem}", batch.ids.get(at))))
-                });
-                first_error([
-                    already_there,
-                    distinct(&batch.ids, KeySet::first_repeat(&batch.ids)?),
-                ])?;
+                let mut rows = self.rows_of("id", &batch.ids, None, IfUnknown::Skip)?;
+                let taken = rows.iter().position(|&row| row != NO_ROW).filter(|_| !replace);
+                let all_new = taken.map_or(Ok(()), |at| Err(refusals::id_in_use(&batch.ids, at)));
+                first_error([all_new, batch.check_distinct()])?;
                 let new = rows.iter_mut().filter(|row| **row == NO_ROW);
                 new.zip(self.rows as u32..).for_each(|(row, next)| *row = next);
                 rows
             }
-            Change::Update(batch) => {
+            Change::Update { batch, within } => {
                 self.check_kinds(batch)?;
-                let rows = self.rows_of("id", &batch.ids, IfUnknown::Raise)?;
-                distinct(&batch.ids, KeySet::first_repeat(&batch.ids)?).map(|()| rows)?
+                let rows = self.rows_of("id", &batch.ids, within.as_ref(), IfUnknown::Raise)?;
+                batch.check_distinct()?;
+                rows
             }
-            Change::Remove(ids) => {
-                let mut rows = self.rows_of("ids", ids, IfUnknown::Skip)?;
+            Change::Remove { ids, within } => {
+                let mut rows = self.rows_of("ids", ids, within.as_ref(), IfUnknown::Skip)?;
                 rows.sort_unstable();
                 rows.dedup();
                 rows
             }
-            Change::Access { ids, unknown, .. } => self.rows_of("ids", ids, *unknown)?,
+            Change::Access { ids, within, unknown, .. } => {
+                self.rows_of("ids", ids, within.as_ref(), *unknown)?
+            }
             Change::Configure(_) => Vec::new(),
         };
         rows.retain(|&row| row != NO_ROW);
         Ok(rows)
+    }
+
+    /// Each id's row, or [`NO_ROW`] if it is unknown or not `within` these groups.
+    pub fn rows_of(
+        &self,
+        name: &'static str,
+        ids: &Keys,
+        within: Option<&Keys>,
+        unknown: IfUnknown,
+    ) -> Result<Vec<u32>> {
+        self.ids.keys().check_kind(name, ids, (ids.len() > 1).then_some(0))?;
+        let mut rows = memory::with_capacity(ids.len())?;
+        self.ids.find_all(ids, NO_ROW, &mut rows);
+        if let Some(groups) = within {
+            let codes = filter::codes("group", groups, &self.groups)?;
+            for row in rows.iter_mut().filter(|row| **row != NO_ROW) {
+                if codes.binary_search(&self.group_of(*row)).is_err() {
+                    *row = NO_ROW;
+                }
+            }
+        }
+        match rows.iter().position(|&row| row == NO_ROW) {
+            Some(at) if unknown == IfUnknown::Raise => Err(ids.get(at).unknown()),
+            _ => Ok(rows),
+        }
     }
 
     pub fn check_addition(&self, batch: &Batch) -> Result<()> {
@@ -111,22 +139,44 @@ impl Drawers {
         self.groups.keys().check_kind("group", &batch.groups, batch.first_grouped())
     }
 
+    /// Refuses a change that would take a drawer from its group unasked.
+    pub fn check_groups_are_kept(&self, change: &Change) -> Result<()> {
+        let (batch, within, is_update) = match change {
+            Change::Add { batch, replace: true } => (batch, None, false),
+            Change::Update { batch, within } if batch.columns.group.is_some() => {
+                (batch, within.as_ref(), true)
+            }
+            _ => return Ok(()),
+        };
+        if self.rows == 0 || self.columns.group.is_none() && batch.columns.group.is_none() {
+            return Ok(());
+        }
+        self.check_kinds(batch)?;
+        let rows = self.rows_of("id", &batch.ids, within, IfUnknown::Skip)?;
+        for (at, &row) in rows.iter().enumerate().filter(|&(_, &row)| row != NO_ROW) {
+            let code = self.group_of(row);
+            let old = (code != NO_LABEL).then(|| self.groups.keys().get(code as usize));
+            refusals::check_group_is_kept(batch, at, old, is_update)?;
+        }
+        Ok(())
+    }
+
     /// Whatever must grow or be filled for the first time. This is the slow part of a small write,
     /// and it only reads.
-    pub fn room_for(&self, change: &Change, rows: &[u32]) -> Result<Room> {
+    pub fn reserve_for(&self, change: &Change, rows: &[u32]) -> Result<Reserved> {
         let new = rows.iter().filter(|&&row| row as usize >= self.rows).count();
-        let removes = matches!(change, Change::Remove(_)) && !rows.is_empty();
-        let mut room = Room {
-            live: columns::with_room(&self.live, self.rows, new, removes, 1)?,
-            ..Room::default()
+        let removes = matches!(change, Change::Remove { .. }) && !rows.is_empty();
+        let mut reserved = Reserved {
+            live: columns::enlarged(&self.live, self.rows, new, removes, 1)?,
+            ..Reserved::default()
         };
         if let Some(batch) = change.batch() {
-            let names = |ours: &KeySet, theirs| ours.room_for(theirs, 0..ours.count() as u32);
-            room.columns = self.columns.room_for(self.rows, new, &batch.columns)?;
-            room.groups = names(&self.groups, &batch.groups)?;
-            room.domains = names(&self.domains, &batch.domains)?;
+            let names = |ours: &KeySet, theirs| ours.reserve_for(theirs, 0..ours.count() as u32);
+            reserved.columns = self.columns.enlarged(self.rows, new, &batch.columns)?;
+            reserved.groups = names(&self.groups, &batch.groups)?;
+            reserved.domains = names(&self.domains, &batch.domains)?;
             if new > 0 {
-                room.ids = self.ids.room_for(&batch.ids, self.live_rows())?;
+                reserved.ids = self.ids.reserve_for(&batch.ids, self.live_rows())?;
             }
         } else if let Change::Access { at, .. } = *change
             && !rows.is_empty()
@@ -137,43 +187,46 @@ impl Drawers {
                 last_accessed_at: Some(vec![at]),
                 ..Columns::default()
             };
-            room.columns = self.columns.room_for(self.rows, 0, &written)?;
+            reserved.columns = self.columns.enlarged(self.rows, 0, &written)?;
         }
-        // For the trees' nodes.
-        memory::ensure(256 * rows.len())?;
-        Ok(room)
+        Ok(reserved)
     }
 
-    /// Makes a change that was planned, to rows that are in no tree. What `room` replaces is left in it.
-    pub fn apply(&mut self, change: Change, rows: &[u32], room: &mut Room) {
-        self.columns.move_into(&mut room.columns);
-        columns::swap_in(&mut self.live, &mut room.live);
-        self.ids.move_into(&mut room.ids);
-        self.groups.move_into(&mut room.groups);
-        self.domains.move_into(&mut room.domains);
+    /// Makes a change that was planned, to rows that are in no tree. What `reserved` replaces is left
+    /// in it, so that the caller can free that with no lock held.
+    pub fn apply(&mut self, change: Change, rows: &[u32], reserved: &mut Reserved) {
+        self.columns.swap_in(&mut reserved.columns);
+        columns::swap_in(&mut self.live, &mut reserved.live);
+        self.ids.swap_in(&mut reserved.ids);
+        self.groups.swap_in(&mut reserved.groups);
+        self.domains.swap_in(&mut reserved.domains);
         match change {
-            Change::Add(mut batch) | Change::Replace(mut batch) => {
+            Change::Add { mut batch, .. } => {
                 self.adopt_labels(&mut batch);
                 self.ids.adopt_kind(&batch.ids);
-                let new = batch.ids.iter().zip(rows).filter(|&(_, &row)| row as usize >= self.rows);
-                new.for_each(|(id, _)| _ = self.ids.intern(id));
+                for (id, &row) in batch.ids.iter().zip(rows) {
+                    if row as usize >= self.rows {
+                        self.ids.intern(id);
+                    }
+                }
                 self.write(rows, |at, _| Some(batch.columns.get(at)));
             }
-            Change::Update(mut batch) => {
+            Change::Update { mut batch, .. } => {
                 self.adopt_labels(&mut batch);
                 self.write(rows, |at, old| Some(batch.columns.over(at, old)));
             }
-            Change::Remove(_) => self.write(rows, |_, _| None),
-            Change::Access { at, .. } => self.write(rows, |_, old| {
-                let last_accessed_at = accessed(old.last_accessed_at, at);
-                Some(Row {
-                    access_count: old.access_count.saturating_add(1),
-                    last_accessed_at,
-                    ..old
-                })
-            }),
+            Change::Remove { .. } => self.write(rows, |_, _| None),
+            Change::Access { at, .. } => self.write(rows, |_, old| Some(old.accessed(at))),
             Change::Configure(config) => self.set_config(config),
         }
+    }
+
+    /// Plans and makes a change, where there are no trees to keep in step. Returns its rows.
+    pub fn change(&mut self, change: Change) -> Result<Vec<u32>> {
+        let rows = self.plan(&change)?;
+        let mut reserved = self.reserve_for(&change, &rows)?;
+        self.apply(change, &rows, &mut reserved);
+        Ok(rows)
     }
 
     /// The one way that rows change. `change` gets a place in `rows` and that row's values, and
@@ -181,8 +234,9 @@ impl Drawers {
     fn write(&mut self, rows: &[u32], change: impl Fn(usize, Row) -> Option<Row>) {
         for (at, &row) in rows.iter().enumerate() {
             let place = row as usize;
-            let new =
-                change(at, if place < self.rows { self.columns.get(place) } else { Row::ABSENT });
+            debug_assert!(place <= self.rows, "new rows are numbered in order");
+            let old = if place < self.rows { self.columns.get(place) } else { Row::ABSENT };
+            let new = change(at, old);
             match new {
                 Some(values) => self.columns.set(place, self.rows, values),
                 None => self.ids.forget(row),
@@ -191,11 +245,4 @@ impl Drawers {
             self.rows = self.rows.max(place + 1);
         }
     }
-}
-
-pub(super) fn distinct(ids: &Keys, first_repeat: Option<usize>) -> Result<()> {
-    first_repeat.map_or(Ok(()), |at| {
-        let problem = format!("({}) is in this batch twice; keep one of its rows", ids.get(at));
-        Err(Error::input("id", Some(at), problem))
-    })
 }

@@ -1,4 +1,4 @@
-//! Drawers stored column by column. A column takes no room until a row needs it.
+//! Drawers stored column by column. A column takes no memory until a row needs it.
 
 use crate::error::Result;
 use crate::input::time::NO_TIME;
@@ -28,7 +28,7 @@ macro_rules! columns {
         impl Columns {
             /// `base`, with the columns that are present taken from `row`.
             #[inline(always)]
-            pub(super) fn over(&self, row: usize, base: Row) -> Row {
+            pub fn over(&self, row: usize, base: Row) -> Row {
                 Row { $($field: self.$field.as_ref().map_or(base.$field, |values| values[row]),)* }
             }
 
@@ -38,32 +38,65 @@ macro_rules! columns {
                 $(set(&mut self.$field, row, len, values.$field, $absent);)*
             }
 
-            /// New columns in place of those of `len` rows that are too small for `more`, or are absent
-            /// although `written` needs them.
-            pub(super) fn room_for(&self, len: usize, more: usize, written: &Self) -> Result<Self> {
-                Ok(Self { $($field: {
-                    let needed = self.$field.is_none() && written.$field.iter().flatten().any(|&value| value != $absent);
-                    with_room(&self.$field, len, more, needed, $absent)?
-                },)* })
-            }
-
-            /// Swaps those columns in, and leaves the old ones in `room`.
-            pub(super) fn move_into(&mut self, room: &mut Self) {
-                $(swap_in(&mut self.$field, &mut room.$field);)*
-            }
-
-            /// Appends columns of the same fields.
-            pub(super) fn append(&mut self, more: Self) -> Result<()> {
-                $(if let Some(more) = more.$field {
-                    let values = self.$field.get_or_insert_default();
-                    values.try_reserve(more.len())?;
-                    values.extend(more);
+            /// Appends to `len` rows, in columns that grow as they must.
+            #[inline]
+            pub(super) fn push(&mut self, len: usize, values: Row) -> Result<()> {
+                $(if self.$field.is_none() && values.$field != $absent {
+                    self.$field = Some(memory::collect(std::iter::repeat_n($absent, len))?);
+                }
+                if let Some(column) = &mut self.$field {
+                    memory::push(column, values.$field)?;
                 })*
                 Ok(())
             }
 
+            /// New columns in place of those of `len` rows that are too small for `more`, or are absent
+            /// although `written` needs them.
+            pub(super) fn enlarged(&self, len: usize, more: usize, written: &Self) -> Result<Self> {
+                Ok(Self { $($field: {
+                    let needed = self.$field.is_none() && written.$field.iter().flatten().any(|&value| value != $absent);
+                    enlarged(&self.$field, len, more, needed, $absent)?
+                },)* })
+            }
+
+            /// Swaps those columns in, and leaves the old ones in `larger`.
+            pub(super) fn swap_in(&mut self, larger: &mut Self) {
+                $(swap_in(&mut self.$field, &mut larger.$field);)*
+            }
+
+            /// Appends `added` rows to `len`. A column that either lacks takes its default there.
+            pub(super) fn append(&mut self, len: usize, more: Self, added: usize) -> Result<()> {
+                $(if self.$field.is_some() || more.$field.is_some() {
+                    let values = self.$field.get_or_insert_default();
+                    values.try_reserve(len + added - values.len())?;
+                    values.resize(len, $absent);
+                    values.extend(more.$field.unwrap_or_default());
+                    values.resize(len + added, $absent);
+                })*
+                Ok(())
+            }
+
+            /// Gives each absent column its default, for `len` rows.
+            pub fn fill_absent(&mut self, len: usize) -> Result<()> {
+                $(if self.$field.is_none() {
+                    self.$field = Some(memory::collect(std::iter::repeat_n($absent, len))?);
+                })*
+                Ok(())
+            }
+
+            pub(super) fn try_clone(&self) -> Result<Self> {
+                Ok(Self { $($field: self.$field.as_deref().map(memory::copy).transpose()?,)* })
+            }
+
             pub(super) fn bytes_per_row(&self) -> usize {
                 0 $(+ self.$field.as_ref().map_or(0, |_| size_of::<$type>()))*
+            }
+
+            pub(super) fn element_size(name: &str) -> Option<usize> {
+                match name {
+                    $(stringify!($field) => Some(size_of::<$type>()),)*
+                    _ => None,
+                }
             }
 
             /// The columns that are present, by name.
@@ -80,8 +113,8 @@ macro_rules! columns {
             }
 
             /// A copy of these rows. One that is not there is [`Row::ABSENT`].
-            pub(super) fn select(&self, rows: &[u32]) -> Self {
-                Self { $($field: self.$field.as_deref().map(|values| select(values, rows, $absent)),)* }
+            pub(crate) fn select(&self, rows: &[u32]) -> Result<Self> {
+                Ok(Self { $($field: self.$field.as_deref().map(|values| select(values, rows, $absent)).transpose()?,)* })
             }
         }
     };
@@ -98,9 +131,17 @@ columns! {
     expires_at: i64 = NO_TIME,
 }
 
+impl Row {
+    /// After one more recall hit.
+    pub fn accessed(self, at: i64) -> Self {
+        let last_accessed_at = crate::table::accessed(self.last_accessed_at, at);
+        Self { access_count: self.access_count.saturating_add(1), last_accessed_at, ..self }
+    }
+}
+
 impl Columns {
     #[inline(always)]
-    pub(super) fn get(&self, row: usize) -> Row {
+    pub fn get(&self, row: usize) -> Row {
         self.over(row, Row::ABSENT)
     }
 }
@@ -119,12 +160,12 @@ pub(super) fn set<T: Copy + PartialEq>(
     }
 }
 
-fn select<T: Copy>(values: &[T], rows: &[u32], absent: T) -> Vec<T> {
-    rows.iter().map(|&row| values.get(row as usize).copied().unwrap_or(absent)).collect()
+fn select<T: Copy>(values: &[T], rows: &[u32], absent: T) -> Result<Vec<T>> {
+    memory::collect(rows.iter().map(|&row| values.get(row as usize).copied().unwrap_or(absent)))
 }
 
 /// The column as it must be to take `more` rows without growing, unless it is so already.
-pub(super) fn with_room<T: Copy>(
+pub(super) fn enlarged<T: Copy>(
     column: &Option<Vec<T>>,
     len: usize,
     more: usize,
@@ -142,8 +183,8 @@ pub(super) fn with_room<T: Copy>(
     }
 }
 
-pub(super) fn swap_in<T>(column: &mut Option<T>, roomy: &mut Option<T>) {
-    if roomy.is_some() {
-        std::mem::swap(column, roomy);
+pub(super) fn swap_in<T>(column: &mut Option<T>, larger: &mut Option<T>) {
+    if larger.is_some() {
+        std::mem::swap(column, larger);
     }
 }

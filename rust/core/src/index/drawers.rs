@@ -1,23 +1,31 @@
 //! The index's rows, in order of insertion, seen as a table or as corners of its trees.
 
 use std::any::Any;
+use std::iter::repeat_n;
 use std::sync::Arc;
 
+use super::Batch;
 use super::columns::{Columns, NO_LABEL, Row};
 use super::corner::{Corner, coarse_time};
 use super::key_set::KeySet;
-use super::{Batch, IfUnknown, NO_ROW};
 use crate::error::Result;
-use crate::input::time::{Instants, NO_TIME, TimeField};
+use crate::input::time::{Instants, Moment, NO_TIME, TimeField};
 use crate::input::{Column, Keys};
 use crate::memory;
-use crate::table::{Domains, DrawerRules, Fields, Table, pinned_half_life};
+use crate::table::{DecaySettings, Domains, DrawerRules, Fields, Table, pinned_half_life};
 
 /// The rules that score the drawers, and whatever the caller knows them by.
 #[derive(Clone)]
 pub struct Config {
     pub rules: Arc<DrawerRules>,
     pub owner: Arc<dyn Any + Send + Sync>,
+}
+
+impl Config {
+    /// For a caller that has no object of its own.
+    pub fn of(settings: DecaySettings) -> Result<Self> {
+        Ok(Self { rules: Arc::new(DrawerRules::new(settings)?), owner: Arc::new(()) })
+    }
 }
 
 #[derive(Clone)]
@@ -93,31 +101,25 @@ impl Drawers {
         self.live.as_ref().is_none_or(|live| live[row as usize] == 1)
     }
 
-    /// Each id's row, or [`NO_ROW`].
-    pub fn rows_of(&self, name: &'static str, ids: &Keys, unknown: IfUnknown) -> Result<Vec<u32>> {
-        self.ids.keys().check_kind(name, ids, (ids.len() > 1).then_some(0))?;
-        let mut rows = memory::with_capacity(ids.len())?;
-        self.ids.find_all(ids, NO_ROW, &mut rows);
-        unknown.check(ids, &rows).map(|()| rows)
+    /// The code of a row's group, or [`NO_LABEL`].
+    pub fn group_of(&self, row: u32) -> u32 {
+        self.columns.group.as_ref().map_or(NO_LABEL, |codes| codes[row as usize])
     }
 
     pub fn ids_of(&self, rows: impl ExactSizeIterator<Item = u32>) -> Result<Keys> {
-        memory::ensure(2 * rows.len() * self.ids.keys().bytes().div_ceil(self.rows.max(1)))?;
-        Ok(self.ids.keys().select(rows.map(|row| row as usize)))
+        self.ids.keys().try_select(rows.map(|row| row as usize))
     }
 
     /// A copy of these rows.
     pub fn select(&self, rows: &[u32]) -> Result<Batch> {
         let ids = self.ids_of(rows.iter().copied())?;
-        memory::ensure(rows.len() * self.columns.bytes_per_row())?;
-        self.with_names(ids, self.columns.select(rows))
+        self.with_names(ids, self.columns.select(rows)?)
     }
 
     /// A copy of every drawer.
     pub fn snapshot(&self) -> Result<Batch> {
-        memory::ensure(self.bytes() - self.ids.bytes() + self.ids.keys().bytes())?;
         match self.live {
-            None => self.with_names(self.ids.keys().clone(), self.columns.clone()),
+            None => self.with_names(self.ids.keys().try_clone()?, self.columns.try_clone()?),
             Some(_) => self.select(&self.listed(|_| true)?),
         }
     }
@@ -130,19 +132,18 @@ impl Drawers {
     }
 
     fn with_names(&self, ids: Keys, mut columns: Columns) -> Result<Batch> {
-        memory::ensure(ids.len().min(self.groups.count() + self.domains.count()) * 128)?;
-        let domains = names_in_use(columns.domain.as_deref_mut(), self.domains.keys());
-        let groups = names_in_use(columns.group.as_deref_mut(), self.groups.keys());
-        Ok(Batch { ids, columns, domains, groups })
+        let domains = names_in_use(columns.domain.as_deref_mut(), self.domains.keys())?;
+        let groups = names_in_use(columns.group.as_deref_mut(), self.groups.keys())?;
+        Ok(Batch { ids, columns, domains, groups, is_meant_ungrouped: false })
     }
 
     /// Every row, removed ones included, for the scan to read.
-    pub fn table(&self, now: i64) -> Table<'_> {
-        self.table_of(&self.columns, self.rows, now)
+    pub fn table(&self, moment: Moment) -> Table<'_> {
+        self.table_of(&self.columns, self.rows, moment)
     }
 
     /// The same for a selection of the columns.
-    pub fn table_of<'a>(&'a self, columns: &'a Columns, len: usize, now: i64) -> Table<'a> {
+    pub fn table_of<'a>(&'a self, columns: &'a Columns, len: usize, moment: Moment) -> Table<'a> {
         let times = |field, column: &'a Option<Vec<i64>>| {
             column.as_deref().map(|at| Instants::of_micros(field, at))
         };
@@ -158,7 +159,7 @@ impl Drawers {
             expires_at: times(TimeField::ExpiresAt, &columns.expires_at),
             ..Fields::default()
         };
-        Table::new(fields, &self.config.rules, now)
+        Table::new(fields, &self.config.rules, moment)
     }
 
     #[inline(always)]
@@ -178,7 +179,7 @@ impl Drawers {
             importance: values.importance,
             count: values.access_count,
             half_life: pinned_half_life(days, values.pinned == 1),
-            origin: rules.age_from.origin(values.created_at, values.last_accessed_at),
+            origin: rules.age_from.origin(values.created_at, values.last_accessed_at, i64::MAX),
             expires_at: if values.expires_at == NO_TIME { i64::MAX } else { values.expires_at },
             row,
             first_created: coarse_time(values.created_at),
@@ -188,23 +189,25 @@ impl Drawers {
 }
 
 /// Renumbers `codes` to leave out the names that none stands for, and returns the rest.
-fn names_in_use(codes: Option<&mut [u32]>, names: &Keys) -> Keys {
+fn names_in_use(codes: Option<&mut [u32]>, names: &Keys) -> Result<Keys> {
     let codes = codes.unwrap_or_default();
-    let mut used = Vec::new();
-    let mut renumber = |code: u32, slot: &mut u32| {
-        if *slot == NO_LABEL {
-            *slot = used.len() as u32;
-            used.push(code as usize);
-        }
-        *slot
-    };
+    let mut used = memory::with_capacity(codes.len().min(names.len()))?;
     // A few rows must not pay for a table of every name.
-    let mut every = vec![NO_LABEL; if codes.len() >= names.len() { names.len() } else { 0 }];
+    let is_dense = codes.len() >= names.len();
+    let mut every = memory::collect(repeat_n(NO_LABEL, if is_dense { names.len() } else { 0 }))?;
     let mut some = hashbrown::HashMap::new();
     for code in codes.iter_mut().filter(|code| **code != NO_LABEL) {
-        let slot =
-            every.get_mut(*code as usize).unwrap_or_else(|| some.entry(*code).or_insert(NO_LABEL));
-        *code = renumber(*code, slot);
+        let renumbered = if is_dense {
+            &mut every[*code as usize]
+        } else {
+            some.try_reserve(1)?;
+            some.entry(*code).or_insert(NO_LABEL)
+        };
+        if *renumbered == NO_LABEL {
+            *renumbered = used.len() as u32;
+            used.push(*code as usize);
+        }
+        *code = *renumbered;
     }
-    names.select(used)
+    names.try_select(used.into_iter())
 }

@@ -3,12 +3,13 @@
 //! A filter answers three questions: which trees hold all its drawers, whether a node can hold any,
 //! and whether one row is among them.
 
-use super::Index;
 use super::corner::{Corner, coarse_time};
 use super::key_set::KeySet;
 use super::tree::Tree;
+use super::{Facts, Index};
 use crate::error::Result;
 use crate::input::Keys;
+use crate::input::time::Moment;
 use crate::table::AgeFrom;
 
 #[derive(Default)]
@@ -22,13 +23,15 @@ pub struct Filter {
 }
 
 /// A filter in the terms of one index.
-pub(super) struct Selection<'a> {
-    /// Together with the loose rows they hold every selected drawer, and none twice.
-    pub trees: Vec<&'a Tree>,
-    pub loose: &'a [u32],
+pub(crate) struct Selection<'a> {
+    /// Together with the unindexed rows they hold every selected drawer, and none twice.
+    pub(super) trees: Vec<&'a Tree>,
+    pub unindexed: &'a [u32],
     /// Tests on a column of codes, each against a sorted list. The first one chose the trees.
     labels: Vec<(&'a [u32], Vec<u32>)>,
     created: Option<(&'a [i64], std::ops::Range<i64>)>,
+    /// Where there are any, and the horizon by which they are superseded.
+    facts: Option<(&'a Facts, i64)>,
     /// No selected drawer's age counts from later than this.
     pub latest_origin: i64,
 }
@@ -43,13 +46,14 @@ pub(super) fn codes(argument: &'static str, names: &Keys, known: &KeySet) -> Res
 }
 
 impl Index {
-    pub(super) fn select(&self, filter: &Filter) -> Result<Selection<'_>> {
+    pub(crate) fn select(&self, filter: &Filter, moment: Moment) -> Result<Selection<'_>> {
         let (drawers, forest) = (&self.drawers, &self.forest);
         let mut selection = Selection {
             trees: vec![&forest.all],
-            loose: &forest.loose,
+            unindexed: &forest.unindexed,
             labels: Vec::new(),
             created: None,
+            facts: (!self.facts.superseded_at.is_empty()).then_some((&self.facts, moment.horizon)),
             latest_origin: i64::MAX,
         };
         let size = |trees: &[&Tree]| trees.iter().map(|tree| tree.len).sum::<usize>();
@@ -68,8 +72,9 @@ impl Index {
                 selection.labels.push(test);
             }
         }
-        if filter.since.or(filter.until).is_some() {
-            let window = filter.since.unwrap_or(i64::MIN)..filter.until.unwrap_or(i64::MAX);
+        if filter.since.or(filter.until).is_some() || moment.is_as_of() {
+            let until = filter.until.unwrap_or(i64::MAX).min(moment.horizon.saturating_add(1));
+            let window = filter.since.unwrap_or(i64::MIN)..until;
             if window.is_empty() {
                 selection.trees.clear();
             } else if drawers.config.rules.age_from == AgeFrom::CreatedAt {
@@ -83,7 +88,7 @@ impl Index {
 }
 
 impl Selection<'_> {
-    pub fn may_hold(&self, corner: &Corner) -> bool {
+    pub(super) fn may_hold(&self, corner: &Corner) -> bool {
         self.created.as_ref().is_none_or(|(_, window)| {
             corner.last_created >= coarse_time(window.start)
                 && corner.first_created <= coarse_time(window.end)
@@ -92,16 +97,26 @@ impl Selection<'_> {
 
     /// Whether the trees hold only selected rows.
     pub fn is_whole_trees(&self) -> bool {
-        self.labels.len() <= 1 && self.created.is_none()
+        self.labels.len() <= 1 && self.created.is_none() && self.facts.is_none()
     }
 
     pub fn is_everything(&self) -> bool {
-        self.labels.is_empty() && self.created.is_none()
+        self.labels.is_empty() && self.created.is_none() && self.facts.is_none()
     }
 
     /// Whether a row is selected. One that is `from_its_trees` has passed the first test.
     #[inline]
     pub fn holds(&self, row: u32, from_its_trees: bool) -> bool {
+        self.passes_filter(row, from_its_trees) && !self.is_superseded(row)
+    }
+
+    #[inline]
+    pub fn is_superseded(&self, row: u32) -> bool {
+        self.facts.is_some_and(|(facts, horizon)| facts.is_superseded(row, horizon))
+    }
+
+    #[inline]
+    pub fn passes_filter(&self, row: u32, from_its_trees: bool) -> bool {
         let listed = |(column, codes): &(&[u32], Vec<u32>)| {
             column.get(row as usize).is_some_and(|code| codes.binary_search(code).is_ok())
         };

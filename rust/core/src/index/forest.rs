@@ -18,13 +18,19 @@ pub(super) struct Forest {
     pub groups: Vec<Tree>,
     pub domains: Vec<Tree>,
     /// The rows that are in no tree, part of the way through a large write.
-    pub loose: Vec<u32>,
+    pub unindexed: Vec<u32>,
 }
 
 impl Forest {
     /// Roughly the most memory that [`build`](Self::build) takes.
     pub fn peak_bytes(rows: usize, labels: usize) -> usize {
         44 * rows + 400 * labels
+    }
+
+    /// Roughly the memory that it holds.
+    pub fn bytes(&self) -> usize {
+        let trees = self.groups.iter().chain(&self.domains).chain([&self.all]);
+        trees.map(|tree| size_of::<Tree>() + 8 * tree.len).sum()
     }
 
     pub fn build(drawers: &Drawers) -> Self {
@@ -38,7 +44,7 @@ impl Forest {
             all: load_whole(&sorted, LEAF, drawers),
             groups: labelled(&drawers.columns.group),
             domains: labelled(&drawers.columns.domain),
-            loose: Vec::new(),
+            unindexed: Vec::new(),
         }
     }
 

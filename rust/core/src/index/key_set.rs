@@ -45,7 +45,7 @@ fn hash(hasher: &DefaultHashBuilder, key: Key) -> u64 {
 
 /// Made beside the readers, so that a write need only swap it in.
 #[derive(Default)]
-pub(super) struct Room {
+pub(super) struct Reserved {
     keys: Option<Keys>,
     table: Option<(HashTable<u32>, DefaultHashBuilder)>,
 }
@@ -99,30 +99,34 @@ impl KeySet {
 
     /// The larger parts that this set needs before it can take `more` without growing. `listed`
     /// gives the places that can be found.
-    pub fn room_for(&self, more: &Keys, listed: impl Iterator<Item = u32> + Clone) -> Result<Room> {
+    pub fn reserve_for(
+        &self,
+        more: &Keys,
+        listed: impl Iterator<Item = u32> + Clone,
+    ) -> Result<Reserved> {
         let needed = self.count() + more.len();
         let table = || {
             Self::table(&self.keys, listed, needed + needed / 8)
                 .map(|(places, hasher, _)| (places, hasher))
         };
-        Ok(Room {
+        Ok(Reserved {
             keys: if more.is_empty() { None } else { self.keys.grown_for(more)? },
             table: (self.places.capacity() < needed).then(table).transpose()?,
         })
     }
 
-    /// Swaps those parts in, and leaves the old ones in `room`.
-    pub fn move_into(&mut self, room: &mut Room) {
-        if let Some(keys) = &mut room.keys {
+    /// Swaps those parts in, and leaves the old ones in `reserved`.
+    pub fn swap_in(&mut self, reserved: &mut Reserved) {
+        if let Some(keys) = &mut reserved.keys {
             std::mem::swap(keys, &mut self.keys);
         }
-        if let Some((places, hasher)) = &mut room.table {
+        if let Some((places, hasher)) = &mut reserved.table {
             std::mem::swap(places, &mut self.places);
             std::mem::swap(hasher, &mut self.hasher);
         }
     }
 
-    /// Makes room for `more` keys, in place.
+    /// Reserves for `more` keys, in place.
     pub fn reserve(&mut self, more: usize) -> Result<()> {
         let (keys, hasher) = (&self.keys, &self.hasher);
         self.places.try_reserve(more, |&at| hash(hasher, keys.get(at as usize)))?;

@@ -3,11 +3,14 @@
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 
+use hashbrown::HashSet;
+
 use super::corner::bounds;
-use super::filter::Selection;
+use super::filter::{self, Selection};
 use super::tree::{Body, Node};
-use super::{Filter, IfUnknown, Index, NO_LABEL, NO_ROW};
+use super::{Filter, IfUnknown, Index, NO_ROW};
 use crate::error::Result;
+use crate::input::time::Moment;
 use crate::input::{BLOCK, Column, Keys, Rows};
 use crate::memory;
 use crate::scan::{Candidate, Collector, driver};
@@ -26,8 +29,21 @@ pub struct Found {
     pub winners: Vec<Candidate>,
     pub ids: Keys,
     pub skipped: usize,
-    pub has_negative_distances: bool,
     pub explanation: Option<Explanation>,
+    /// Whether a search's candidates were all the drawers that there are.
+    pub saw_everything: bool,
+}
+
+/// A search's candidates, to be ranked.
+pub struct Rerank<'a> {
+    pub ids: &'a Keys,
+    pub relevance: Option<Relevance<'a>>,
+    /// An id outside these groups is unknown.
+    pub within: Option<&'a Keys>,
+    pub unknown: IfUnknown,
+    pub k: usize,
+    pub moment: Moment,
+    pub explain: bool,
 }
 
 /// A node that is still to be opened, ordered by its bound.
@@ -35,54 +51,73 @@ struct Pending<'a>(Candidate, &'a Node);
 
 impl Index {
     /// The `k` selected drawers with the highest effective importance.
-    pub fn top(&self, k: usize, now: i64, filter: &Filter, explain: bool) -> Result<Found> {
-        let (table, selection) = (self.drawers.table(now), self.select(filter)?);
+    pub fn top(&self, k: usize, moment: Moment, filter: &Filter, explain: bool) -> Result<Found> {
+        let (table, selection) = (self.drawers.table(moment), self.select(filter, moment)?);
         let share = if selection.is_everything() { SEARCH_BUDGET } else { FILTERED_SEARCH_BUDGET };
         let winners = match search(&table, &selection, k, self.drawers.rows / share + LEAST_BUDGET)?
         {
             Some(winners) => winners,
-            None => self.scan(now, &selection, k)?,
+            None => self.scan(moment, &selection, k)?,
         };
         found(&table, winners, self.drawers.ids.keys(), explain)
     }
 
-    pub fn has_groups(&self) -> bool {
-        let is_grouped = |&row: &u32| self.drawers.columns.get(row as usize).group != NO_LABEL;
-        self.forest.groups.iter().any(|tree| tree.len > 0)
-            || self.forest.loose.iter().any(is_grouped)
-    }
-
-    /// The rows of a search's candidates. One that the filter leaves out is unknown.
-    pub fn candidates(&self, ids: &Keys, filter: &Filter, unknown: IfUnknown) -> Result<Vec<u32>> {
-        let (mut rows, selection) =
-            (self.drawers.rows_of("ids", ids, IfUnknown::Skip)?, self.select(filter)?);
-        if !selection.is_everything() {
-            rows.iter_mut()
-                .filter(|row| **row != NO_ROW && !selection.holds(**row, false))
-                .for_each(|row| *row = NO_ROW);
-        }
-        unknown.check(ids, &rows).map(|()| rows)
-    }
-
-    /// The `k` best of those [`candidates`](Self::candidates). Winners' positions are places in `ids`.
-    pub fn rerank(
-        &self,
-        ids: &Keys,
-        rows: &[u32],
-        relevance: Option<Relevance>,
-        k: usize,
-        now: i64,
-        explain: bool,
-    ) -> Result<Found> {
-        memory::ensure(rows.len() * self.drawers.columns.bytes_per_row())?;
+    /// The `k` best drawers among a search's candidates, each once and at its best score. Winners'
+    /// positions are places in `ids`.
+    pub fn rerank(&self, rerank: &Rerank) -> Result<Found> {
+        let Rerank { ids, within, unknown, k, moment, explain, .. } = *rerank;
+        let rows = self.drawers.rows_of("ids", ids, within, unknown)?;
         // An unknown id selects a row with no creation time, which the scan skips and counts.
-        let columns = self.drawers.columns.select(rows);
-        let mut table = self.drawers.table_of(&columns, rows.len(), now);
-        table.fields.relevance = relevance;
-        found(&table, table.top(k)?, ids, explain)
+        let columns = self.drawers.columns.select(&rows)?;
+        let is_current = |&row: &u32| u8::from(!self.facts.is_superseded(row, moment.horizon));
+        let has_facts = !self.facts.superseded_at.is_empty();
+        let current =
+            has_facts.then(|| memory::collect(rows.iter().map(is_current))).transpose()?;
+        let table = || {
+            let mut table = self.drawers.table_of(&columns, rows.len(), moment);
+            table.fields.relevance = rerank.relevance.clone();
+            table.fields.keep = current.as_deref().map(Column::U8);
+            table
+        };
+        let distinct = |mut winners: Vec<Candidate>| -> Result<_> {
+            let mut seen = HashSet::new();
+            seen.try_reserve(winners.len())?;
+            winners.retain(|winner| seen.insert(rows[winner.position()]));
+            Ok(winners)
+        };
+        let first = table();
+        let best = first.top(k)?;
+        let (count, mut winners) = (best.len(), distinct(best)?);
+        if winners.len() < count {
+            winners = distinct(table().top(usize::MAX)?)?;
+            winners.truncate(k);
+        }
+        let saw_everything = self.are_all(&rows, within)?;
+        Ok(Found { saw_everything, ..found(&first, winners, ids, explain)? })
     }
 
-    pub(super) fn scan(&self, now: i64, selection: &Selection, k: usize) -> Result<Vec<Candidate>> {
+    /// Whether these rows, which are all `within` the groups or unknown, leave none of them out.
+    fn are_all(&self, rows: &[u32], within: Option<&Keys>) -> Result<bool> {
+        let size = match within {
+            // Part of the way through a write, the trees do not have every drawer.
+            Some(_) if !self.forest.unindexed.is_empty() => return Ok(false),
+            Some(groups) => {
+                let codes = filter::codes("group", groups, &self.drawers.groups)?;
+                let trees = codes.iter().filter_map(|&code| self.forest.groups.get(code as usize));
+                trees.map(|tree| tree.len).sum()
+            }
+            None => self.len(),
+        };
+        let known = || super::distinct_rows(rows).into_iter().filter(|&row| row != NO_ROW).count();
+        Ok(rows.len() >= size && known() == size)
+    }
+
+    pub(super) fn scan(
+        &self,
+        moment: Moment,
+        selection: &Selection,
+        k: usize,
+    ) -> Result<Vec<Candidate>> {
         let (drawers, mut marks) = (&self.drawers, Vec::new());
         if !selection.is_everything() {
             marks = memory::zeroed(drawers.rows)?;
@@ -93,7 +128,7 @@ impl Index {
                 Ok(())
             })?;
         }
-        let mut table = drawers.table(now);
+        let mut table = drawers.table(moment);
         table.fields.keep =
             if marks.is_empty() { drawers.live.as_deref() } else { Some(&marks[..]) }
                 .map(Column::U8);
@@ -109,12 +144,13 @@ pub(super) fn search(
     k: usize,
     mut budget: usize,
 ) -> Result<Option<Vec<Candidate>>> {
-    if k.min(selection.trees.iter().map(|tree| tree.len).sum()) + selection.loose.len() > budget {
+    if k.min(selection.trees.iter().map(|tree| tree.len).sum()) + selection.unindexed.len() > budget
+    {
         return Ok(None);
     }
     let (mut collector, mut scratch) = (Collector::new(k, f32::NEG_INFINITY), Scratch::default());
     let (mut pending, mut selected) = (BinaryHeap::new(), Vec::new());
-    for rows in selection.loose.chunks(BLOCK) {
+    for rows in selection.unindexed.chunks(BLOCK) {
         let rows = Vec::from_iter(rows.iter().copied().filter(|&row| selection.holds(row, false)));
         collector.reserve(rows.len())?;
         table.score(Rows::Listed(&rows), &mut scratch)?.offer_to(&mut collector);
@@ -174,12 +210,12 @@ fn queue<'a>(
     let bounds = bounds(
         nodes.clone().map(|node| &node.corner),
         table.rules.decay,
-        table.now,
+        table.moment.now,
         selection.latest_origin,
     );
     let hopeful = |Pending(bound, node): &Pending| {
         collector.wants(bound)
-            && node.corner.expires_at >= table.now
+            && node.corner.expires_at >= table.moment.now
             && selection.may_hold(&node.corner)
     };
     pending.try_reserve(4 * LANES)?;
@@ -189,12 +225,11 @@ fn queue<'a>(
 }
 
 fn found(table: &Table, winners: Vec<Candidate>, ids: &Keys, explain: bool) -> Result<Found> {
-    memory::ensure(2 * winners.len() * ids.bytes().div_ceil(ids.len().max(1)))?;
     let rows = winners.iter().map(Candidate::position);
     Ok(Found {
-        ids: ids.select(rows.clone()),
+        ids: ids.try_select(rows.clone())?,
         skipped: table.skipped(),
-        has_negative_distances: table.has_negative_distances(),
+        saw_everything: false,
         explanation: explain.then(|| table.explain(rows)).transpose()?,
         winners,
     })

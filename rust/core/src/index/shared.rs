@@ -1,53 +1,157 @@
-//! An index that threads share. Whatever takes time in proportion to the whole index is done beside
-//! the readers and then swapped in. The trees take in a batch in steps, with the readers let in
-//! between, so a reader waits at most for the batch's values to be written to the columns.
+//! An index that threads share.
+//!
+//! The aim is that a query never waits for work that grows with the index. There are two locks:
+//!
+//! | lock | held by | for |
+//! |---|---|---|
+//! | `writer` | a write, from its first look at the index to its last; a long read | as long as they take |
+//! | `index` | any read, shared; a write, alone | a write's short steps |
+//!
+//! They are taken in that order, after the guard that holds off a `fork`. While a write has `writer`,
+//! nothing else can change the index. So it can plan under the shared lock, let go of that, and
+//! still find its plan true when it takes the lock alone.
+//!
+//! A **large write** builds a whole new index beside the readers, and swaps it in.
+//!
+//! A **small write** reserves its memory beside the readers, and then takes three steps:
+//!
+//! 1. It takes its rows out of the trees, and lists them as *unindexed*.
+//! 2. It writes all their values. This is the moment at which the write happens.
+//! 3. It puts the rows back into the trees.
+//!
+//! During steps 1 and 3 it lets waiting readers in after every few rows. They find each live row
+//! exactly once, in a tree or among the unindexed, with either all the old values or all the new.
+//!
+//! A **long read** takes `writer` too. Otherwise a write would wait for it on `index`, and since that
+//! lock favours writers, so would every later query. It therefore never meets an unindexed row.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::sync::{Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use std::time::{Duration, Instant};
 use std::{mem, thread};
 
-use super::change::distinct;
-use super::key_set::KeySet;
-use super::{Batch, Change, Config, Drawers, Forest, Index};
+use super::{Change, Index, refusals};
 use crate::error::{Error, Result};
-use crate::input::Keys;
-use crate::memory;
 use crate::scan::threads;
+use crate::{fork, memory};
 
-/// Rebuilding the trees beats updating them row by row once one row in this many changes.
-const REBUILD_SHARE: usize = 16;
-/// Removed rows are compacted away when they are one in this many.
-const COMPACT_SHARE: usize = 8;
-/// Neither is worth doing for fewer rows than this.
-const FEW_ROWS: usize = 64;
-/// How many rows enter or leave the trees before the readers get a turn.
+/// How many rows enter or leave the trees before readers are let in.
 const STEP: usize = 64;
-/// How long a writer waits for them to take it. One that a `fork` left behind never will.
-const READERS_TURN: Duration = Duration::from_millis(1);
-/// The address space that glibc sets aside when a helper thread first allocates.
-const THREAD_ARENA: usize = 64 << 20;
+/// How long a writer waits for them to take the lock.
+const READERS_TIMEOUT: Duration = Duration::from_millis(1);
+/// The most that the trees' nodes grow by for one row.
+const TREE_BYTES_PER_ROW: usize = 256;
 
 pub struct SharedIndex {
-    /// Held from a write's first look to its last. Long reads hold it too: a writer that waited for
-    /// one on `index` would make every later reader wait behind it.
     writer: Mutex<()>,
     index: RwLock<Index>,
     waiting_readers: AtomicUsize,
 }
 
 impl SharedIndex {
-    pub fn new(config: Config) -> Self {
-        let index = Index { drawers: Drawers::new(config), forest: Forest::default(), version: 0 };
-        Self {
-            writer: Mutex::new(()),
-            index: RwLock::new(index),
-            waiting_readers: AtomicUsize::new(0),
-        }
+    pub fn new(index: Index) -> Self {
+        let waiting_readers = AtomicUsize::new(0);
+        Self { writer: Mutex::new(()), index: RwLock::new(index), waiting_readers }
     }
 
     /// For a read that is soon over.
-    pub fn read(&self) -> Result<RwLockReadGuard<'_, Index>> {
+    pub fn read<T>(&self, read: impl FnOnce(&Index) -> Result<T>) -> Result<T> {
+        let _no_fork = fork::hold_off();
+        read(&*self.lock_shared()?)
+    }
+
+    /// For a read that may take long.
+    pub fn read_at_length<T>(&self, read: impl FnOnce(&Index) -> Result<T>) -> Result<T> {
+        let _no_fork = fork::hold_off();
+        let _writer = threads::lock(&self.writer);
+        let index = self.lock_shared()?;
+        debug_assert!(index.forest.unindexed.is_empty(), "no write is under way");
+        read(&index)
+    }
+
+    /// Makes the change that `decide` gives, with no other write in between. Returns how many
+    /// drawers it wrote.
+    pub fn write(&self, decide: impl FnOnce(&Index) -> Result<Change>) -> Result<usize> {
+        let _no_fork = fork::hold_off();
+        let _writer = threads::lock(&self.writer);
+        let index = self.lock_shared()?;
+        debug_assert!(index.forest.unindexed.is_empty(), "the last write put every row back");
+        let change = decide(&index)?;
+        if let Change::Add { batch, .. } = &change {
+            refusals::check_all_are_grouped(batch, || index.has_groups())?;
+        }
+        index.drawers.check_groups_are_kept(&change)?;
+
+        if index.is_worth_rebuilding_for(&change) {
+            let (rebuilt, written) = index.rebuilt(change)?;
+            drop(index);
+            self.swap(rebuilt)?;
+            return Ok(written);
+        }
+        let written = self.write_in_steps(index, change)?;
+
+        let index = self.lock_shared()?;
+        // The write stands even if there is no memory to compact in. The next one tries again.
+        if index.drawers.is_wasteful()
+            && let Ok(compacted) = index.drawers.compacted()
+        {
+            drop(index);
+            self.swap(compacted)?;
+        }
+        Ok(written)
+    }
+
+    fn write_in_steps(&self, index: RwLockReadGuard<Index>, change: Change) -> Result<usize> {
+        let rows = index.drawers.plan(&change)?;
+        let mut reserved = index.drawers.reserve_for(&change, &rows)?;
+        memory::ensure(TREE_BYTES_PER_ROW * rows.len())?;
+        let planned_for = index.drawers.rows;
+        drop(index);
+        let touched = super::distinct_rows(&rows);
+
+        let mut index = self.lock_alone()?;
+        debug_assert_eq!(index.drawers.rows, planned_for, "no write came in between");
+        for (done, &row) in (1..).zip(&touched).filter(|&(_, &row)| (row as usize) < planned_for) {
+            index.unindex(row);
+            index = self.let_readers_in(index, done)?;
+        }
+
+        index.drawers.apply(change, &rows, &mut reserved);
+        index.set_unindexed(touched);
+
+        let mut done = 0;
+        while index.index_one() {
+            done += 1;
+            index = self.let_readers_in(index, done)?;
+        }
+        drop(index);
+        drop(reserved);
+        Ok(rows.len())
+    }
+
+    /// Does so once in every [`STEP`] rows, if any are waiting.
+    fn let_readers_in<'a>(
+        &'a self,
+        index: RwLockWriteGuard<'a, Index>,
+        rows_done: usize,
+    ) -> Result<RwLockWriteGuard<'a, Index>> {
+        debug_assert_eq!(
+            index.forest.all.len + index.forest.unindexed.len(),
+            index.len(),
+            "a reader finds each drawer once"
+        );
+        if !rows_done.is_multiple_of(STEP) || self.waiting_readers.load(Relaxed) == 0 {
+            return Ok(index);
+        }
+        drop(index);
+        let start = Instant::now();
+        while self.waiting_readers.load(Relaxed) > 0 && start.elapsed() < READERS_TIMEOUT {
+            thread::yield_now();
+        }
+        self.lock_alone()
+    }
+
+    fn lock_shared(&self) -> Result<RwLockReadGuard<'_, Index>> {
         self.index.try_read().or_else(|_| {
             self.waiting_readers.fetch_add(1, Relaxed);
             let index = self.index.read();
@@ -56,210 +160,14 @@ impl SharedIndex {
         })
     }
 
-    /// For a read that may take long.
-    pub fn read_at_length<T>(&self, read: impl FnOnce(&Index) -> Result<T>) -> Result<T> {
-        let _turn = self.take_turn();
-        read(&*self.read()?)
-    }
-
-    /// Whether no call holds a lock, as a child must know after a `fork`.
-    pub fn is_idle(&self) -> bool {
-        self.writer.try_lock().is_ok() && self.index.try_write().is_ok()
-    }
-
-    /// Checks a change without making it, and returns how many drawers it would write.
-    pub fn check(&self, change: &Change) -> Result<usize> {
-        self.read_at_length(|index| Ok(index.drawers.plan(change)?.len()))
-    }
-
-    /// Makes the change that `decide` gives, with no other write in between. Returns how many
-    /// drawers it wrote.
-    pub fn write(&self, decide: impl FnOnce(&Index) -> Result<Change>) -> Result<usize> {
-        let _turn = self.take_turn();
-        let change = decide(&*self.read()?)?;
-        self.apply(change, None)
-    }
-
-    /// Makes numbered changes in order. Those up to the index's `version` are already in it.
-    pub fn replay(&self, mut changes: Vec<(u64, Change)>) -> Result<()> {
-        let _turn = self.take_turn();
-        let index = self.read()?;
-        changes.retain(|(version, _)| *version > index.version);
-        let rows = changes.iter().map(|(_, change)| change.size()).sum();
-        if let [.., _, (version, _)] = changes[..]
-            && worth_rebuilding(rows, &index)
-        {
-            let rebuilt =
-                rebuilt(&index, changes.into_iter().map(|(_, change)| change), version)?.0;
-            drop(index);
-            return self.swap(rebuilt);
-        }
-        drop(index);
-        changes
-            .into_iter()
-            .try_for_each(|(version, change)| self.apply(change, Some(version)).map(drop))
-    }
-
-    fn apply(&self, change: Change, version: Option<u64>) -> Result<usize> {
-        let index = self.read()?;
-        let version = version.unwrap_or(index.version);
-        let wholesale =
-            matches!(change, Change::Configure(_)) || worth_rebuilding(change.size(), &index);
-        if wholesale {
-            let (rebuilt, written) = rebuilt(&index, [change].into_iter(), version)?;
-            drop(index);
-            return self.swap(rebuilt).map(|()| written);
-        }
-        let rows = index.drawers.plan(&change)?;
-        let mut room = index.drawers.room_for(&change, &rows)?;
-        let (stored, removes) = (index.drawers.rows, matches!(change, Change::Remove(_)));
-        drop(index);
-        let mut moved = rows.clone();
-        moved.sort_unstable();
-        moved.dedup();
-
-        // The rows leave the trees, change all at once, and return. Meanwhile searches find them loose.
-        let mut index = self.lock()?;
-        for (count, &row) in (1..).zip(&moved).take_while(|&(_, &row)| (row as usize) < stored) {
-            let Index { drawers, forest, .. } = &mut *index;
-            forest.remove(row, drawers);
-            forest.loose.push(row);
-            index = self.after_step(index, count)?;
-        }
-        index.drawers.apply(change, &rows, &mut room);
-        (index.version, index.forest.loose) = (version, if removes { Vec::new() } else { moved });
-        while let Some(row) = index.forest.loose.pop() {
-            let Index { drawers, forest, .. } = &mut *index;
-            forest.insert(row, drawers);
-            let left = forest.loose.len();
-            index = self.after_step(index, left + 1)?;
-        }
-        index.forest.loose = Vec::new();
-        let wasteful = is_wasteful(&index.drawers);
-        drop(index);
-        drop(room);
-        if wasteful {
-            let index = self.read()?;
-            let compacted = compacted(&index.drawers, version);
-            drop(index);
-            // The write stands even if there is no memory to compact in. The next one tries again.
-            compacted.into_iter().try_for_each(|compacted| self.swap(compacted))?;
-        }
-        Ok(rows.len())
-    }
-
-    /// Lets any waiting readers in, once in every [`STEP`] counts.
-    fn after_step<'a>(
-        &'a self,
-        index: RwLockWriteGuard<'a, Index>,
-        count: usize,
-    ) -> Result<RwLockWriteGuard<'a, Index>> {
-        if !count.is_multiple_of(STEP) || self.waiting_readers.load(Relaxed) == 0 {
-            return Ok(index);
-        }
-        drop(index);
-        let start = Instant::now();
-        while self.waiting_readers.load(Relaxed) > 0 && start.elapsed() < READERS_TURN {
-            thread::yield_now();
-        }
-        self.lock()
-    }
-
-    fn take_turn(&self) -> MutexGuard<'_, ()> {
-        threads::lock(&self.writer)
-    }
-
-    fn lock(&self) -> Result<RwLockWriteGuard<'_, Index>> {
+    fn lock_alone(&self) -> Result<RwLockWriteGuard<'_, Index>> {
+        debug_assert!(self.writer.try_lock().is_err(), "`writer` is taken first");
         self.index.write().map_err(|_| Error::Poisoned)
     }
 
     /// The old index is freed once the lock is released.
     fn swap(&self, mut index: Index) -> Result<()> {
-        mem::swap(&mut *self.lock()?, &mut index);
+        mem::swap(&mut *self.lock_alone()?, &mut index);
         Ok(())
     }
-}
-
-fn worth_rebuilding(rows: usize, index: &Index) -> bool {
-    rows > index.len() / REBUILD_SHARE + FEW_ROWS
-}
-
-/// Whether removed rows, or names that no row has any more, take too much room.
-fn is_wasteful(drawers: &Drawers) -> bool {
-    let names = drawers.domains.count().max(drawers.groups.count());
-    drawers.rows - drawers.len() > drawers.rows / COMPACT_SHARE + FEW_ROWS
-        || names > 2 * drawers.len() + FEW_ROWS
-}
-
-/// A new index with the changes made, and how many drawers they wrote.
-fn rebuilt(
-    index: &Index,
-    changes: impl Iterator<Item = Change>,
-    version: u64,
-) -> Result<(Index, usize)> {
-    memory::ensure(index.drawers.bytes())?;
-    let (mut drawers, mut written, mut changes) = (index.drawers.clone(), 0, changes.peekable());
-    while let Some(change) = changes.next() {
-        match change {
-            // With nothing to merge into, the batch's columns become the index's own.
-            Change::Add(batch) | Change::Replace(batch) if drawers.rows == 0 => {
-                drawers.check_addition(&batch)?;
-                written += batch.ids.len();
-                if changes.peek().is_none() {
-                    return Ok((from_batch(&drawers, batch, version)?, written));
-                }
-                let ids;
-                (drawers, ids) = adopted(&drawers, batch)?;
-                drawers.ids = distinct_set(ids)?;
-            }
-            change => {
-                let rows = drawers.plan(&change)?;
-                let mut room = drawers.room_for(&change, &rows)?;
-                drawers.apply(change, &rows, &mut room);
-                written += rows.len();
-            }
-        }
-    }
-    if is_wasteful(&drawers) {
-        return Ok((compacted(&drawers, version)?, written));
-    }
-    ensure_build(&drawers, 0)?;
-    Ok((Index { forest: Forest::build(&drawers), drawers, version }, written))
-}
-
-fn compacted(drawers: &Drawers, version: u64) -> Result<Index> {
-    from_batch(drawers, drawers.snapshot()?, version)
-}
-
-fn from_batch(before: &Drawers, batch: Batch, version: u64) -> Result<Index> {
-    let (mut drawers, ids) = adopted(before, batch)?;
-    ensure_build(&drawers, 20 * ids.len())?;
-    let (ids, forest) =
-        threads::join(drawers.rows, || distinct_set(ids), || Forest::build(&drawers));
-    drawers.ids = ids?;
-    Ok(Index { drawers, forest, version })
-}
-
-/// A batch as drawers with the config and the kinds of keys of `before`, and its ids apart.
-fn adopted(before: &Drawers, mut batch: Batch) -> Result<(Drawers, Keys)> {
-    memory::ensure(
-        3 * (batch.groups.bytes() + batch.domains.bytes())
-            + 32 * (batch.groups.len() + batch.domains.len()),
-    )?;
-    let mut drawers = Drawers::new(before.config.clone());
-    drawers.groups.adopt_kind(before.groups.keys());
-    drawers.adopt_labels(&mut batch);
-    (drawers.columns, drawers.rows) = (batch.columns, batch.ids.len());
-    Ok((drawers, if batch.ids == Keys::Unset { before.ids.keys().select([]) } else { batch.ids }))
-}
-
-fn distinct_set(ids: Keys) -> Result<KeySet> {
-    let (ids, first_repeat) = KeySet::new(ids)?;
-    distinct(ids.keys(), first_repeat).map(|()| ids)
-}
-
-fn ensure_build(drawers: &Drawers, also: usize) -> Result<()> {
-    let arenas = if threads::worth(drawers.rows) > 1 { THREAD_ARENA } else { 0 };
-    let labels = drawers.groups.count() + drawers.domains.count();
-    memory::ensure(Forest::peak_bytes(drawers.rows, labels) + also + arenas)
 }

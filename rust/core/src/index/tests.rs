@@ -1,20 +1,16 @@
 //! The tree against a full scan, with no budget, so that the search can never fall back on it.
 
-use std::sync::Arc;
-
 use proptest::prelude::*;
 use proptest::test_runner::{RngAlgorithm, RngSeed, TestRng};
 
-use super::columns::Columns;
 use super::corner::Corner;
 use super::search::search;
 use super::tree::{Body, Node, Tree};
 use super::*;
 use crate::formulas::curve::Curve;
-use crate::formulas::decay::Decay;
-use crate::input::Key;
-use crate::input::time::{MICROS_PER_DAY, NO_TIME};
-use crate::table::{AgeFrom, DrawerRules};
+
+use crate::input::time::{MICROS_PER_DAY, Moment, NO_TIME};
+use crate::table::{AgeFrom, DecaySettings, HalfLife};
 
 struct Dice(TestRng);
 
@@ -37,17 +33,19 @@ impl Dice {
     }
 
     fn config(&mut self) -> Config {
-        let exponent = self.pick(&[0.05, 1.0, 20.0]);
-        let decay = Decay {
-            curve: self.pick(&Curve::all(exponent)).1,
-            half_life_days: self.pick(&[0.01, 1.0, 90.0, f64::INFINITY]),
+        let slow = [("slow".to_owned(), HalfLife(700.0))].into_iter().take(self.below(2));
+        let settings = DecaySettings {
+            curve: self.pick(&Curve::all(1.0)).0.into(),
+            exponent: self.pick(&[0.05, 1.0, 20.0]),
+            half_life_days: HalfLife(self.pick(&[0.01, 1.0, 90.0, f64::INFINITY])),
             grace_days: self.pick(&[0.0, 30.0]),
             floor: self.pick(&[0.0, 0.05, 0.9]),
             access_boost: self.pick(&[0.0, 0.001, 0.05]),
             access_boost_cap: self.pick(&[0.3, 5.0]),
+            domain_half_lives: Some(slow.collect()),
+            age_from: self.pick(&[AgeFrom::CreatedAt, AgeFrom::LastAccessedAt]),
         };
-        let half_lives = [("slow".to_owned(), 700.0)].into_iter().take(self.below(2)).collect();
-        config(decay, self.pick(&[AgeFrom::CreatedAt, AgeFrom::LastAccessedAt]), half_lives)
+        Config::of(settings).unwrap()
     }
 
     fn filter(&mut self, levels: usize) -> Filter {
@@ -73,6 +71,10 @@ impl Dice {
     fn batch(&mut self, most: usize, levels: usize) -> Batch {
         let ids = self.ids(most);
         let len = ids.len();
+        let groups = ids
+            .iter()
+            .map(|id| if let Key::Int(id) = id { [0, 1, NO_LABEL][id as usize % 3] } else { 0 })
+            .collect();
         let rarely =
             |dice: &mut Self| if dice.below(5) == 0 { dice.instant(levels) } else { NO_TIME };
         let columns = Columns {
@@ -81,11 +83,18 @@ impl Dice {
             last_accessed_at: self.column(len, rarely),
             access_count: self.column(len, |dice| dice.below(9) as u32),
             domain: self.column(len, |dice| dice.pick(&[0, NO_LABEL])),
-            group: self.column(len, |dice| dice.pick(&[0, 1, NO_LABEL])),
+            // A drawer keeps its group when it is replaced.
+            group: Some(groups),
             pinned: self.column(len, |dice| (dice.below(500) == 0).into()),
             expires_at: self.column(len, rarely),
         };
-        Batch { ids, columns, domains: texts(["slow"]), groups: Keys::Ints(vec![7, 8]) }
+        Batch {
+            ids,
+            columns,
+            domains: texts(["slow"]),
+            groups: Keys::Ints(vec![7, 8]),
+            is_meant_ungrouped: true,
+        }
     }
 }
 
@@ -95,8 +104,19 @@ fn texts<const N: usize>(names: [&str; N]) -> Keys {
     keys
 }
 
-fn config(decay: Decay, age_from: AgeFrom, half_lives: Vec<(String, f64)>) -> Config {
-    Config { rules: Arc::new(DrawerRules::new(decay, age_from, half_lives)), owner: Arc::new(()) }
+/// The defaults.
+pub(crate) fn settings() -> DecaySettings {
+    DecaySettings {
+        half_life_days: HalfLife(90.0),
+        floor: 0.05,
+        access_boost: 0.05,
+        access_boost_cap: 0.3,
+        curve: "exponential".into(),
+        exponent: 1.0,
+        grace_days: 0.0,
+        domain_half_lives: None,
+        age_from: AgeFrom::CreatedAt,
+    }
 }
 
 /// Checks that every corner is exactly that of its rows, and returns those rows.
@@ -120,7 +140,7 @@ fn check_tree(tree: &Tree, drawers: &Drawers, holds: impl Fn(Row) -> bool) {
     assert_eq!(rows, Vec::from_iter(expected));
 }
 
-fn check(index: &Index, dice: &mut Dice, levels: usize) {
+fn check(index: &Index, dice: &mut Dice, levels: usize) -> Result<()> {
     let Index { drawers, forest, .. } = index;
     check_tree(&forest.all, drawers, |_| true);
     for (tree, code) in forest.groups.iter().zip(0..) {
@@ -132,11 +152,13 @@ fn check(index: &Index, dice: &mut Dice, levels: usize) {
     for k in [1, 15, 300] {
         for filter in [Filter::default(), dice.filter(levels)] {
             let now = dice.instant(1000) * dice.pick(&[-1, 1, 1, 2, 100]);
-            let selection = index.select(&filter).unwrap();
+            let now = dice.pick(&[Moment::now(now), Moment::as_of(now)]);
+            let selection = index.select(&filter, now).unwrap();
             let searched = search(&drawers.table(now), &selection, k, usize::MAX).unwrap();
-            assert_eq!(searched, Some(index.scan(now, &selection, k).unwrap()));
+            assert_eq!(searched, Some(index.scan(now, &selection, k)?));
         }
     }
+    Ok(())
 }
 
 proptest! {
@@ -150,19 +172,19 @@ proptest! {
     #[test]
     fn the_search_equals_a_scan_through_any_writes(seed: [u8; 32], levels in prop::sample::select(vec![1, 5, 1 << 24])) {
         let dice = &mut Dice(TestRng::from_seed(RngAlgorithm::ChaCha, &seed));
-        let index = SharedIndex::new(dice.config());
+        let index = SharedIndex::new(Index::new(dice.config()));
         // Small writes change the trees in place; phases of them add and remove whole levels.
         for step in 0..400 {
             let most = if dice.below(100) == 0 { 3000 } else { 60 };
             let change = match dice.below(100) {
                 0 => Change::Configure(dice.config()),
-                1..20 => Change::Access { ids: dice.ids(most), at: dice.instant(levels), unknown: IfUnknown::Skip },
-                20..90 if step > 250 => Change::Remove(dice.ids(4 * most)),
-                _ => Change::Replace(dice.batch(most, levels)),
+                1..20 => Change::Access { ids: dice.ids(most), within: None, at: dice.instant(levels), unknown: IfUnknown::Skip },
+                20..90 if step > 250 => Change::Remove { ids: dice.ids(4 * most), within: None },
+                _ => Change::Add { batch: dice.batch(most, levels), replace: true },
             };
             index.write(|_| Ok(change)).unwrap();
             if step % 10 == 0 {
-                check(&index.read().unwrap(), dice, levels);
+                index.read_at_length(|index| check(index, dice, levels)).unwrap();
             }
         }
     }
@@ -180,14 +202,12 @@ fn a_search_reads_a_sliver_of_the_rows_at_any_instant() {
     };
     let all_equal = Columns { created_at: Some(vec![0; ROWS]), ..Columns::default() };
     for columns in [varied, all_equal] {
-        let decay = Decay { half_life_days: 90.0, access_boost: 0.05, ..dice.config().rules.decay };
-        let index = SharedIndex::new(config(decay, AgeFrom::CreatedAt, Vec::new()));
         let ids = Keys::Ints((0..ROWS as i64).collect());
-        index.write(|_| Ok(Change::Add(Batch { ids, columns, ..Batch::default() }))).unwrap();
-        let index = index.read().unwrap();
-        let everything = index.select(&Filter::default()).unwrap();
+        let batch = Batch { ids, columns, ..Batch::default() };
+        let index = Index::from_batch(Config::of(settings()).unwrap(), batch).unwrap();
+        let everything = index.select(&Filter::default(), Moment::now(0)).unwrap();
         for days in [-50, 200, 400, 1000, 100_000] {
-            let table = index.drawers.table(days * MICROS_PER_DAY);
+            let table = index.drawers.table(Moment::now(days * MICROS_PER_DAY));
             let found = search(&table, &everything, 15, ROWS / 100).unwrap();
             assert!(found.is_some(), "read over 1% of the rows on day {days}");
         }

@@ -87,7 +87,10 @@ impl<'a> Cell<'a> {
         let (mut text, mut problem) = (None, problem.to_owned());
         let mut show = |shown: &dyn std::fmt::Display| problem = format!("({shown}) {problem}");
         match *self {
-            Self::Text(bytes) => text = Some(String::from_utf8_lossy(bytes).into_owned()),
+            // A message shows only the start.
+            Self::Text(bytes) => {
+                text = Some(String::from_utf8_lossy(&bytes[..bytes.len().min(400)]).into_owned())
+            }
             Self::Null => show(&"None"),
             Self::Bool(value) => show(&if value { "True" } else { "False" }),
             Self::Int(value) => show(&value),

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::layouts::DAMAGED;
-use super::time::{NO_TIME, Parsed, Unit};
+use super::time::{NO_TIME, Parsed, Unit, Zoneless};
 use super::{Bits, Cell, Element, Nulls, Rows, Strided, Text};
 
 #[derive(Clone, Debug)]
@@ -38,12 +38,14 @@ pub enum Column<'a> {
     },
     /// Pieces that are not empty, each with the row it starts at.
     Chunked(Vec<(usize, Self)>),
-    /// Typed timestamps. Those that are not `zoned` are readings of a wall clock.
+    /// Typed timestamps. Those that are `zoneless` are readings of a wall clock.
     Times {
         ticks: Box<Self>,
         unit: Unit,
-        zoned: bool,
+        zoneless: Option<Zoneless>,
     },
+    /// Instants as an index keeps them: microseconds in UTC, or [`NO_TIME`].
+    Micros(&'a [i64]),
     /// Durations, read as days.
     Days {
         ticks: Box<Self>,
@@ -83,11 +85,13 @@ impl Column<'_> {
                 let (start, chunk) = &chunks[chunk_of(chunks, row)];
                 chunk.cell(row - start, scratch)
             }
-            Self::Times { ticks, unit, zoned } => match ticks.whole(row) {
-                NO_TIME => Cell::Null,
-                ticks if *zoned => Cell::Time(Parsed::Instant(unit.micros(ticks))),
-                ticks => Cell::Time(Parsed::Local { wall: unit.micros(ticks), timed: false }),
+            Self::Times { ticks, unit, zoneless } => match (ticks.whole(row), *zoneless) {
+                (NO_TIME, _) => Cell::Null,
+                (ticks, None) => Cell::Time(Parsed::Instant(unit.micros(ticks))),
+                (ticks, Some(kind)) => Cell::Time(Parsed::Local { wall: unit.micros(ticks), kind }),
             },
+            Self::Micros(values) if values[row] == NO_TIME => Cell::Null,
+            Self::Micros(values) => Cell::Time(Parsed::Instant(values[row])),
             Self::Days { ticks, per_day } => match ticks.whole(row) {
                 NO_TIME => Cell::Null,
                 ticks => Cell::Real(ticks as f64 / per_day),
@@ -113,7 +117,7 @@ impl Column<'_> {
             Self::U8(_) | Self::U16(_) | Self::U32(_) => Some(Element::Unsigned),
             Self::Bools(_) | Self::Bits(_) => Some(Element::Bool),
             Self::Text(_) => Some(Element::Unicode),
-            Self::Cells(_) | Self::Opaque(_) | Self::Times { .. } => None,
+            Self::Cells(_) | Self::Opaque(_) | Self::Times { .. } | Self::Micros(_) => None,
             _ => match self.innermost() {
                 Self::Strided(strided) => Some(strided.element),
                 values => values.element(),

@@ -9,9 +9,9 @@ use crate::memory;
 use crate::simd::prefetch_at;
 
 const MAX_KEY_BYTES: usize = 1024;
-pub const NOT_A_DOMAIN: &str = "is not text; give domains as str";
+pub const NOT_TEXT: &str = "is not text; give it as str";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Key<'a> {
     Int(i64),
     /// Text that is a UUID as Python writes one, and so can be written back from 16 bytes.
@@ -66,7 +66,7 @@ impl<'a> Key<'a> {
         }
     }
 
-    pub(crate) fn unknown(&self) -> Error {
+    pub fn unknown(&self) -> Error {
         match *self {
             Self::Int(key) => Error::UnknownInteger(key),
             _ => Error::UnknownText(self.with_text(str::to_owned)),
@@ -106,6 +106,12 @@ pub enum Keys {
 }
 
 impl Keys {
+    pub fn one(key: Key) -> Self {
+        let mut keys = Self::Unset;
+        keys.push(key);
+        keys
+    }
+
     /// Text keys as they are saved; `None` if `ends` do not cut `text` into valid keys.
     pub(crate) fn unpack(text: &[u8], ends: &[u64]) -> Option<Self> {
         let (mut keys, mut start) = (Self::Uuids(Vec::new()), 0);
@@ -167,7 +173,7 @@ impl Keys {
     }
 
     #[inline]
-    pub(crate) fn accepts(&self, key: Key) -> bool {
+    pub fn accepts(&self, key: Key) -> bool {
         matches!(self, Self::Unset) || matches!(self, Self::Ints(_)) == matches!(key, Key::Int(_))
     }
 
@@ -195,13 +201,14 @@ impl Keys {
 
     /// As [`push`](Self::push), for a list that may outgrow the memory.
     #[inline]
-    pub(crate) fn try_push(&mut self, key: Key) -> Result<()> {
+    pub fn try_push(&mut self, key: Key) -> Result<()> {
         match (&mut *self, key) {
             (Self::Ints(keys), _) => keys.try_reserve(1)?,
             (Self::Uuids(keys), Key::Text(_)) => memory::ensure(keys.len() * 3 * UUID_AS_TEXT)?,
             (Self::Uuids(keys), _) => keys.try_reserve(1)?,
             (Self::Texts { text, ends }, _) => {
-                text.try_reserve(MAX_KEY_BYTES).and(ends.try_reserve(1))?;
+                text.try_reserve(if let Key::Text(key) = key { key.len() } else { UUID_AS_TEXT })
+                    .and(ends.try_reserve(1))?;
             }
             (Self::Unset, _) => {}
         }
@@ -216,7 +223,7 @@ impl Keys {
         texts
     }
 
-    /// A copy with room for `more`, unless this list has that room.
+    /// A copy with capacity for `more`, unless this list has it.
     pub(crate) fn grown_for(&self, more: &Self) -> Result<Option<Self>> {
         let text_bytes = more.bytes().max(more.len() * UUID_AS_TEXT);
         Ok(match (self, more) {
@@ -234,9 +241,12 @@ impl Keys {
                 {
                     return Ok(None);
                 }
-                let mut roomy = String::new();
-                roomy.try_reserve_exact(memory::next_capacity(text.len() + text_bytes))?;
-                Some(Self::Texts { text: roomy + text, ends: memory::with_room(ends, more.len())? })
+                let mut larger = String::new();
+                larger.try_reserve_exact(memory::next_capacity(text.len() + text_bytes))?;
+                Some(Self::Texts {
+                    text: larger + text,
+                    ends: memory::with_spare(ends, more.len())?,
+                })
             }
         })
     }
@@ -256,13 +266,31 @@ impl Keys {
         }
     }
 
+    /// As [`select`](Self::select), for more keys than may fit in memory.
+    pub fn try_select(&self, places: impl ExactSizeIterator<Item = usize>) -> Result<Self> {
+        Ok(match self {
+            Self::Unset => Self::Unset,
+            Self::Ints(keys) => Self::Ints(memory::collect(places.map(|at| keys[at]))?),
+            Self::Uuids(keys) => Self::Uuids(memory::collect(places.map(|at| keys[at]))?),
+            Self::Texts { .. } => {
+                let mut selected = Self::Uuids(Vec::new());
+                for at in places {
+                    selected.try_push(self.get(at))?;
+                }
+                selected
+            }
+        })
+    }
+
+    pub(crate) fn try_clone(&self) -> Result<Self> {
+        let Self::Texts { text, ends } = self else { return self.try_select(0..self.len()) };
+        let mut copy = String::new();
+        copy.try_reserve_exact(text.len())?;
+        Ok(Self::Texts { text: copy + text, ends: memory::copy(ends)? })
+    }
+
     /// Checks that `others` are of this list's kind. `row` is where the first of them came from.
-    pub(crate) fn check_kind(
-        &self,
-        name: &'static str,
-        others: &Self,
-        row: Option<usize>,
-    ) -> Result<()> {
+    pub fn check_kind(&self, name: &'static str, others: &Self, row: Option<usize>) -> Result<()> {
         let Some(key) = others.iter().next().filter(|&key| !self.accepts(key)) else {
             return Ok(());
         };

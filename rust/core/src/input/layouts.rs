@@ -170,10 +170,14 @@ impl Strided<'_> {
     }
 }
 
-/// The nearest float, as Python's `float(Decimal)` gives; with no places, the integer itself.
+/// A whole number exactly, as it may be a key. Any other is the nearest float, as Python's
+/// `float(Decimal)` gives.
 fn decimal(digits: i128, places: i8) -> Cell<'static> {
+    let one = u32::try_from(places).ok().and_then(|places| 10i128.checked_pow(places));
+    if let Some(one) = one.filter(|one| digits % one == 0) {
+        return Cell::integer(digits / one);
+    }
     match places {
-        0 => Cell::integer(digits),
         // Both sides are exact, so the one rounding is the division's.
         1..=19 if digits.unsigned_abs() < 1 << 53 => {
             Cell::Real(digits as i64 as f64 / 10u64.pow(places as u32) as f64)

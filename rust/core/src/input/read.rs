@@ -6,7 +6,7 @@ use num_traits::AsPrimitive;
 
 use super::column::for_each_piece;
 use super::layouts::DAMAGED;
-use super::{Bits, Buffer, Cell, Column, Element, Nulls, Result, Rows, Strided, blocks};
+use super::{Bits, Buffer, Cell, Column, Element, Key, Keys, Nulls, Result, Rows, Strided, blocks};
 use crate::simd::{prefetch_at, vectorized, zip_streaming};
 
 /// A type that blocks are read as.
@@ -74,7 +74,7 @@ impl Column<'_> {
     /// A block of a column of integers as `i64`, likewise.
     #[inline]
     pub(crate) fn integers<'s>(&'s self, rows: &Rows, buffer: &'s mut Buffer<i64>) -> &'s [i64] {
-        if let (Self::I64(values), Rows::Run(run)) = self.narrow_to(rows) {
+        if let (Self::I64(values) | Self::Micros(values), Rows::Run(run)) = self.narrow_to(rows) {
             return &values[run];
         }
         let out = buffer.take(rows.len());
@@ -92,7 +92,7 @@ impl Column<'_> {
             (Self::I8(values), _) => convert(values, rows, out, T::of),
             (Self::I16(values), _) => convert(values, rows, out, T::of),
             (Self::I32(values), _) => convert(values, rows, out, T::of),
-            (Self::I64(values), _) => convert(values, rows, out, T::of),
+            (Self::I64(values) | Self::Micros(values), _) => convert(values, rows, out, T::of),
             (Self::U8(values), _) => convert(values, rows, out, T::of),
             (Self::U16(values), _) => convert(values, rows, out, T::of),
             (Self::U32(values), _) => convert(values, rows, out, T::of),
@@ -183,6 +183,27 @@ impl Column<'_> {
         }
     }
 
+    /// Adds the cells of these rows to `keys`, for as long as they are integers or text of its kind.
+    /// Returns how many were.
+    pub fn append_keys(&self, rows: &[usize], keys: &mut Keys) -> Result<usize> {
+        if let (Self::I64(_), Keys::Unset) = (self, &keys) {
+            *keys = Keys::Ints(Vec::new());
+        }
+        if let (Self::I64(values), Keys::Ints(keys)) = (self, &mut *keys) {
+            keys.try_reserve(rows.len())?;
+            keys.extend(rows.iter().map(|&row| values[row]));
+            return Ok(rows.len());
+        }
+        let scratch = &mut Vec::new();
+        for (done, &row) in rows.iter().enumerate() {
+            match Key::of(self.cell(row, scratch), false) {
+                Ok(Some(key)) if keys.accepts(key) => keys.try_push(key)?,
+                _ => return Ok(done),
+            }
+        }
+        Ok(rows.len())
+    }
+
     /// The rows among the first `len` that are null, NaN or blank.
     pub fn null_rows(&self, len: usize) -> Result<Vec<usize>> {
         let (mut found, mut buffer) = (Vec::new(), Buffer::default());
@@ -202,9 +223,8 @@ impl Column<'_> {
             && self.any_number(rows, test)
     }
 
-    /// Whether any value of a block passes `test`, which no null may.
     #[inline]
-    pub(crate) fn any_number(&self, rows: &Rows, test: impl Fn(f64) -> bool + Copy) -> bool {
+    fn any_number(&self, rows: &Rows, test: impl Fn(f64) -> bool + Copy) -> bool {
         #[inline]
         fn any<T: Copy + Into<f64>>(values: &[T], test: impl Fn(f64) -> bool) -> bool {
             vectorized(

@@ -10,7 +10,9 @@ use crate::simd::{self, LANES, zip_streaming};
 pub enum Rule {
     Finite,
     NonNegative,
-    /// A number that is not negative, or a boolean.
+    /// A distance that is below zero by no more than a store's rounding.
+    NearlyNonNegative,
+    /// A finite number, or a boolean.
     Grade,
     Share,
     HalfLife,
@@ -25,8 +27,9 @@ impl Rule {
         let narrow = value as f32;
         let whole = || value >= 2f64.powi(53) || value == value as u64 as f64;
         match self {
-            Self::Finite => narrow.is_finite(),
-            Self::NonNegative | Self::Grade => value >= 0.0 && narrow.is_finite(),
+            Self::Finite | Self::Grade => narrow.is_finite(),
+            Self::NearlyNonNegative => value >= -1e-3 && narrow.is_finite(),
+            Self::NonNegative => value >= 0.0 && narrow.is_finite(),
             Self::Share => value >= 0.0 && narrow <= 1.0,
             Self::HalfLife => narrow > 0.0 && narrow.is_finite() || value == f64::INFINITY,
             Self::Count => narrow.is_finite() && whole(),
@@ -41,11 +44,15 @@ impl Rule {
         matches!(self, Self::Flag | Self::Grade)
     }
 
-    fn advice(self) -> &'static str {
+    pub fn advice(self) -> &'static str {
         match self {
             Self::Finite => "give a finite number that float32 can hold",
             Self::NonNegative => "give a finite number >= 0 that float32 can hold",
-            Self::Grade => "give a number >= 0, or True or False",
+            Self::NearlyNonNegative => {
+                "metric=\"inverse\" takes only finite distances >= 0, so give the store's own \
+                metric, such as \"negative_inner_product\""
+            }
+            Self::Grade => "give a finite number, or True or False",
             Self::Share => "give a number in [0, 1] (rescale other scales: divide 1-10 by 10)",
             Self::HalfLife => "give days > 0 that float32 can hold, or inf to never fade",
             Self::Count => "give a whole number >= 0",
@@ -106,8 +113,8 @@ impl BitRange {
 impl Input {
     pub const fn new(name: &'static str, rule: Rule) -> Self {
         let (least, most) = match rule {
-            Rule::Finite => (f32::MIN, f32::MAX),
-            Rule::NonNegative | Rule::Grade | Rule::Count => (0.0, f32::MAX),
+            Rule::Finite | Rule::Grade => (f32::MIN, f32::MAX),
+            Rule::NonNegative | Rule::NearlyNonNegative | Rule::Count => (0.0, f32::MAX),
             Rule::Share | Rule::Flag => (0.0, 1.0),
             Rule::HalfLife => (1e-20, f32::INFINITY),
             Rule::Source => (0.0, 4.0),

@@ -74,9 +74,18 @@ pub fn fit_rate(discount: Discount, choices: &[Choice]) -> Result<RateFit> {
             "is less than sooner_delay; swap the two options",
         ));
     }
+    if let Some(row) =
+        choices.iter().position(|choice| choice.sooner_amount * choice.later_amount < 0.0)
+    {
+        let problem =
+            "and sooner_amount are a gain and a loss; give two gains (>= 0) or two losses (<= 0)";
+        return Err(Error::input("later_amount", Some(row), problem));
+    }
+    // No rate makes anyone wait for a smaller gain, or hurry to a greater loss.
     let is_smaller = |choice: &Choice| choice.later_amount.abs() < choice.sooner_amount.abs();
-    if choices.iter().all(is_smaller) && choices.iter().any(|choice| choice.chose_later) {
-        let problem = "is less than sooner_amount in every choice; give sooner_amount first";
+    let took_the_worse = |choice: &Choice| choice.chose_later == (choice.sooner_amount > 0.0);
+    if choices.iter().all(is_smaller) && choices.iter().any(took_the_worse) {
+        let problem = "is smaller than sooner_amount in every choice; give sooner_amount first";
         return Err(Error::input("later_amount", None, problem));
     }
     memory::ensure(16 * choices.len())?;
@@ -98,6 +107,9 @@ pub fn fit_rate(discount: Discount, choices: &[Choice]) -> Result<RateFit> {
             to matter in some and short enough not to in others";
         return Err(Error::input("chose_later", None, problem));
     }
+    // An estimate that runs off to infinity is of no use as a rate. Its interval's lower end is.
+    let rate = if fit.rate == f64::INFINITY { fit.low } else { fit.rate };
+    fit.rate = rate.min(f32::MAX.into());
     if fit.sensitivity.is_finite() {
         // A choice between equals contradicts no rate.
         let predicted = |choice: &&Choice| match choice.line(discount) {

@@ -26,15 +26,24 @@ pub struct Ledger {
     /// The order of creation, which slots lose.
     serials: Vec<u64>,
     created: u64,
-    /// The delays before the last [`advance`](Self::advance).
-    earlier_delays: Vec<f64>,
+    /// The most by which rounding can have made each delay differ from its true value.
+    drifts: Vec<f64>,
+    /// The columns as [`preview`](Self::preview) found that they will be.
+    next: Next,
 }
 
-/// A reward that can be put back.
-pub struct Removed {
-    terms: Terms,
-    pub domain: u32,
-    serial: u64,
+#[derive(Default)]
+struct Next {
+    has_time_passed: bool,
+    delays: Vec<f64>,
+    values: Vec<f64>,
+    drifts: Vec<f64>,
+}
+
+/// The slots that a tick removes, each in order of creation.
+pub struct Leaving {
+    pub matured: Vec<usize>,
+    pub pruned: Vec<usize>,
 }
 
 impl Ledger {
@@ -48,7 +57,8 @@ impl Ledger {
             domains: Vec::new(),
             serials: Vec::new(),
             created: 0,
-            earlier_delays: Vec::new(),
+            drifts: Vec::new(),
+            next: Next::default(),
         }
     }
 
@@ -60,9 +70,18 @@ impl Ledger {
         self.discount
     }
 
-    /// Makes room for `more` rewards.
+    /// The same, as they will be after the last [`preview`](Self::preview).
+    pub fn next_terms(&self, slot: usize) -> Terms {
+        let delays = if self.next.has_time_passed { &self.next.delays } else { &self.delays };
+        Terms { delay: delays[slot], ..self.terms(slot) }
+    }
+
+    fn floats(&mut self) -> [&mut Vec<f64>; 5] {
+        [&mut self.amounts, &mut self.delays, &mut self.rates, &mut self.values, &mut self.drifts]
+    }
+
     pub fn reserve(&mut self, more: usize) -> Result<()> {
-        for column in [&mut self.amounts, &mut self.delays, &mut self.rates, &mut self.values] {
+        for column in self.floats() {
             column.try_reserve(more)?;
         }
         Ok(self.domains.try_reserve(more).and(self.serials.try_reserve(more))?)
@@ -73,45 +92,29 @@ impl Ledger {
         self.delays.push(delay);
         self.rates.push(rate);
         self.values.push(terms.value(self.discount));
+        self.drifts.push(0.0);
         self.domains.push(domain);
         self.serials.push(self.created);
         self.created += 1;
     }
 
     pub fn set(&mut self, slot: usize, terms: Terms) {
-        Terms { amount: self.amounts[slot], delay: self.delays[slot], rate: self.rates[slot] } =
-            terms;
+        if terms.delay != self.delays[slot] {
+            self.drifts[slot] = 0.0;
+        }
+        self.amounts[slot] = terms.amount;
+        self.delays[slot] = terms.delay;
+        self.rates[slot] = terms.rate;
         self.values[slot] = terms.value(self.discount);
     }
 
-    pub fn swap_remove(&mut self, slot: usize) -> Removed {
-        let terms = self.terms(slot);
-        for column in [&mut self.amounts, &mut self.delays, &mut self.rates, &mut self.values] {
+    /// Returns the reward's domain.
+    pub fn swap_remove(&mut self, slot: usize) -> u32 {
+        for column in self.floats() {
             column.swap_remove(slot);
         }
-        Removed {
-            terms,
-            domain: self.domains.swap_remove(slot),
-            serial: self.serials.swap_remove(slot),
-        }
-    }
-
-    /// Undoes the latest [`swap_remove`](Self::swap_remove).
-    pub fn put_back(&mut self, slot: usize, removed: Removed) {
-        let last = self.values.len();
-        self.push(removed.terms, removed.domain);
-        self.serials[last] = removed.serial;
-        for column in [&mut self.amounts, &mut self.delays, &mut self.rates, &mut self.values] {
-            column.swap(slot, last);
-        }
-        self.domains.swap(slot, last);
-        self.serials.swap(slot, last);
-    }
-
-    /// Undoes an [`advance`](Self::advance) in which time passed, if nothing has changed since.
-    pub fn rewind(&mut self) {
-        std::mem::swap(&mut self.delays, &mut self.earlier_delays);
-        (0..self.values.len()).for_each(|slot| self.set(slot, self.terms(slot)));
+        self.serials.swap_remove(slot);
+        self.domains.swap_remove(slot)
     }
 
     fn blocks(&self) -> impl Iterator<Item = Range<usize>> + use<> {
@@ -177,59 +180,83 @@ impl Ledger {
         (rate_sum.total(), value_sum.total(), reached)
     }
 
-    /// Lets time pass. Returns the slots that fell due and those now worth less than `min_value`,
-    /// each in order of creation, for the caller to remove.
-    pub fn advance(&mut self, elapsed: f64, min_value: f64) -> Result<(Vec<usize>, Vec<usize>)> {
-        let len = self.values.len();
-        // Untouched room costs nothing, and nothing can fail once time has passed.
-        let (mut due, mut worthless) = (memory::with_capacity(len)?, memory::with_capacity(len)?);
-        if elapsed > 0.0 {
-            self.earlier_delays.try_reserve(len.saturating_sub(self.earlier_delays.len()))?;
-            self.earlier_delays.resize(len, 0.0);
-            std::mem::swap(&mut self.delays, &mut self.earlier_delays);
+    /// Works out a tick, and changes no reward. [`commit`](Self::commit) makes it so.
+    pub fn preview(&mut self, elapsed: f64, min_value: f64) -> Result<Leaving> {
+        let (len, has_time_passed) = (self.values.len(), elapsed > 0.0);
+        self.next.has_time_passed = has_time_passed;
+        if has_time_passed {
+            for column in [&mut self.next.delays, &mut self.next.values, &mut self.next.drifts] {
+                column.try_reserve(len.saturating_sub(column.len()))?;
+                column.resize(len, 0.0);
+            }
         }
+        let (mut matured, mut pruned) = (Vec::new(), Vec::new());
         for block in self.blocks() {
-            let any_due = elapsed > 0.0 && self.shorten(block.clone(), elapsed);
-            let values = &self.values[block.clone()];
+            let any_due = has_time_passed && self.shorten(block.clone(), elapsed);
+            let values = if has_time_passed { &self.next.values } else { &self.values };
             let any_worthless = vectorized(
                 #[inline(always)]
-                || values.iter().fold(false, |any, &value| any | (value < min_value)),
+                || {
+                    values[block.clone()]
+                        .iter()
+                        .fold(false, |any, &value| any | (value < min_value))
+                },
             );
             if any_due || any_worthless {
                 for slot in block {
-                    if any_due && self.delays[slot] == 0.0 {
-                        due.push(slot);
-                    } else if self.values[slot] < min_value {
-                        worthless.push(slot);
+                    if any_due && self.next.delays[slot] == 0.0 {
+                        memory::push(&mut matured, slot)?;
+                    } else if values[slot] < min_value {
+                        memory::push(&mut pruned, slot)?;
                     }
                 }
             }
         }
-        self.sort_by_creation(&mut due);
-        self.sort_by_creation(&mut worthless);
-        Ok((due, worthless))
+        self.sort_by_creation(&mut matured);
+        self.sort_by_creation(&mut pruned);
+        Ok(Leaving { matured, pruned })
+    }
+
+    /// Lets the time of the last preview pass. Nothing may have changed since.
+    pub fn commit(&mut self) {
+        if std::mem::take(&mut self.next.has_time_passed) {
+            debug_assert_eq!(self.next.delays.len(), self.delays.len());
+            std::mem::swap(&mut self.delays, &mut self.next.delays);
+            std::mem::swap(&mut self.values, &mut self.next.values);
+            std::mem::swap(&mut self.drifts, &mut self.next.drifts);
+        }
     }
 
     pub fn sort_by_creation(&self, slots: &mut [usize]) {
         slots.sort_unstable_by_key(|&slot| self.serials[slot]);
     }
 
-    /// Takes `elapsed` off a block's delays, and says whether any reached zero.
+    /// Writes a block's next columns, and says whether any delay reached zero.
+    ///
+    /// A reward is due once what is left of its delay could be rounding alone: ten ticks of 0.1 leave
+    /// 1e-16 of 1.
     fn shorten(&mut self, block: Range<usize>, elapsed: f64) -> bool {
-        let discount = self.discount;
-        let fixed = self.amounts[block.clone()]
-            .iter()
-            .zip(&self.rates[block.clone()])
-            .zip(&self.earlier_delays[block.clone()]);
-        let changing = self.delays[block.clone()].iter_mut().zip(&mut self.values[block]);
+        // A saved tracker keeps no drifts. This allows for those of some thousand ticks.
+        let (least_drift, discount) = (elapsed * 4e-10, self.discount);
+        let [amounts, rates, delays, drifts] =
+            [&self.amounts, &self.rates, &self.delays, &self.drifts]
+                .map(|column| &column[block.clone()]);
+        let [next_delays, next_values, next_drifts] =
+            [&mut self.next.delays, &mut self.next.values, &mut self.next.drifts]
+                .map(|column| &mut column[block.clone()]);
+        let now = amounts.iter().zip(rates).zip(delays.iter().zip(drifts));
+        let next = next_delays.iter_mut().zip(next_values).zip(next_drifts);
         vectorized(
             #[inline(always)]
             move || {
                 let mut any_due = false;
-                for (((&amount, &rate), &earlier), (delay, value)) in fixed.zip(changing) {
-                    let due = earlier <= elapsed;
-                    any_due |= due;
-                    *delay = if due { 0.0 } else { earlier - elapsed };
+                for (((&amount, &rate), (&before, &drift)), ((delay, value), next_drift)) in
+                    now.zip(next)
+                {
+                    *next_drift = drift + f64::EPSILON * before;
+                    let is_due = before - elapsed <= *next_drift + least_drift;
+                    any_due |= is_due;
+                    *delay = if is_due { 0.0 } else { before - elapsed };
                     *value = Terms { amount, delay: *delay, rate }.value(discount);
                 }
                 any_due

@@ -5,5 +5,5 @@ mod ledger;
 mod preference;
 
 pub use fit::{Choice, RateFit, fit_rate};
-pub use ledger::{Ledger, Removed};
+pub use ledger::{Leaving, Ledger};
 pub use preference::{Terms, preference, reversal};

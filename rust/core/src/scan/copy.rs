@@ -40,7 +40,7 @@ pub fn copy_instants(instants: &Instants, len: usize) -> Result<Vec<i64>> {
     let (mut values, field) = (memory::zeroed(len)?, instants.field);
     let filled = driver::fill(&mut values, BLOCK, |buffers, run, out| {
         out.copy_from_slice(instants.block(&Rows::Run(run.clone()), buffers)?.0);
-        let valid = out.iter().all(|&at| field.settle(at) == Some(at));
+        let valid = out.iter().all(|&at| field.kept(at) == Some(at));
         if valid { Ok(()) } else { Err(changed(field.name(), run.start)) }
     });
     filled.or_else(|error| instants.check_column(len).and(Err(error)))?;

@@ -58,17 +58,19 @@ impl<'a, T> Iterator for Stretches<'a, T> {
 }
 
 /// Calls `visit` on every block of `len` rows, and returns the state that each thread built up.
+/// A row takes `cost` times as long as in a plain scan.
 ///
 /// Tables are usually in time order, so a top-k from the front would beat its threshold again and
 /// again. Stretches are therefore visited in a scattered order, the last first.
 pub(crate) fn visit<State: Send>(
     len: usize,
+    cost: usize,
     start: impl Fn() -> State + Sync,
     visit: impl Fn(&mut State, Range<usize>) -> Result<()> + Sync,
 ) -> Result<Vec<State>> {
-    let stretch = stretch(len);
+    let stretch = (stretch(len * cost) / cost).next_multiple_of(BLOCK);
     let queue = Mutex::new(scattered(len.div_ceil(stretch)).map(|place| place * stretch));
-    let states = threads::share(len, || {
+    let states = threads::share(len * cost, || {
         let mut state = start();
         while let Some(start) = claim(&queue) {
             blocks(start..len.min(start + stretch)).try_for_each(|rows| visit(&mut state, rows))?;
@@ -100,7 +102,7 @@ pub(crate) fn collect<Scratch: Default + Send>(
     if rest == 0 {
         return Ok(());
     }
-    collector.truncate_to_k();
+    collector.truncate_if_cheap(len);
     if rest <= stretch(rest) {
         let backwards = (0..rest).step_by(BLOCK).rev().map(|start| start..start + BLOCK);
         return backwards
@@ -108,7 +110,8 @@ pub(crate) fn collect<Scratch: Default + Send>(
             .try_for_each(|rows| offer(&mut scratch, rows, collector));
     }
     let start = || (Scratch::default(), collector.fork());
-    let found = visit(rest, start, |(scratch, collector), rows| offer(scratch, rows, collector))?;
+    let found =
+        visit(rest, 1, start, |(scratch, collector), rows| offer(scratch, rows, collector))?;
     found.into_iter().try_for_each(|(mut scratch, other)| {
         collector.merge(other)?;
         offer(&mut scratch, 0..0, collector)
@@ -116,7 +119,7 @@ pub(crate) fn collect<Scratch: Default + Send>(
 }
 
 /// Each of `0..count` once: the last first, then ever finer steps across the whole range.
-fn scattered(count: usize) -> impl Iterator<Item = usize> {
+pub(crate) fn scattered(count: usize) -> impl Iterator<Item = usize> {
     let span = count.next_power_of_two();
     (0..span)
         .map(move |step| step.reverse_bits().unbounded_shr(usize::BITS - span.ilog2()))

@@ -148,7 +148,7 @@ impl<const N: usize, F: Rankable<N>> Kernel<'_, N, Clamped<F>> {
             {
                 WHERE.require_column(keep, run.end)?;
             }
-            let rows = pruner.candidates(run, collector.least_unclamped(), |rows, bounds| {
+            let rows = pruner.candidates(run, collector.threshold().unclamped(), |rows, bounds| {
                 upper_bounds(formula, &self.block_inputs(rows, buffers)?, bounds)
             });
             if rows.len() == 0 {

@@ -17,18 +17,6 @@ pub struct Candidate {
 }
 
 impl Candidate {
-    /// A row that is left out has `scores` below those of any other.
-    #[inline(always)]
-    pub(crate) fn absent_unless(self, present: bool) -> Self {
-        Self { scores: self.scores * u64::from(present), ..self }
-    }
-
-    /// The score and the value before clamping, as one number that sorts as they do.
-    #[inline(always)]
-    pub(crate) fn scores(&self) -> u64 {
-        self.scores
-    }
-
     /// Below every row that scores at least `score`.
     pub(crate) fn below(score: f32) -> Self {
         Self::new(score, f32::NEG_INFINITY, i64::MIN, usize::MAX)
@@ -44,12 +32,17 @@ impl Candidate {
         from_ordered((self.scores >> 32) as u32)
     }
 
-    fn unclamped(&self) -> f32 {
+    pub(crate) fn unclamped(&self) -> f32 {
         from_ordered(self.scores as u32)
     }
 
     pub fn position(&self) -> usize {
         self.position.0
+    }
+
+    /// The same row, with its position counted another way.
+    pub fn at(self, position: usize) -> Self {
+        Self { position: Reverse(position), ..self }
     }
 }
 
@@ -104,6 +97,8 @@ pub(crate) struct Collector {
     kept: Vec<Candidate>,
     /// What a candidate must beat: the k-th best at the last truncation.
     threshold: Candidate,
+    /// How many of `kept` [`newcomers`](Self::newcomers) has given.
+    listed: usize,
 }
 
 impl Collector {
@@ -113,7 +108,7 @@ impl Collector {
         } else {
             Candidate::below(min_score)
         };
-        Self { k, kept: Vec::with_capacity(2 * k.min(128)), threshold }
+        Self { k, kept: Vec::with_capacity(2 * k.min(128)), threshold, listed: 0 }
     }
 
     #[inline]
@@ -121,9 +116,8 @@ impl Collector {
         *candidate > self.threshold
     }
 
-    /// What a row's score must reach.
-    pub fn least_score(&self) -> f32 {
-        self.threshold.score()
+    pub fn threshold(&self) -> &Candidate {
+        &self.threshold
     }
 
     /// Makes room for what `rows` more rows can add, so that offering them never allocates.
@@ -132,17 +126,14 @@ impl Collector {
         Ok(self.kept.try_reserve(rows.min(most))?)
     }
 
-    /// The positions of the best so far, in no order.
-    pub fn positions(&mut self) -> Result<Vec<usize>> {
-        self.truncate_to_k();
-        let mut positions = crate::memory::with_capacity(self.kept.len())?;
-        positions.extend(self.kept.iter().map(Candidate::position));
-        Ok(positions)
+    /// The rows that may be among the best, in no order.
+    pub fn kept(&self) -> &[Candidate] {
+        &self.kept
     }
 
-    /// What a row must reach before clamping, if scores are only clamped and not blended.
-    pub fn least_unclamped(&self) -> f32 {
-        self.threshold.unclamped()
+    /// Those that were kept since this was last asked and, after a truncation, the rest too.
+    pub fn newcomers(&mut self) -> &[Candidate] {
+        &self.kept[std::mem::replace(&mut self.listed, self.kept.len())..]
     }
 
     #[inline]
@@ -155,17 +146,25 @@ impl Collector {
         }
     }
 
+    /// Truncates if that costs less than a pass over `rows` rows, so that a stream stays linear.
+    pub fn truncate_if_cheap(&mut self, rows: usize) {
+        if self.k <= rows {
+            self.truncate_to_k();
+        }
+    }
+
     /// Raises the threshold to the k-th best so far.
-    pub fn truncate_to_k(&mut self) {
+    fn truncate_to_k(&mut self) {
         if self.k > 0 && self.kept.len() >= self.k {
             self.threshold = *self.kept.select_nth_unstable_by(self.k - 1, |a, b| b.cmp(a)).1;
             self.kept.truncate(self.k);
+            self.listed = 0;
         }
     }
 
     /// An empty collector with the same threshold, for another thread.
     pub fn fork(&self) -> Self {
-        Self { kept: Vec::new(), ..*self }
+        Self { kept: Vec::new(), listed: 0, ..*self }
     }
 
     pub fn merge(&mut self, other: Self) -> Result<()> {
@@ -242,7 +241,7 @@ impl Collector {
             let (above, tied) = self.compare(simd, scores, unclamped);
             (any_above, any_tied) = (any_above | above, any_tied | tied);
         }
-        // Floors, caps and copies tie whole blocks with the threshold; settle those in one comparison.
+        // Floors, caps and copies tie whole blocks with the threshold; decide those in one comparison.
         any_above.any_true()
             || any_tied.any_true() && {
                 let (recency, position) = ties.best();
@@ -284,5 +283,73 @@ impl Collector {
         let above = scores.simd_gt(self.threshold.score())
             | level & unclamped.simd_gt(self.threshold.unclamped());
         (above, level & unclamped.simd_eq(self.threshold.unclamped()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    struct Recencies<'a>(&'a [i64], usize);
+
+    impl TieBreak for Recencies<'_> {
+        fn of(&self, slot: usize) -> (i64, usize) {
+            (self.0[slot], self.1 + slot)
+        }
+
+        fn best(&self) -> (i64, usize) {
+            (self.0.iter().copied().max().unwrap_or(0), self.1)
+        }
+    }
+
+    #[test]
+    fn the_order_is_score_then_unclamped_then_recency_then_position() {
+        let rising = [
+            Candidate::below(-1.0),
+            Candidate::new(-1.0, 0.0, 9, 0),
+            Candidate::new(-0.0, 0.5, 9, 0),
+            Candidate::new(0.0, 0.6, 1, 7),
+            Candidate::new(0.0, 0.6, 2, 8),
+            Candidate::new(0.0, 0.6, 2, 3),
+            Candidate::new(f32::MIN_POSITIVE, 0.0, 0, 9),
+        ];
+        assert!(rising.is_sorted_by(|a, b| a < b));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(0),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        /// Few levels make mass ties, and a score of 0 stands for a row that is left out.
+        #[test]
+        fn a_collector_gives_the_head_of_a_full_sort(
+            rows in prop::collection::vec((0..5u8, 0..3u8, 0..3i64), 0..600),
+            k in 0..80usize,
+            block in 1..300usize,
+            min_score in 0..4u8,
+        ) {
+            let scores = Vec::from_iter(rows.iter().map(|row| if row.0 == 0 { f32::NAN } else { row.0.into() }));
+            let unclamped = Vec::from_iter(rows.iter().map(|row| f32::from(row.1)));
+            let recencies = Vec::from_iter(rows.iter().map(|row| row.2));
+            let (mut collector, mut announced) = (Collector::new(k, min_score.into()), Vec::new());
+            for start in (0..rows.len()).step_by(block) {
+                let run = start..rows.len().min(start + block);
+                let ties = Recencies(&recencies[run.clone()], start);
+                collector.offer_block(&scores[run.clone()], &unclamped[run], &ties);
+                announced.extend_from_slice(collector.newcomers());
+            }
+            let all = (0..rows.len()).filter(|&row| scores[row] >= f32::from(min_score));
+            let mut expected = Vec::from_iter(all.map(|row| Candidate::new(scores[row], unclamped[row], recencies[row], row)));
+            expected.sort_by(|a, b| b.cmp(a));
+            expected.truncate(k);
+            prop_assert!(expected.iter().all(|winner| announced.contains(winner)));
+            prop_assert_eq!(collector.finish(), expected);
+        }
     }
 }

@@ -7,7 +7,7 @@
 use super::decay_inputs::{filled, origins};
 use super::domains::check_domains;
 use super::{Domains, Relevance, Scratch, Table};
-use crate::formulas::blend::Blended;
+use crate::formulas::blend::{Blended, Metric};
 use crate::formulas::decay::{ACCESS_COUNT, DrawerImportance, IMPORTANCE};
 use crate::input::time::{InstantBuffers, Scale, Window, latest_if_valid};
 use crate::input::{Buffer, Column, Rows};
@@ -71,14 +71,17 @@ impl Table<'_> {
             None => {
                 upper_bounds(&DrawerImportance(decay), &[importance, age, count, half_life], out)?
             }
-            Some(relevance @ Relevance { values, metric, blend }) => {
-                let given =
-                    BlockInput::of(&metric.input(), values, rows, &mut scratch.given_relevance)?;
+            Some(Relevance { values, metric, blend }) => {
+                let (input, buffer) = (metric.input(), &mut scratch.given_relevance);
+                let given = match metric {
+                    // The loop checks only that a score is finite.
+                    Metric::Inverse => {
+                        BlockInput::Floats(input.block(values, rows, buffer).ok()?.0)
+                    }
+                    _ => BlockInput::of(&input, values, rows, buffer)?,
+                };
                 let formula = Blended { decay, metric: *metric, blend: *blend };
-                let highest =
-                    upper_bounds(&formula, &[importance, age, count, half_life, given], out)?;
-                self.note_negative_distances(relevance, rows);
-                highest
+                upper_bounds(&formula, &[importance, age, count, half_life, given], out)?
             }
         };
         if let Some(keep) = &fields.keep {
@@ -99,8 +102,8 @@ impl Table<'_> {
         let (created_at, accesses) = (self.fields.created_at.as_ref()?, self.accesses());
         let expires_at = self.fields.expires_at.as_ref();
         accesses.or(expires_at)?;
-        let window = created_at.window(self.now)?;
-        if accesses.is_some_and(|accesses| accesses.window(self.now) != Some(window)) {
+        let window = created_at.window(self.moment.now)?;
+        if accesses.is_some_and(|accesses| accesses.window(self.moment.now) != Some(window)) {
             return None;
         }
         let created = created_at.unchecked(rows).filter(|created| created.is_complete)?;
@@ -124,15 +127,16 @@ impl Table<'_> {
             origins(
                 created_at.block(rows, created).ok()?.0,
                 accesses.block(rows, accessed).ok()?.0,
+                self.moment.horizon,
                 origin,
             )
-        } else if let Some(window) = created_at.window(self.now) {
+        } else if let Some(window) = created_at.window(self.moment.now) {
             return Some(BlockInput::Ages(created_at.ticks(rows, created), window));
-        } else if let Some(ages) = created_at.least_ages(self.now, rows, created, age) {
+        } else if let Some(ages) = created_at.least_ages(self.moment.now, rows, created, age) {
             return Some(BlockInput::Floats(ages));
         } else {
             created_at.block(rows, created).ok()?.0
         };
-        Some(BlockInput::Ages(micros, Window::around(self.now, Scale::MICROS)?))
+        Some(BlockInput::Ages(micros, Window::around(self.moment.now, Scale::MICROS)?))
     }
 }

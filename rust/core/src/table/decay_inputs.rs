@@ -22,6 +22,7 @@ pub(super) struct DecayBuffers {
 
 pub(super) struct DecayInputs<'s> {
     pub importance: &'s [f32],
+    pub created_at: &'s [i64],
     /// The instant that age counts from; [`NO_TIME`] if the creation time is missing.
     pub origin: &'s [i64],
     pub age: &'s [f32],
@@ -50,19 +51,19 @@ impl Table<'_> {
             Some(column) => IMPORTANCE.block(column, rows, &mut buffers.importance)?,
             None => (&*filled(&mut buffers.importance, len, 1.0), false),
         };
-        let (mut origin, no_time) = match &fields.created_at {
+        let (created_at, no_time) = match &fields.created_at {
             Some(column) => column.block(rows, &mut buffers.created_at)?,
             None => (&[NO_TIME; crate::input::BLOCK][..len], true),
         };
-        if let Some(accesses) = self.accesses() {
-            origin = origins(
-                origin,
-                accesses.block(rows, &mut buffers.last_accessed_at)?.0,
-                &mut buffers.origin,
-            );
-        }
+        let origin = match self.accesses() {
+            Some(accesses) => {
+                let (accessed_at, _) = accesses.block(rows, &mut buffers.last_accessed_at)?;
+                origins(created_at, accessed_at, self.moment.horizon, &mut buffers.origin)
+            }
+            None => created_at,
+        };
         let age = buffers.age.take(len);
-        ages(self.now, origin, age);
+        ages(self.moment.now, origin, age);
         let count = match &fields.access_count {
             Some(column) => ACCESS_COUNT.block_or_zero(column, rows, &mut buffers.count)?,
             None => filled(&mut buffers.count[0], len, 0.0),
@@ -85,7 +86,7 @@ impl Table<'_> {
         }
         self.apply_pins(rows, half_life, &mut buffers.pinned)?;
         let any_missing = no_importance || no_time;
-        Ok(DecayInputs { importance, origin, age, count, half_life, any_missing })
+        Ok(DecayInputs { importance, created_at, origin, age, count, half_life, any_missing })
     }
 
     pub(super) fn may_have_pins(&self, rows: &Rows) -> bool {
@@ -125,10 +126,11 @@ pub(super) fn filled(buffer: &mut Buffer<f32>, len: usize, value: f32) -> &mut [
     out
 }
 
-/// The instants that age counts from, when that is the last access. They may be in any one unit.
+/// The instants that age counts from, when that is the last access.
 pub(super) fn origins<'s>(
     created_at: &[i64],
     last_accessed_at: &[i64],
+    horizon: i64,
     buffer: &'s mut Buffer<i64>,
 ) -> &'s [i64] {
     let out = buffer.take(created_at.len());
@@ -138,7 +140,7 @@ pub(super) fn origins<'s>(
             for (out, (&created, &accessed)) in
                 out.iter_mut().zip(created_at.iter().zip(last_accessed_at))
             {
-                let origin = AgeFrom::LastAccessedAt.origin(created, accessed);
+                let origin = AgeFrom::LastAccessedAt.origin(created, accessed, horizon);
                 *out = if created == NO_TIME { NO_TIME } else { origin };
             }
         },

@@ -1,27 +1,48 @@
 //! How a domain finds its entry in a config: its half-life, or its discount rate.
 
 use hashbrown::HashMap;
+use hashbrown::hash_map::Entry;
 
 use crate::error::Result;
-use crate::input::{BLOCK, Cell, Column, NOT_A_DOMAIN, Rows, blocks};
+use crate::input::{BLOCK, Cell, Column, NOT_TEXT, Rows, blocks};
 use crate::scan::driver;
+
+type Entries = HashMap<Box<[u8]>, f64>;
 
 #[derive(Clone, Debug, Default)]
 pub struct DomainTable {
-    exact: HashMap<Box<[u8]>, f64>,
-    /// `None` where two domains fold to one name.
-    folded: HashMap<Box<[u8]>, Option<f64>>,
+    exact: Entries,
+    /// The domains that each caseless name stands for. It finds one only if there is no other.
+    caseless: HashMap<Box<[u8]>, Entries>,
 }
 
 impl DomainTable {
-    pub fn new(entries: Vec<(String, f64)>) -> Self {
+    pub fn new(entries: impl IntoIterator<Item = (String, f64)>) -> Self {
         let mut table = Self::default();
-        for (domain, value) in entries {
-            let entry = table.folded.entry(folded(&domain).into_bytes().into());
-            entry.and_modify(|known| *known = None).or_insert(Some(value));
-            table.exact.insert(domain.into_bytes().into(), value);
-        }
+        entries.into_iter().for_each(|(domain, value)| table.insert(&domain, value));
         table
+    }
+
+    pub fn insert(&mut self, domain: &str, value: f64) {
+        self.exact.insert(domain.as_bytes().into(), value);
+        let alike = self.caseless.entry(caseless(domain).into_bytes().into()).or_default();
+        alike.insert(domain.as_bytes().into(), value);
+    }
+
+    pub fn remove(&mut self, domain: &str) {
+        self.exact.remove(domain.as_bytes());
+        if let Entry::Occupied(mut alike) =
+            self.caseless.entry(caseless(domain).into_bytes().into())
+        {
+            alike.get_mut().remove(domain.as_bytes());
+            if alike.get().is_empty() {
+                alike.remove();
+            }
+        }
+    }
+
+    fn get_caseless(&self, name: &[u8]) -> Option<f64> {
+        self.caseless.get(name).filter(|alike| alike.len() == 1)?.values().next().copied()
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -36,13 +57,13 @@ impl DomainTable {
             return Some(value);
         }
         if domain.iter().all(|byte| byte.is_ascii_graphic() && !byte.is_ascii_uppercase()) {
-            return *self.folded.get(domain)?;
+            return self.get_caseless(domain);
         }
         let domain = str::from_utf8(domain).ok()?.trim();
         self.exact
             .get(domain.as_bytes())
             .copied()
-            .or_else(|| *self.folded.get(folded(domain).as_bytes())?)
+            .or_else(|| self.get_caseless(caseless(domain).as_bytes()))
     }
 
     /// Writes the entry of each domain in a block, or `default`. A cell that is not text is an error.
@@ -77,7 +98,7 @@ impl DomainTable {
 }
 
 /// Upper case first, which also makes "ß" and "ss" one.
-fn folded(domain: &str) -> String {
+fn caseless(domain: &str) -> String {
     match domain.trim() {
         domain if domain.is_ascii() => domain.to_ascii_lowercase(),
         domain => domain.to_uppercase().to_lowercase(),
@@ -95,7 +116,7 @@ pub(super) fn check_domains(column: &Column, rows: &Rows) -> Result<()> {
     for row in (0..rows.len()).map(|slot| rows.at(slot)).take_while(|_| !column.is_text()) {
         let cell = column.cell(row, scratch);
         if !is_domain(cell) {
-            return Err(cell.invalid("domain", Some(row), NOT_A_DOMAIN));
+            return Err(cell.invalid("domain", Some(row), NOT_TEXT));
         }
     }
     Ok(())

@@ -1,12 +1,15 @@
 //! How well settings rank labelled queries: nDCG, recall and reciprocal rank at `k`.
+//!
+//! Rows that only their position would separate count as the mean over all their orders, by the
+//! closed forms of McSherry and Najork (2008). So no measure depends on the order of a log's rows.
 
 use std::ops::Range;
 use std::sync::Mutex;
 
 use super::AgeFrom;
 use super::queries::{Queries, Query, discounted};
-use crate::formulas::blend::{Blend, Tilt};
-use crate::formulas::decay::{Decay, DrawerImportance, Factor};
+use crate::formulas::blend::{Blend, Blending};
+use crate::formulas::decay::{Decay, DrawerImportance};
 use crate::input::{BLOCK, Buffer};
 use crate::scan::threads::{self, claim};
 use crate::scan::{Candidate, evaluate};
@@ -17,7 +20,7 @@ const FEW_RELEVANT: usize = 32;
 /// Totals are whole numbers of this, so that the order of adding leaves no mark on them.
 const TOTAL_UNIT: f64 = 1.0 / (1u64 << 32) as f64;
 
-/// A way to rank. With no `blend`, it is by relevance alone, with ties in input order.
+/// A way to rank. With no `blend`, it is by relevance alone.
 #[derive(Clone, Copy)]
 pub struct Setting {
     pub decay: Decay,
@@ -36,9 +39,20 @@ pub struct Measures {
 struct Scratch {
     half_life: Buffer<f32>,
     unclamped: Buffer<f32>,
-    factor: Buffer<f32>,
+
     scores: Buffer<f32>,
     candidates: Vec<Candidate>,
+    hits: Vec<Hit>,
+}
+
+/// A relevant row that may be among the first `k`.
+#[derive(Clone, Copy)]
+struct Hit {
+    /// How many rows beat it.
+    above: usize,
+    /// How many are level with it, itself included.
+    tied: usize,
+    label: f64,
 }
 
 impl Queries {
@@ -54,17 +68,18 @@ impl Queries {
     }
 
     /// For each of `folds` folds and each setting, the sum of a measure over those of these queries
-    /// that are in the fold. Query `i` is in fold `i % folds`.
+    /// that `fold_of` puts in the fold.
     pub fn totals(
         &self,
         queries: Range<usize>,
         settings: &[Setting],
+        fold_of: &[u8],
         folds: usize,
         pick: fn(Measures) -> f64,
     ) -> Vec<f64> {
         let start = || vec![0u64; folds * settings.len()];
         let parts = self.for_all(queries, settings, start, |totals, query, setting, measures| {
-            totals[query % folds * settings.len() + setting] +=
+            totals[usize::from(fold_of[query]) * settings.len() + setting] +=
                 (pick(measures) / TOTAL_UNIT) as u64;
         });
         let total =
@@ -150,13 +165,9 @@ impl Queries {
         let scores = scratch.scores.take(len);
         match setting.blend {
             None => scores.copy_from_slice(relevance),
-            Some(Blend::Tilt { weight }) => {
-                _ = evaluate(&Tilt { decay, weight }, [relevance, unclamped], scores)
-            }
-            Some(Blend::WeightedSum(sum)) => {
-                let factor = scratch.factor.take(len);
-                evaluate(&Factor(decay), [age, half_life], factor);
-                evaluate(&sum, [relevance, factor, importance], scores);
+            Some(blend) => {
+                let inputs = [relevance, unclamped, importance, age, half_life];
+                evaluate(&Blending { decay, blend }, inputs, scores);
             }
         }
     }
@@ -180,50 +191,64 @@ impl Queries {
             &self.ages[setting.age_from as usize].origin[query.rows.clone()],
         );
         let candidate = |place: usize| match setting.blend {
-            Some(_) => Candidate::new(scores[place], unclamped[place], origin[place], place),
-            None => Candidate::new(scores[place], 0.0, 0, place),
+            Some(_) => Candidate::new(scores[place], unclamped[place], origin[place], 0),
+            None => Candidate::new(scores[place], 0.0, 0, 0),
         };
-        let (mut gain, mut found, mut first) = (0.0, 0, usize::MAX);
-        let mut hit = |place: usize, rank: usize| {
-            (gain, found, first) =
-                (gain + discounted(labels[place], rank), found + 1, first.min(rank));
-        };
-        if query.relevant.len() <= FEW_RELEVANT {
-            for place in self.relevant[query.relevant.clone()].iter().map(|&place| place as usize) {
-                let (above, tied) = count_above_and_tied(scores, scores[place]);
-                if above < self.k {
-                    let ahead = |&other: &usize| {
-                        scores[other] == scores[place] && candidate(other) > candidate(place)
-                    };
-                    let rank =
-                        above + if tied > 1 { (0..scores.len()).filter(ahead).count() } else { 0 };
-                    (rank < self.k).then(|| hit(place, rank));
+        let relevant = &self.relevant[query.relevant.clone()];
+        let (sorted, hits) = (&mut scratch.candidates, &mut scratch.hits);
+        sorted.clear();
+        hits.clear();
+        if relevant.len() > FEW_RELEVANT {
+            sorted.extend((0..scores.len()).map(candidate));
+            sorted.sort_unstable_by(|a, b| b.cmp(a));
+        }
+        for place in relevant.iter().map(|&place| place as usize) {
+            let (mut above, mut tied);
+            if sorted.is_empty() {
+                (above, tied) = count_above_and_tied(scores, scores[place]);
+                if tied > 1 && above < self.k {
+                    let level = (0..scores.len()).filter(|&other| scores[other] == scores[place]);
+                    let orders = level.map(|other| candidate(other).cmp(&candidate(place)));
+                    above += orders.clone().filter(|order| order.is_gt()).count();
+                    tied = orders.filter(|order| order.is_eq()).count();
                 }
+            } else {
+                above = sorted.partition_point(|other| *other > candidate(place));
+                tied = sorted[above..].partition_point(|other| *other == candidate(place));
             }
-        } else {
-            let best = &mut scratch.candidates;
-            best.clear();
-            best.extend((0..scores.len()).map(candidate));
-            if self.k < best.len() {
-                best.select_nth_unstable_by(self.k, |a, b| b.cmp(a));
-                best.truncate(self.k);
+            if above < self.k {
+                hits.push(Hit { above, tied, label: labels[place] });
             }
-            best.sort_unstable_by(|a, b| b.cmp(a));
-            let relevant = best
-                .iter()
-                .map(Candidate::position)
-                .enumerate()
-                .filter(|&(_, place)| labels[place] > 0.0);
-            relevant.for_each(|(rank, place)| hit(place, rank));
         }
-        match found {
-            0 => Measures::default(),
-            _ => Measures {
-                ndcg: gain / query.ideal_gain,
-                recall: f64::from(found) / query.relevant_count as f64,
-                reciprocal_rank: (first as f64 + 1.0).recip(),
-            },
-        }
+        mean_over_orders(hits, query, self.k)
+    }
+}
+
+#[inline]
+fn mean_over_orders(hits: &mut [Hit], query: &Query, k: usize) -> Measures {
+    // Sums are taken in an order of their own, so that not even their rounding depends on the rows'.
+    hits.sort_unstable_by(|a, b| a.above.cmp(&b.above).then(a.label.total_cmp(&b.label)));
+    let (mut gain, mut found, mut reciprocal_rank) = (0.0, 0.0, None);
+    for level in hits.chunk_by(|a, b| a.above == b.above) {
+        let Hit { above, tied, .. } = level[0];
+        let ranks = above..k.min(above + tied);
+        let mean_label = level.iter().map(|hit| hit.label).sum::<f64>() / tied as f64;
+        gain += ranks.clone().map(|rank| discounted(mean_label, rank)).sum::<f64>();
+        found += (level.len() * ranks.len()) as f64 / tied as f64;
+        reciprocal_rank.get_or_insert_with(|| {
+            let (mut mean, mut none_yet) = (0.0, 1.0);
+            for rank in ranks {
+                let chance = (level.len() as f64 / (above + tied - rank) as f64).min(1.0);
+                mean += none_yet * chance / (rank as f64 + 1.0);
+                none_yet *= 1.0 - chance;
+            }
+            mean
+        });
+    }
+    Measures {
+        ndcg: gain / query.ideal_gain,
+        recall: found / query.relevant_count as f64,
+        reciprocal_rank: reciprocal_rank.unwrap_or(0.0),
     }
 }
 

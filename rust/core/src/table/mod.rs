@@ -3,51 +3,54 @@
 mod bounds;
 mod decay_inputs;
 mod domains;
+mod fetching;
 mod fields;
 mod latest;
 mod measures;
 mod per_value;
+mod positions;
 mod queries;
 mod ranker;
 mod rules;
+mod settings;
+
 mod value_sets;
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use decay_inputs::{DecayBuffers, DecayInputs};
 pub use domains::DomainTable;
+pub use fetching::{Trend, best_unfetched};
 pub use fields::{Domains, Fields, Relevance};
 pub use latest::superseded;
 pub use measures::{Measures, Setting};
+pub use positions::Positions;
 pub use queries::{Judgements, LABEL, Queries};
 pub use ranker::{Ranker, Winners};
-pub(crate) use rules::is_expired;
 pub use rules::{AgeFrom, DrawerRules, PINNED, accessed, pinned_half_life};
-pub use value_sets::KeyColumns;
+pub(crate) use rules::{is_expired, is_superseded};
+pub use settings::{DecaySettings, HalfLife};
+pub use value_sets::{KeyColumns, KeyKinds};
 
 use crate::error::Result;
 use crate::formulas::Formula;
-use crate::formulas::blend::{Blend, Effective, Metric, Tilt};
-use crate::formulas::decay::{Boost, DrawerImportance, Factor};
-use crate::input::time::{InstantBuffers, NO_TIME};
+use crate::formulas::blend::{Blend, Blending, Effective, Metric};
+use crate::formulas::decay::{Boost, Decay, DrawerImportance, Factor};
+use crate::input::time::{InstantBuffers, Moment, NO_TIME};
 use crate::input::{BLOCK, Bits, Buffer, Rows};
 use crate::memory;
 use crate::scan::{Candidate, Collector, Pruner, TieBreak, WHERE, driver, evaluate, leave_out};
-
-/// A distance this far below zero is more than a store's rounding.
-const NEGATIVE_DISTANCE: f64 = -1e-3;
 
 /// The columns that a score depends on, and the config and instant it is taken at.
 pub struct Table<'a> {
     pub fields: Fields<'a>,
     pub rules: &'a DrawerRules,
-    pub now: i64,
+    pub moment: Moment,
     /// Rows to leave out as if they had expired.
     pub superseded: Option<Bits<'a>>,
     /// The position of row 0 in its stream.
     pub(crate) first_position: usize,
     skipped: AtomicUsize,
-    negative_distances: AtomicBool,
 }
 
 /// Named columns with one entry for each winner.
@@ -60,7 +63,7 @@ pub(crate) struct Scratch {
     given_relevance: Buffer<f32>,
     relevance: Buffer<f32>,
     keep: Buffer<f32>,
-    factor: Buffer<f32>,
+
     unclamped: Buffer<f32>,
     scores: Buffer<f32>,
 }
@@ -86,17 +89,9 @@ fn apply<'s, const N: usize>(
 }
 
 impl<'a> Table<'a> {
-    pub fn new(fields: Fields<'a>, rules: &'a DrawerRules, now: i64) -> Self {
-        let (skipped, negative_distances) = Default::default();
-        Self {
-            fields,
-            rules,
-            now,
-            superseded: None,
-            first_position: 0,
-            skipped,
-            negative_distances,
-        }
+    pub fn new(fields: Fields<'a>, rules: &'a DrawerRules, moment: Moment) -> Self {
+        let skipped = AtomicUsize::new(0);
+        Self { fields, rules, moment, superseded: None, first_position: 0, skipped }
     }
 
     /// How many rows a scan skipped for a missing value.
@@ -104,17 +99,10 @@ impl<'a> Table<'a> {
         self.skipped.load(Relaxed)
     }
 
-    /// Whether a scan met distances below zero, with no metric to tell them apart.
-    pub fn has_negative_distances(&self) -> bool {
-        self.negative_distances.load(Relaxed)
-    }
-
     /// Offers every row that can win to `collector`.
     pub(crate) fn offer_to(&self, collector: &mut Collector) -> Result<()> {
         let offer = |(pruner, scratch): &mut (Pruner, Scratch), run, collector: &mut Collector| {
-            let blended = self.fields.relevance.is_some();
-            let threshold =
-                if blended { collector.least_score() } else { collector.least_unclamped() };
+            let threshold = self.bounded_part(collector.threshold());
             let rows = pruner
                 .candidates(run, threshold, |rows, out| self.upper_bounds(rows, scratch, out));
             if rows.len() > 0 {
@@ -123,6 +111,13 @@ impl<'a> Table<'a> {
             Ok(())
         };
         self.checked(driver::collect(self.fields.len, collector, offer))
+    }
+
+    /// What [`upper_bounds`](Self::upper_bounds) bound: the score under a blend, and otherwise the
+    /// value before clamping, which also tells apart the rows that tie at the floor.
+    #[inline(always)]
+    fn bounded_part(&self, candidate: &Candidate) -> f32 {
+        if self.fields.relevance.is_some() { candidate.score() } else { candidate.unclamped() }
     }
 
     /// The `k` best rows.
@@ -187,6 +182,7 @@ impl<'a> Table<'a> {
         scratch: &'s mut Scratch,
     ) -> Result<Scored<'s>> {
         let (fields, decay) = (&self.fields, self.rules.decay);
+        let Moment { now, horizon } = self.moment;
         let inputs = self.decay_inputs(&rows, &mut scratch.decay)?;
         let DecayInputs { importance, age, count, half_life, mut any_missing, .. } = inputs;
         let unclamped = &*apply(
@@ -196,38 +192,33 @@ impl<'a> Table<'a> {
         );
 
         let (mut given, mut relevance, mut keep) = (None, None, None);
-        let scores = if let Some(search @ Relevance { values, metric, blend }) = &fields.relevance {
+        let scores = if let Some(Relevance { values, metric, blend }) = &fields.relevance {
             let (values, missing) =
                 metric.input().block(values, &rows, &mut scratch.given_relevance)?;
             let similarity = match metric {
                 Metric::Relevance => values,
                 metric => apply(*metric, [values], &mut scratch.relevance),
             };
-            self.note_negative_distances(search, &rows);
-            (given, relevance, any_missing) =
-                (Some(values), Some(similarity), any_missing || missing);
-            match *blend {
-                Blend::Tilt { weight } => {
-                    apply(Tilt { decay, weight }, [similarity, unclamped], &mut scratch.scores)
-                }
-                Blend::WeightedSum(sum) => {
-                    let factor = apply(Factor(decay), [age, half_life], &mut scratch.factor);
-                    apply(sum, [similarity, factor, importance], &mut scratch.scores)
-                }
-            }
+            (given, relevance) = (Some(values), Some(similarity));
+            any_missing |= missing;
+            let inputs = [similarity, unclamped, importance, age, half_life];
+            apply(Blending { decay, blend: *blend }, inputs, &mut scratch.scores)
         } else {
             apply(Effective(decay), [unclamped], &mut scratch.scores)
         };
 
         if let Some(expires_at) = &fields.expires_at {
             let (expires_at, _) = expires_at.block(&rows, &mut scratch.expires_at)?;
-            let now = self.now;
             leave_out(scores, expires_at, |at| is_expired(at, now));
+        }
+        if self.moment.is_as_of() {
+            leave_out(scores, inputs.created_at, |at| at > horizon);
         }
         if let Some(column) = &fields.keep {
             let (flags, missing) = WHERE.block(column, &rows, &mut scratch.keep)?;
             leave_out(scores, flags, |flag| flag != 1.0);
-            (keep, any_missing) = (Some(flags), any_missing || missing);
+            keep = Some(flags);
+            any_missing |= missing;
         }
         self.replace_superseded(&rows, scores, f32::NAN);
         if any_missing {
@@ -261,16 +252,6 @@ impl<'a> Table<'a> {
             }
         }
     }
-
-    #[inline]
-    fn note_negative_distances(&self, relevance: &Relevance, rows: &Rows) {
-        if relevance.metric == Metric::Distance
-            && !self.has_negative_distances()
-            && relevance.values.any_number(rows, |distance| distance < NEGATIVE_DISTANCE)
-        {
-            self.negative_distances.store(true, Relaxed);
-        }
-    }
 }
 
 impl Scored<'_> {
@@ -278,19 +259,33 @@ impl Scored<'_> {
         collector.offer_block(self.scores, self.unclamped, self);
     }
 
+    /// Writes the scores that rows which were scored with no relevance have with this one.
+    pub fn blend(&self, decay: Decay, blend: Blend, relevance: &[f32], out: &mut [f32]) {
+        let DecayInputs { importance, age, half_life, .. } = self.inputs;
+        let inputs = [relevance, self.unclamped, importance, age, half_life];
+        evaluate(&Blending { decay, blend }, inputs, out);
+        leave_out(out, self.scores, f32::is_nan);
+    }
+
+    /// The row in `slot`, as it ranks with another score.
+    #[inline(always)]
+    pub fn with_score(&self, slot: usize, score: f32) -> Candidate {
+        let (recency, position) = self.of(slot);
+        Candidate::new(score, self.unclamped[slot], recency, position)
+    }
+
+    /// [`Table::bounded_part`] of the row in `slot`.
+    #[inline(always)]
+    fn bounded_part(&self, slot: usize) -> f32 {
+        if self.relevance.is_some() { self.scores[slot] } else { self.unclamped[slot] }
+    }
+
     /// The row in `slot`, unless it is left out.
     #[inline(always)]
     pub fn candidate(&self, slot: usize) -> Option<Candidate> {
-        let (score, (recency, position)) = (self.scores[slot], self.of(slot));
-        (!score.is_nan()).then(|| Candidate::new(score, self.unclamped[slot], recency, position))
-    }
-
-    /// The same with no branch. A row under `min_score` is absent too.
-    #[inline(always)]
-    pub fn candidate_or_absent(&self, slot: usize, min_score: f32) -> Candidate {
-        let (score, (recency, position)) = (self.scores[slot], self.of(slot));
-        Candidate::new(score, self.unclamped[slot], recency, position)
-            .absent_unless(score >= min_score)
+        Some(self.scores[slot])
+            .filter(|score| !score.is_nan())
+            .map(|score| self.with_score(slot, score))
     }
 }
 

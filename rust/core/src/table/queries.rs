@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use super::value_sets::{Fingerprint, KeyColumns, NullPart};
 use super::{AgeFrom, Domains, PINNED, Table, is_expired, pinned_half_life};
@@ -19,6 +19,7 @@ pub const LABEL: Input = Input::new("label", Rule::Grade);
 pub struct Judgements<'a> {
     pub query: KeyColumns<'a>,
     pub label: Column<'a>,
+    pub id: Option<Column<'a>>,
     pub asked_at: Option<Instants<'a>>,
 }
 
@@ -92,9 +93,13 @@ impl Queries {
         let has_missing = by_query.iter().map(Vec::len).sum::<usize>() < len;
         let mut queries = Self { k, has_missing, ..Self::default() };
         let as_of = judgements.asked_at.is_some();
-        first_error(Vec::from_iter(
-            by_query.iter().map(|listed| queries.push(&rows, listed, as_of)),
-        ))?;
+        let mut seen = HashSet::new();
+        let push = |listed: &Vec<usize>| {
+            let distinct =
+                judgements.id.as_ref().map_or(Ok(()), |ids| distinct(ids, listed, &mut seen));
+            first_error([distinct, queries.push(&rows, listed, as_of)])
+        };
+        first_error(by_query.iter().map(push))?;
         Ok(queries)
     }
 
@@ -117,11 +122,12 @@ impl Queries {
             let (asked_at, created_at, label) =
                 (rows.asked_at[row], rows.created_at[row], rows.label[row]);
             let unjudged = asked_at == NO_TIME || label.is_nan();
-            let unscored = created_at == NO_TIME
-                || rows.importance[row].is_nan()
-                || rows.relevance[row].is_nan();
+            // A row with no score was not fetched, so nothing more need be known of it.
+            let unfetched = rows.relevance[row].is_nan();
+            let incomplete = created_at == NO_TIME || rows.importance[row].is_nan();
+            let unscored = unfetched || incomplete;
             let is_future = as_of && asked_at != NO_TIME && created_at > asked_at;
-            self.has_missing |= (unjudged || unscored) && !is_future;
+            self.has_missing |= (unjudged || incomplete && !unfetched) && !is_future;
             if unjudged {
                 continue;
             }
@@ -173,11 +179,9 @@ impl Queries {
         }
         for age_from in [AgeFrom::CreatedAt, AgeFrom::LastAccessedAt] {
             let Ages { origin, age } = &mut self.ages[age_from as usize];
-            origin.extend(
-                ranked
-                    .iter()
-                    .map(|&row| age_from.origin(rows.created_at[row], rows.last_accessed_at[row])),
-            );
+            origin.extend(ranked.iter().map(|&row| {
+                age_from.origin(rows.created_at[row], rows.last_accessed_at[row], i64::MAX)
+            }));
             age.resize(origin.len(), 0.0);
             ages(now, &origin[start..], &mut age[start..]);
         }
@@ -227,7 +231,6 @@ impl Copied {
         let mut relevance = vec![0.0; len];
         evaluate(&search.metric, [&given], &mut relevance);
         crate::scan::leave_out(&mut relevance, &given, f32::is_nan);
-        blocks(0..len).for_each(|run| table.note_negative_distances(search, &Rows::Run(run)));
 
         Ok(Self {
             importance: numbers(IMPORTANCE, fields.importance.as_ref(), 1.0, f32::NAN)?,
@@ -238,9 +241,26 @@ impl Copied {
             created_at: times(&fields.created_at, NO_TIME)?,
             last_accessed_at: times(&fields.last_accessed_at, NO_TIME)?,
             expires_at: times(&fields.expires_at, NO_TIME)?,
-            asked_at: times(&judgements.asked_at, table.now)?,
+            asked_at: times(&judgements.asked_at, table.moment.now)?,
         })
     }
+}
+
+/// Refuses an id that one query has twice. Ids that are no keys cannot be told apart.
+fn distinct(ids: &Column, rows: &[usize], seen: &mut HashSet<Fingerprint>) -> Result<()> {
+    const PROBLEM: &str = "is in one query twice, and would be counted twice; keep its best row";
+    // Clearing takes as long as the set is large, which after one long query every short one would pay.
+    seen.clear();
+    seen.shrink_to(4 * rows.len());
+    let scratch = &mut Vec::new();
+    for &row in rows {
+        let cell = ids.cell(row, scratch);
+        let id = Fingerprint::of(cell);
+        if id != Fingerprint::NULL && id != Fingerprint::INVALID && !seen.insert(id) {
+            return Err(cell.invalid("id", Some(row), PROBLEM));
+        }
+    }
+    Ok(())
 }
 
 /// The rows of each query, in order of first appearance. Rows with no query are in none.

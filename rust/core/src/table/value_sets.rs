@@ -1,36 +1,40 @@
-//! Sets of rows that share a value in some columns, gathered on all threads.
+//! The values that divide rows into sets: those of `per`, `latest_per` and a log's queries.
 //!
-//! A value is known by 128 bits: an integer by itself, and text or a tuple by its randomly seeded
-//! XXH3 hash. Two of those are less likely to collide than two random UUIDs.
+//! A value is known by 128 bits: an integer or short text by itself, and longer text or a tuple by
+//! its randomly seeded XXH3 hash. Two of those are less likely to collide than two random UUIDs.
 
-use std::hash::{BuildHasher, RandomState};
-use std::ops::RangeInclusive;
-use std::sync::{LazyLock, Mutex};
+use std::hash::{BuildHasher, Hash, Hasher, RandomState};
+use std::sync::LazyLock;
 
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 use crate::error::{Result, first_error};
-use crate::input::{Buffer, Cell, Column, Key, Rows};
-use crate::scan::threads::{self, lock};
-use crate::simd::prefetch_at;
+use crate::input::{Buffer, Cell, Column, Key, Rows, blocks};
 
 static SEED: LazyLock<u64> = LazyLock::new(|| RandomState::new().hash_one(0));
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) struct Fingerprint(u64, u64);
+
+impl Hash for Fingerprint {
+    #[inline(always)]
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        hasher.write_u128(u128::from(self.1) << 64 | u128::from(self.0));
+    }
+}
 
 impl Fingerprint {
     pub const NULL: Self = Self(0, 0);
-    const INVALID: Self = Self(1, 0);
+    pub const INVALID: Self = Self(1, 0);
 
     #[inline(always)]
-    fn of(cell: Cell) -> Self {
+    pub fn of(cell: Cell) -> Self {
         match cell {
             Cell::Int(value) => Self(value.cast_unsigned(), 1),
             _ if cell.is_null() => Self::NULL,
-            Cell::Text(bytes) => Self::of_bytes(bytes, 0),
+            Cell::Text(bytes) => Self::of_text(bytes),
             Cell::Bool(value) => Self(value.into(), 1),
-            Cell::Wide(bytes) => Self::of_bytes(&bytes, 1),
+            Cell::Wide(bytes) => Self::hashed(&bytes, 1),
             _ => match Key::of(cell, true) {
                 Ok(Some(Key::Int(value))) => Self(value.cast_unsigned(), 1),
                 _ => Self::INVALID,
@@ -38,23 +42,37 @@ impl Fingerprint {
         }
     }
 
+    /// Up to 15 bytes are packed beside their length. Two reads that may overlap take them all.
+    #[inline(always)]
+    fn of_text(bytes: &[u8]) -> Self {
+        let len = bytes.len();
+        let word = |at: usize| u64::from_le_bytes(bytes[at..].as_chunks().0[0]);
+        let half = |at: usize| u64::from(u32::from_le_bytes(bytes[at..].as_chunks().0[0]));
+        let (first, rest) = match len {
+            16.. if bytes.is_ascii() || str::from_utf8(bytes).is_ok() => {
+                return Self::hashed(bytes, 0);
+            }
+            16.. => return Self::INVALID,
+            8.. => (word(0), word(len - 8) >> 8),
+            4.. => (half(0), half(len - 4)),
+            _ => (bytes.iter().fold(0, |packed, &byte| packed << 8 | u64::from(byte)), 0),
+        };
+        let is_ascii = (first | rest) & 0x8080_8080_8080_8080 == 0;
+        match is_ascii || str::from_utf8(bytes).is_ok() {
+            true => Self(first, (len as u64) << 56 | rest),
+            false => Self::INVALID,
+        }
+    }
+
     #[inline]
-    fn of_bytes(bytes: &[u8], kind: u64) -> Self {
+    fn hashed(bytes: &[u8], kind: u64) -> Self {
         let hash = xxh3_128_with_seed(bytes, *SEED ^ kind);
         Self(hash as u64, (hash >> 64) as u64)
     }
 
-    fn then(self, next: Self) -> Self {
-        Self::of_bytes([self.0, self.1, next.0, next.1].map(u64::to_le_bytes).as_flattened(), 2)
-    }
-
-    /// For hash tables.
-    #[inline(always)]
-    pub fn hash(self) -> u64 {
-        let product = u128::from(self.0 ^ 0x243f_6a88_85a3_08d3) * 0x9e37_79b9_7f4a_7c15;
-        (product as u64 ^ (product >> 64) as u64)
-            .wrapping_mul(0xd6e8_feb8_6659_fd93)
-            .rotate_left(29)
+    /// The value of a tuple of the two.
+    pub fn then(self, next: Self) -> Self {
+        Self::hashed([self.0, self.1, next.0, next.1].map(u64::to_le_bytes).as_flattened(), 2)
     }
 }
 
@@ -71,6 +89,10 @@ pub(super) enum NullPart {
     MakesItNull,
 }
 
+/// Whether each key column holds text, as far as the batches so far have shown.
+#[derive(Default)]
+pub struct KeyKinds(Vec<Option<bool>>);
+
 impl KeyColumns<'_> {
     pub(super) fn fingerprints<'s>(
         &self,
@@ -79,111 +101,97 @@ impl KeyColumns<'_> {
         [whole, part]: &'s mut [Buffer<Fingerprint>; 2],
     ) -> Result<&'s [Fingerprint]> {
         let whole = whole.take(rows.len());
-        for (place, column) in self.columns.iter().enumerate() {
-            let out = if place == 0 { &mut *whole } else { part.take(rows.len()) };
-            column.map_cells(rows, out, &mut Fingerprint::of);
-            if let Some(slot) = out.iter().position(|&value| value == Fingerprint::INVALID) {
-                self.check_row(column, rows.at(slot))?;
-            }
-            for (whole, &part) in
-                whole.iter_mut().zip(&*part.take(if place == 0 { 0 } else { rows.len() }))
-            {
-                let null = null_part == NullPart::MakesItNull
+        self.read(&self.columns[0], rows, whole)?;
+        for column in &self.columns[1..] {
+            let part = part.take(rows.len());
+            self.read(column, rows, part)?;
+            for (whole, &part) in whole.iter_mut().zip(&*part) {
+                let is_null = null_part == NullPart::MakesItNull
                     && [*whole, part].contains(&Fingerprint::NULL);
-                *whole = if null { Fingerprint::NULL } else { whole.then(part) };
+                *whole = if is_null { Fingerprint::NULL } else { whole.then(part) };
             }
         }
         Ok(whole)
     }
 
+    fn read(&self, column: &Column, rows: &Rows, out: &mut [Fingerprint]) -> Result<()> {
+        let mut any_invalid = false;
+        column.map_cells(rows, out, &mut |cell| {
+            let value = Fingerprint::of(cell);
+            any_invalid |= value == Fingerprint::INVALID;
+            value
+        });
+        if !any_invalid {
+            return Ok(());
+        }
+        (0..rows.len()).try_for_each(|slot| self.check_row(column, rows.at(slot)))
+    }
+
     fn check_row(&self, column: &Column, row: usize) -> Result<()> {
-        const PROBLEM: &str = "cannot name a set of rows; give text, integers, booleans or UUIDs";
         let scratch = &mut Vec::new();
         let cell = column.cell(row, scratch);
-        match Fingerprint::of(cell) {
-            Fingerprint::INVALID => Err(cell.invalid(self.argument, Some(row), PROBLEM)),
-            _ => Ok(()),
-        }
+        let problem = match cell {
+            _ if Fingerprint::of(cell) != Fingerprint::INVALID => return Ok(()),
+            Cell::Text(_) => "has a lone surrogate; give valid Unicode",
+            _ => "cannot name a set of rows; give text, integers, booleans or UUIDs",
+        };
+        Err(cell.invalid(self.argument, Some(row), problem))
     }
 
     /// Finds the first cell that is no such value.
     pub fn check(&self, len: usize) -> Result<()> {
-        first_error(
-            self.columns
-                .iter()
-                .map(|column| (0..len).try_for_each(|row| self.check_row(column, row))),
-        )
-    }
-}
-
-/// One part of the state, which takes in the entries of its own values.
-pub(super) trait Shard: Default + Send {
-    type Entry: Copy + Send;
-
-    /// How many values it has seen.
-    fn values(&self) -> usize;
-}
-
-/// State that is partitioned by value, so that threads seldom wait for each other.
-pub(super) struct Sharded<S>(pub Vec<Mutex<S>>);
-
-/// A thread's entries on their way to each shard.
-pub(super) struct Outbox<E>(Vec<Vec<(Fingerprint, E)>>);
-
-/// Taking a lock pays only for many entries at once. A shard with many values gets more still, so
-/// that once it is in the cache it is put to use.
-const DELIVERY: RangeInclusive<usize> = 256..=16_384;
-
-impl<S: Shard> Sharded<S> {
-    /// Few rows are not worth more than one shard.
-    pub fn new(rows: usize) -> Self {
-        Self((0..if rows < 1 << 14 { 1 } else { 64 }).map(|_| Mutex::default()).collect())
+        let check = |column| (0..len).try_for_each(|row| self.check_row(column, row));
+        first_error(self.columns.iter().map(check))
     }
 
-    pub fn outbox(&self) -> Outbox<S::Entry> {
-        Outbox(vec![Vec::new(); self.0.len()])
+    /// Refuses a column that mixes integers and text. The 7 and the "7" that a CSV reader makes of
+    /// one tenant would be two sets.
+    pub fn check_kinds(&self, len: usize, KeyKinds(kinds): &mut KeyKinds) -> Result<()> {
+        kinds.resize(self.columns.len(), None);
+        let check = |(column, is_text)| self.check_kind(column, len, is_text);
+        first_error(self.columns.iter().zip(kinds).map(check))
     }
 
-    #[inline(always)]
-    pub fn post(
-        &self,
-        outbox: &mut Outbox<S::Entry>,
-        entry: (Fingerprint, S::Entry),
-        deliver: &impl Fn(&mut S, &[(Fingerprint, S::Entry)]) -> Result<()>,
-    ) -> Result<()> {
-        // The hash table itself takes the lowest bits and the highest.
-        let shard = (entry.0.hash() >> 40) as usize & (self.0.len() - 1);
-        let entries = &mut outbox.0[shard];
-        if entries.len() == entries.capacity() {
-            self.make_room(shard, entries, deliver)?;
+    fn check_kind(&self, column: &Column, len: usize, is_text: &mut Option<bool>) -> Result<()> {
+        const MIXED: &str = "is of another kind than those before it; give all integers or all \
+            text, as reading the column with dtype=str does";
+        let (mut buffer, is_of_one_type) = (Buffer::default(), column.element().is_some());
+        for run in blocks(0..len) {
+            let kinds = buffer.take(run.len());
+            column.map_cells(&Rows::Run(run.clone()), kinds, &mut |cell| match cell {
+                _ if cell.is_null() => None,
+                Cell::Text(_) => Some(true),
+                _ => (Fingerprint::of(cell) != Fingerprint::INVALID).then_some(false),
+            });
+            for (row, kind) in run.zip(kinds) {
+                let Some(kind) = *kind else { continue };
+                if *is_text.get_or_insert(kind) != kind {
+                    return Err(column.cell(row, &mut Vec::new()).invalid(
+                        self.argument,
+                        Some(row),
+                        MIXED,
+                    ));
+                }
+                if is_of_one_type {
+                    return Ok(());
+                }
+            }
         }
-        prefetch_at(entries.as_ptr_range().end.wrapping_add(4));
-        entries.push(entry);
         Ok(())
     }
+}
 
-    #[cold]
-    fn make_room(
-        &self,
-        shard: usize,
-        entries: &mut Vec<(Fingerprint, S::Entry)>,
-        deliver: &impl Fn(&mut S, &[(Fingerprint, S::Entry)]) -> Result<()>,
-    ) -> Result<()> {
-        let shard = &mut *lock(&self.0[shard]);
-        entries.chunks(*DELIVERY.start()).try_for_each(|entries| deliver(shard, entries))?;
-        entries.clear();
-        let enough = (3 * shard.values() / threads::limit()).next_power_of_two();
-        Ok(entries.try_reserve_exact(enough.clamp(*DELIVERY.start(), *DELIVERY.end()))?)
-    }
-
-    pub fn flush(
-        &self,
-        outbox: Outbox<S::Entry>,
-        deliver: &impl Fn(&mut S, &[(Fingerprint, S::Entry)]) -> Result<()>,
-    ) -> Result<()> {
-        self.0
-            .iter()
-            .zip(outbox.0)
-            .try_for_each(|(shard, entries)| deliver(&mut lock(shard), &entries))
+#[test]
+fn short_texts_that_differ_in_one_byte_or_in_length_are_two_values() {
+    let mut seen = hashbrown::HashSet::new();
+    for len in 1..=20 {
+        assert!(seen.insert(Fingerprint::of(Cell::Text(&vec![b'a'; len]))));
+        for at in 0..len {
+            let mut text = vec![b'a'; len];
+            text[at] = b'b';
+            assert!(seen.insert(Fingerprint::of(Cell::Text(&text))));
+            text[at] = 0xff;
+            assert!(Fingerprint::of(Cell::Text(&text)) == Fingerprint::INVALID);
+        }
     }
 }

@@ -2,7 +2,6 @@
 
 use fearless_simd::{dispatch, i64x8, mask64x8, prelude::*};
 
-use super::parser::{is_never, meaning};
 use super::text::parse_usual;
 use super::unix::{Scale, Ticks};
 use super::{NO_TIME, Parsed, TimeField, TimeParser, Unit, Window, Zone};
@@ -35,44 +34,45 @@ const INVALID: i64 = NO_TIME + 2;
 
 impl<'a> Instants<'a> {
     /// Microseconds in UTC, with [`NO_TIME`] for those missing.
-    pub(crate) fn of_micros(field: TimeField, micros: &'a [i64]) -> Self {
-        static MICROS: std::sync::LazyLock<TimeParser> =
-            std::sync::LazyLock::new(|| TimeParser::new(Some(Unit::Micros), None));
-        Self { field, column: Column::I64(micros), parser: &MICROS }
+    pub fn of_micros(field: TimeField, micros: &'a [i64]) -> Self {
+        static PLAIN: std::sync::LazyLock<TimeParser> = std::sync::LazyLock::new(Default::default);
+        Self { field, column: Column::Micros(micros), parser: &PLAIN }
     }
 
     /// One instant, checked.
-    pub(crate) fn get(&self, row: usize) -> Result<i64> {
+    pub fn get(&self, row: usize) -> Result<i64> {
         self.read(self.column.cell(row, &mut Vec::new()), row)
     }
 
     #[inline]
     fn read(&self, cell: Cell, row: usize) -> Result<i64> {
-        let first = |own| self.first_number(row + 1).unwrap_or(own);
-        self.parser
-            .read(self.field, cell, Some(row), |own| self.parser.scale(self.field, || first(own)))
+        self.parser.read(self.field, cell, Some(row))
     }
 
-    #[cold]
-    fn first_number(&self, len: usize) -> Option<Ticks> {
-        let scratch = &mut Vec::new();
-        (0..len).find_map(|row| match meaning(self.column.cell(row, scratch)) {
-            Ok(Parsed::Number(ticks)) if !is_never(self.field, ticks) => Some(ticks),
-            _ => None,
-        })
+    /// Whether each value of a typed column must be read as a cell: to refuse it for having no zone,
+    /// or to move it to the end of its day.
+    fn needs_cells(&self) -> bool {
+        let Column::Times { zoneless: Some(kind), .. } = self.column else { return false };
+        self.field.lasts_through_day(kind)
+            || self.parser.zone.is_none() && self.field.needs_zone(kind)
+    }
+
+    /// Whether the number 0 means "never".
+    fn has_zero_for_never(&self) -> bool {
+        self.field.has_never() && !matches!(self.column, Column::Times { .. } | Column::Micros(_))
     }
 
     #[inline]
     fn form(&self) -> Form<'_> {
-        if let Column::Times { ticks, unit, zoned } = &self.column {
-            return Form::Whole(
-                ticks,
-                Scale::of(*unit),
-                self.parser.zone.as_ref().filter(|_| !zoned),
-            );
+        if let Column::Times { ticks, unit, zoneless } = &self.column {
+            let zone = self.parser.zone.as_ref().filter(|_| zoneless.is_some());
+            return Form::Whole(ticks, Scale::given(*unit), zone);
         }
-        // Until the unit is known, reading cells is what finds it.
-        let Some(scale) = self.parser.known_scale(self.field) else {
+        if let Column::Micros(_) = self.column {
+            return Form::Whole(&self.column, Scale::MICROS, None);
+        }
+        // Until a unit is known, reading cells is what finds one.
+        let Some(scale) = self.parser.likely_scale(self.field) else {
             return Form::Cells;
         };
         match self.column.element() {
@@ -89,23 +89,33 @@ impl<'a> Instants<'a> {
         rows: &Rows,
         buffers: &'s mut InstantBuffers,
     ) -> Result<(&'s [i64], bool)> {
+        let (needs_cells, zero_is_never) = (self.needs_cells(), self.has_zero_for_never());
         let (scale, zone, micros) = match self.form() {
             Form::Whole(column, scale, zone) => {
                 let ticks = column.integers(rows, &mut buffers.ticks);
                 if scale.unit == Unit::Micros
                     && zone.is_none()
+                    && !(needs_cells || zero_is_never)
                     && let Some(any_missing) = all_plain(ticks, scale)
                 {
                     return Ok((ticks, any_missing));
                 }
                 let micros = buffers.micros.take(rows.len());
-                to_micros(scale.unit, ticks, micros);
+                let never = if zero_is_never { 0 } else { NO_TIME };
+                zip_streaming(ticks, micros, |ticks| {
+                    if ticks == NO_TIME || ticks == never {
+                        NO_TIME
+                    } else {
+                        scale.unit.micros(ticks)
+                    }
+                });
                 (scale, zone, micros)
             }
             Form::Real(scale) => {
                 let micros = buffers.micros.take(rows.len());
                 zip_streaming(self.column.doubles(rows, &mut buffers.reals), micros, |ticks| {
-                    if ticks.is_nan() { NO_TIME } else { scale.unit.micros_of(Ticks::Real(ticks)) }
+                    let is_absent = ticks.is_nan() || zero_is_never && ticks == 0.0;
+                    if is_absent { NO_TIME } else { scale.unit.micros_of(Ticks::Real(ticks)) }
                 });
                 (scale, None, micros)
             }
@@ -118,15 +128,17 @@ impl<'a> Instants<'a> {
                 (Scale::MICROS, zone, micros)
             }
         };
-        zone.into_iter().try_for_each(|zone| zone.to_utc(micros))?;
-        if let Some(any_missing) = all_plain(micros, scale) {
+        if let Some(zone) = zone {
+            zone.to_utc(micros)?;
+        }
+        if !needs_cells && let Some(any_missing) = all_plain(micros, scale) {
             return Ok((micros, any_missing));
         }
         let plain = scale.plain_span();
         for (slot, at) in micros.iter_mut().enumerate() {
-            if *at != NO_TIME && !plain.contains(at) {
-                let settled = self.field.settle(*at).filter(|_| !scale.guessed);
-                *at = settled.map_or_else(|| self.get(rows.at(slot)), Ok)?;
+            if *at != NO_TIME && (needs_cells || !plain.contains(at)) {
+                let is_never = !scale.guessed && self.field.kept(*at) == Some(NO_TIME);
+                *at = if is_never { NO_TIME } else { self.get(rows.at(slot))? };
             }
         }
         Ok((micros, micros.contains(&NO_TIME)))
@@ -135,8 +147,9 @@ impl<'a> Instants<'a> {
     /// Reads a block that is all wall-clock times, which a zone converts faster together.
     fn read_walls(&self, rows: &Rows, out: &mut [i64]) -> bool {
         let mut all_walls = true;
+        let meaning = |cell: Cell| self.parser.meaning(self.field, cell);
         self.column.map_cells(rows, out, &mut |cell| match all_walls.then(|| meaning(cell)) {
-            Some(Ok(Parsed::Local { wall, .. })) => wall,
+            Some(Ok(Parsed::Local { wall, kind })) if !self.field.lasts_through_day(kind) => wall,
             Some(Ok(Parsed::Blank)) => NO_TIME,
             _ => {
                 all_walls = false;
@@ -148,11 +161,13 @@ impl<'a> Instants<'a> {
 
     fn read_cells(&self, rows: &Rows, out: &mut [i64]) -> Result<()> {
         // The usual case first, in a loop that has nothing else in it.
-        let mut all_usual = true;
+        let (mut all_usual, has_format) = (true, self.parser.format.is_some());
         let read = &mut std::convert::identity(
             #[inline(always)]
             |cell: Cell| {
-                if let Cell::Text(text) = cell {
+                if let Cell::Text(text) = cell
+                    && !has_format
+                {
                     prefetch(text);
                     if let Some(Parsed::Instant(at)) = parse_usual(text) {
                         return at;
@@ -194,18 +209,23 @@ impl<'a> Instants<'a> {
     #[inline]
     pub(crate) fn unchecked(&self, rows: &Rows) -> Option<Unchecked<'_>> {
         let Form::Whole(column, scale, _) = self.form() else { return None };
-        let (Column::I64(ticks), Rows::Run(run)) = column.ignoring_nulls(rows) else { return None };
+        let (Column::I64(ticks) | Column::Micros(ticks), Rows::Run(run)) =
+            column.ignoring_nulls(rows)
+        else {
+            return None;
+        };
         let per_micro = scale.unit.per_day() / super::MICROS_PER_DAY as f64;
         let [earliest, latest] = <[i64; 2]>::from(scale.plain_span().into_inner())
             .map(|at| (at as f64 * per_micro) as i64);
         let (earliest, latest) = match (scale.unit, self.field) {
+            _ if self.needs_cells() && self.parser.zone.is_none() => (i64::MAX, NO_TIME),
             _ if scale.guessed => (earliest + 4096, latest - 4096),
             // Every count of nanoseconds is in the calendar.
             (Unit::Nanos, _) => (NO_TIME, i64::MAX),
             (_, TimeField::ExpiresAt) => (earliest + 4096, i64::MAX),
             _ => (earliest + 4096, latest - 4096),
         };
-        let is_complete = matches!(column.narrow_to(rows), (Column::I64(_), _));
+        let is_complete = matches!(column.narrow_to(rows), (Column::I64(_) | Column::Micros(_), _));
         Some(Unchecked { ticks: &ticks[run], earliest, latest, is_complete })
     }
 
@@ -330,8 +350,4 @@ pub(crate) fn latest_if_valid([a, b, c]: [Unchecked; 3], out: &mut [i64]) -> boo
         }
         !refused.any_true()
     })
-}
-
-fn to_micros(unit: Unit, ticks: &[i64], out: &mut [i64]) {
-    zip_streaming(ticks, out, |ticks| if ticks == NO_TIME { NO_TIME } else { unit.micros(ticks) });
 }

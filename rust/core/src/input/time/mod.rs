@@ -13,8 +13,8 @@ pub use ages::age_days;
 pub(crate) use ages::{Window, ages};
 pub use instants::Instants;
 pub(crate) use instants::{InstantBuffers, latest_if_valid};
-pub use parser::{TimeField, TimeParser};
-pub use text::Parsed;
+pub use parser::{TimeField, TimeOptions, TimeParser};
+pub use text::{Parsed, Zoneless, check_time_format};
 pub(crate) use unix::Scale;
 pub use unix::Unit;
 pub use zone::Zone;
@@ -23,8 +23,35 @@ pub use zone::Zone;
 pub const NO_TIME: i64 = i64::MIN;
 pub const MICROS_PER_DAY: i64 = 86_400_000_000;
 /// The years 1 to 9999.
-pub(crate) const CALENDAR: RangeInclusive<i64> = -62_135_596_800_000_000..=253_402_300_799_999_999;
+pub const CALENDAR: RangeInclusive<i64> = -62_135_596_800_000_000..=253_402_300_799_999_999;
+/// Where 31 December 9999 starts. Databases write that day for "never".
+const LAST_DAY: i64 = *CALENDAR.end() + 1 - MICROS_PER_DAY;
 /// As DuckDB and PostgreSQL export it.
 const MINUS_INFINITY: i64 = -i64::MAX;
 
 const OFF_CALENDAR: &str = "is outside the years 1 to 9999; check the value and its unit";
+
+/// The instant that a call is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Moment {
+    /// What ages count up to.
+    pub now: i64,
+    /// Nothing after this has happened yet.
+    pub horizon: i64,
+}
+
+impl Moment {
+    /// Later times count as this one, since clocks differ.
+    pub fn now(now: i64) -> Self {
+        Self { now, horizon: i64::MAX }
+    }
+
+    /// Later times have not happened.
+    pub fn as_of(now: i64) -> Self {
+        Self { now, horizon: now }
+    }
+
+    pub fn is_as_of(self) -> bool {
+        self.horizon != i64::MAX
+    }
+}

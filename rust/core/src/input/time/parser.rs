@@ -1,11 +1,12 @@
 //! The one rule by which a cell of any kind becomes an instant.
 
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
-use super::text::{self, Parsed};
+use super::text::{self, Parsed, Zoneless};
 use super::unix::{Scale, Ticks};
-use super::{CALENDAR, MICROS_PER_DAY, MINUS_INFINITY, NO_TIME, OFF_CALENDAR, Unit, Zone};
+use super::{
+    CALENDAR, LAST_DAY, MICROS_PER_DAY, MINUS_INFINITY, NO_TIME, OFF_CALENDAR, Unit, Zone,
+};
 use crate::input::{Cell, Error, Problem, Result};
 
 /// What a timestamp is for.
@@ -14,45 +15,62 @@ pub enum TimeField {
     CreatedAt,
     LastAccessedAt,
     ExpiresAt,
+    LastChallenged,
     AskedAt,
     Now,
+    AsOf,
     Since,
     Until,
 }
 
 impl TimeField {
-    pub const ALL: [Self; 7] = [
-        Self::CreatedAt,
-        Self::LastAccessedAt,
-        Self::ExpiresAt,
-        Self::AskedAt,
-        Self::Now,
-        Self::Since,
-        Self::Until,
-    ];
+    /// Those before this one can be whole columns.
+    const COLUMNS: usize = Self::Now as usize;
 
-    pub fn name(self) -> &'static str {
+    pub const fn name(self) -> &'static str {
         match self {
             Self::CreatedAt => "created_at",
             Self::LastAccessedAt => "last_accessed_at",
             Self::ExpiresAt => "expires_at",
+            Self::LastChallenged => "last_challenged",
             Self::AskedAt => "asked_at",
             Self::Now => "now",
+            Self::AsOf => "as_of",
             Self::Since => "since",
             Self::Until => "until",
         }
     }
 
+    /// Whether some values mean "never" here.
+    pub(super) fn has_never(self) -> bool {
+        matches!(self, Self::ExpiresAt | Self::LastAccessedAt)
+    }
+
     /// An instant as this field keeps it: [`NO_TIME`] if it means "never", `None` if it is invalid.
     #[inline]
-    pub(crate) fn settle(self, at: i64) -> Option<i64> {
+    pub(crate) fn kept(self, at: i64) -> Option<i64> {
         // What Go and .NET write for a time that was never set, in any zone.
         let zero_time = at.abs_diff(*CALENDAR.start()) < MICROS_PER_DAY as u64;
         match self {
-            Self::ExpiresAt if zero_time || at > *CALENDAR.end() => Some(NO_TIME),
+            Self::ExpiresAt if zero_time || at >= *CALENDAR.end() => Some(NO_TIME),
             Self::LastAccessedAt if zero_time || at == MINUS_INFINITY => Some(NO_TIME),
             _ => (at == NO_TIME || CALENDAR.contains(&at)).then_some(at),
         }
+    }
+
+    /// Whether it would be a guess to read such a time as UTC.
+    pub(super) fn needs_zone(self, kind: Zoneless) -> bool {
+        match kind {
+            Zoneless::Date | Zoneless::Datetime64 => false,
+            Zoneless::TimeOfDay => true,
+            // A few hours hardly change a score, but an expiry that comes early deletes a drawer.
+            Zoneless::FrameColumn => self == Self::ExpiresAt,
+        }
+    }
+
+    /// Whether such a time stands for the last instant of its day, and not the first.
+    pub(super) fn lasts_through_day(self, kind: Zoneless) -> bool {
+        self == Self::ExpiresAt && kind == Zoneless::Date
     }
 
     pub fn missing(self, row: Option<usize>) -> Error {
@@ -64,98 +82,149 @@ impl TimeField {
     }
 }
 
+/// Where a call takes its settings for times, so that advice names only what it has.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum TimeOptions {
+    #[default]
+    None,
+    /// `tz` and `unit` are arguments of the call.
+    Arguments,
+    Schema,
+}
+
 /// Reads the timestamps of one call, through all its batches.
 #[derive(Default)]
 pub struct TimeParser {
     unit: Option<Unit>,
     pub(super) zone: Option<Zone>,
-    /// For each field, the scale of its first number.
-    guesses: [OnceLock<Scale>; TimeField::ALL.len()],
-    /// A bit for each field that held a time of day with no zone.
-    naive: AtomicU8,
+    pub(super) format: Option<Arc<str>>,
+    options: TimeOptions,
+    /// For each column, the scale of a number that has been read. Blocks try it first, as a column
+    /// seldom mixes units. It changes no result.
+    likely: [OnceLock<Scale>; TimeField::COLUMNS],
 }
 
 impl TimeParser {
-    pub fn new(unit: Option<Unit>, zone: Option<Zone>) -> Self {
-        Self { unit, zone, ..Self::default() }
+    pub fn new(
+        unit: Option<Unit>,
+        zone: Option<Zone>,
+        format: Option<Arc<str>>,
+        options: TimeOptions,
+    ) -> Self {
+        Self { unit, zone, format, options, ..Self::default() }
     }
 
-    /// The first field that held a time of day with no zone.
-    pub fn naive(&self) -> Option<TimeField> {
-        TimeField::ALL.get(self.naive.load(Relaxed).trailing_zeros() as usize).copied()
-    }
-
-    /// A single timestamp, or [`NO_TIME`]. `now` is never read in the parser's unit.
+    /// A single timestamp, or [`NO_TIME`].
     pub fn read_one(&self, field: TimeField, cell: Cell) -> Result<i64> {
-        let unit = self.unit.filter(|_| field != TimeField::Now);
-        self.read(field, cell, None, |ticks| unit.map_or_else(|| Scale::guess(ticks), Scale::of))
+        self.read(field, cell, None)
     }
 
-    pub(super) fn known_scale(&self, field: TimeField) -> Option<Scale> {
-        self.unit.map(Scale::of).or_else(|| self.guesses[field as usize].get().copied())
+    /// The unit and the format describe columns. The instant that a call is about seldom shares them.
+    fn describes(field: TimeField) -> bool {
+        (field as usize) < TimeField::COLUMNS
     }
 
-    /// The scale of a field's numbers, given a way to find the first.
-    pub(super) fn scale(&self, field: TimeField, first: impl FnOnce() -> Ticks) -> Scale {
-        let guessed = || *self.guesses[field as usize].get_or_init(|| Scale::guess(first()));
-        self.unit.map_or_else(guessed, Scale::of)
+    pub(super) fn likely_scale(&self, field: TimeField) -> Option<Scale> {
+        self.unit.map(Scale::given).or_else(|| self.likely[field as usize].get().copied())
     }
 
     #[inline]
-    pub(super) fn read(
-        &self,
-        field: TimeField,
-        cell: Cell,
-        row: Option<usize>,
-        scale: impl FnOnce(Ticks) -> Scale,
-    ) -> Result<i64> {
+    pub(super) fn read(&self, field: TimeField, cell: Cell, row: Option<usize>) -> Result<i64> {
         let invalid = |problem: Problem| cell.invalid(field.name(), row, &problem);
-        let (at, naive) = match meaning(cell).map_err(|problem| invalid(problem.into()))? {
-            Parsed::Blank => return Ok(NO_TIME),
-            Parsed::Instant(at) => (at, false),
-            Parsed::Local { wall, timed } => {
-                let mut at = [wall];
-                self.zone.iter().try_for_each(|zone| zone.to_utc(&mut at))?;
-                (at[0], timed && self.zone.is_none())
+        let at = match self.meaning(field, cell).map_err(invalid)? {
+            Parsed::Blank => NO_TIME,
+            Parsed::Instant(at) => at,
+            Parsed::Number(ticks) => self.unix_time(field, ticks).map_err(invalid)?,
+            Parsed::Local { wall, kind } => {
+                let ends_calendar = field == TimeField::ExpiresAt && wall >= LAST_DAY;
+                if ends_calendar || field.kept(wall) == Some(NO_TIME) {
+                    return Ok(NO_TIME);
+                }
+                if self.zone.is_none() && field.needs_zone(kind) && CALENDAR.contains(&wall) {
+                    return Err(invalid(self.no_zone(kind).into()));
+                }
+                match field.lasts_through_day(kind) {
+                    true => self.to_utc(wall + MICROS_PER_DAY)? - 1,
+                    false => self.to_utc(wall)?,
+                }
             }
-            Parsed::Number(ticks) => (self.unix_time(field, ticks, scale).map_err(invalid)?, false),
         };
-        let at = field.settle(at).ok_or_else(|| invalid(OFF_CALENDAR.into()))?;
-        if naive && at != NO_TIME && self.naive.load(Relaxed) >> field as u8 & 1 == 0 {
-            self.naive.fetch_or(1 << field as u8, Relaxed);
-        }
-        Ok(at)
+        field.kept(at).ok_or_else(|| invalid(OFF_CALENDAR.into()))
     }
 
-    fn unix_time(
-        &self,
-        field: TimeField,
-        ticks: Ticks,
-        scale: impl FnOnce(Ticks) -> Scale,
-    ) -> Result<i64, Problem> {
-        if self.unit.is_none() && is_never(field, ticks) {
+    fn to_utc(&self, wall: i64) -> Result<i64> {
+        let mut at = [wall];
+        if let Some(zone) = &self.zone {
+            zone.to_utc(&mut at)?;
+        }
+        Ok(at[0])
+    }
+
+    #[cold]
+    fn no_zone(&self, kind: Zoneless) -> &'static str {
+        match (kind, self.options) {
+            (Zoneless::FrameColumn, _) => {
+                "has no zone, and a wrong guess would expire drawers early; name the column's zone \
+                with Schema(tz=...). A frame made from to_columns() takes Schema(tz=\"UTC\")"
+            }
+            (_, TimeOptions::Schema) => {
+                "has a time of day with no zone; name the zone that it was taken in with \
+                Schema(tz=...), or give it one, as datetime.now(UTC) does"
+            }
+            (_, TimeOptions::Arguments) => {
+                "has a time of day with no zone; name the zone that it was taken in with tz=, or \
+                give it one, as datetime.now(UTC) does"
+            }
+            (_, TimeOptions::None) => {
+                "has a time of day with no zone; give it a zone, as datetime.now(UTC) does, or for \
+                text an offset such as +02:00"
+            }
+        }
+    }
+
+    fn unix_time(&self, field: TimeField, ticks: Ticks) -> Result<i64, Problem> {
+        if field.has_never() && ticks.is_zero() {
             return Ok(NO_TIME);
         }
-        let scale = scale(ticks);
-        let at = scale.unit.micros_of(ticks);
-        match ticks {
-            _ if !scale.guessed || scale.plain_span().contains(&at) => Ok(at),
-            Ticks::Real(ticks) if ticks.is_infinite() => Err(OFF_CALENDAR.into()),
-            _ => Err(ticks.not_unix_time()),
+        if let Some(unit) = self.unit.filter(|_| Self::describes(field)) {
+            return Ok(unit.micros_of(ticks));
         }
+        if let Some(scale) = Scale::guess(ticks) {
+            if let Some(likely) = self.likely.get(field as usize) {
+                likely.get_or_init(|| scale);
+            }
+            return Ok(scale.unit.micros_of(ticks));
+        }
+        if ticks.sentinel().is_some_and(|at| field.kept(at) == Some(NO_TIME)) {
+            return Ok(NO_TIME);
+        }
+        let takes_unit = Self::describes(field) && self.options != TimeOptions::None;
+        Err(ticks.not_unix_time(field.has_never(), takes_unit))
+    }
+
+    /// What a cell says, before any unit or zone is applied.
+    #[inline]
+    pub(super) fn meaning(&self, field: TimeField, cell: Cell) -> Result<Parsed, Problem> {
+        let by_format = || text::parse_by_format(self.format.as_deref()?, cell.text()?);
+        if self.format.is_some()
+            && Self::describes(field)
+            && let Some(parsed) = by_format()
+        {
+            return Ok(parsed);
+        }
+        usual_meaning(cell).or_else(|problem| {
+            by_format().ok_or_else(|| match (cell, self.options) {
+                (Cell::Text(_), TimeOptions::Schema) => {
+                    format!("{problem}, or give its spelling with Schema(time_format=...)").into()
+                }
+                _ => problem.into(),
+            })
+        })
     }
 }
 
-/// Whether a number means "never" in this field, whatever its unit.
 #[inline]
-pub(super) fn is_never(field: TimeField, ticks: Ticks) -> bool {
-    matches!(field, TimeField::ExpiresAt | TimeField::LastAccessedAt)
-        && ticks.sentinel().is_some_and(|at| field.settle(at) == Some(NO_TIME))
-}
-
-/// What a cell says, before any unit or zone is applied.
-#[inline]
-pub(super) fn meaning(cell: Cell) -> Result<Parsed, &'static str> {
+fn usual_meaning(cell: Cell) -> Result<Parsed, &'static str> {
     const NOT_A_TIME: &str = "is not a timestamp; give a datetime, ISO 8601 text or Unix time";
     const TOO_COARSE: &str = "is a float32 or float16, whose timestamps are 128 s or more apart; \
         keep times as int64, float64 or datetime64";

@@ -13,17 +13,29 @@ pub enum Parsed {
     Blank,
     Number(Ticks),
     Instant(i64),
-    /// A wall-clock time that still needs a zone; a date alone is not `timed`.
+    /// A wall-clock time that still needs a zone.
     Local {
         wall: i64,
-        timed: bool,
+        kind: Zoneless,
     },
+}
+
+/// What a time with no zone was given as, which decides whether it may be read as UTC.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Zoneless {
+    Date,
+    /// A naive `datetime`, or text with a time of day.
+    TimeOfDay,
+    /// NumPy has no zones, and means UTC.
+    Datetime64,
+    /// A pandas, Polars or Arrow column of timestamps.
+    FrameColumn,
 }
 
 const EPOCH: Date = date(1970, 1, 1);
 
 const DAY_OR_MONTH: &str = "could have its day or its month first; \
-    write it year first (2026-04-03), or parse the column with its known format";
+    write it year first (2026-04-03)";
 const UNREADABLE: &str =
     "is not a timestamp; write ISO 8601 (2026-04-03T09:30:00Z), RFC 2822 or Unix time";
 const SHORT_YEAR: &str = "has no four-digit year; write it year first (2026-04-03)";
@@ -74,7 +86,7 @@ pub(super) fn parse_usual(text: &[u8]) -> Option<Parsed> {
     let clock = i64::from(hour) * 3600 + i64::from(minute) * 60 + i64::from(second);
     let wall = (days * 86_400 + clock) * 1_000_000 + micros;
     let (sign, offset) = match *rest {
-        [] => return Some(Parsed::Local { wall, timed: true }),
+        [] => return Some(Parsed::Local { wall, kind: Zoneless::TimeOfDay }),
         [b'Z'] => return Some(Parsed::Instant(wall)),
         [sign, h, hh, b':', m, mm] | [sign, h, hh, m, mm] => (sign, [h, hh, m, mm]),
         [sign, h, hh] => (sign, [h, hh, b'0', b'0']),
@@ -129,6 +141,37 @@ fn days_since_epoch(year: u32, month: u32, day: u32) -> Option<i64> {
         (month.checked_sub(1)? as usize, day.checked_sub(1)?, year + 400 - u32::from(month < 3));
     let to_march = 365 * years + years / 4 - years / 100 + years / 400;
     (day < *LENGTHS.get(month)?).then(|| i64::from(to_march + AFTER_MARCH[month] + day) - TO_1970)
+}
+
+/// Reads text by a `strptime` format. `None` if it does not fit.
+pub(super) fn parse_by_format(format: &str, text: &str) -> Option<Parsed> {
+    let found = strtime::parse(format, trimmed(text)).ok()?;
+    if let Some(instant) = found.timestamp() {
+        return Some(Parsed::Instant(instant.as_microsecond()));
+    }
+    // A named zone must not be read as if there were none.
+    if found.iana_time_zone().is_some() && found.offset().is_none() {
+        return None;
+    }
+    let time = found.hour().map(|_| found.to_time()).transpose().ok()?;
+    resolve(found.to_date().ok()?, time, found.offset())
+}
+
+/// Checks that a format reads back a time that it has written.
+pub fn check_time_format(format: &str) -> Result<(), &'static str> {
+    let sample = Offset::UTC.to_timestamp(date(2026, 4, 23).at(15, 0, 0, 0));
+    let written = sample.ok().and_then(|sample| strtime::format(format, sample).ok());
+    let day = date(2026, 4, 23).duration_since(EPOCH).as_secs() * 1_000_000;
+    match written.and_then(|text| parse_by_format(format, &text)) {
+        Some(Parsed::Local { wall, kind: Zoneless::Date }) if wall == day => Ok(()),
+        Some(Parsed::Local { wall: at, .. } | Parsed::Instant(at))
+            if at == day + 15 * 3_600_000_000 =>
+        {
+            Ok(())
+        }
+        _ => Err("cannot read a time; give strptime codes for a whole date, as in \
+            \"%d/%m/%Y %H:%M\", with %p beside %I and %z in place of %Z"),
+    }
 }
 
 /// Reads text that is not blank, or says what is wrong with it.
@@ -220,7 +263,8 @@ fn resolve(date: Date, time: Option<Time>, offset: Option<Offset>) -> Option<Par
     match offset {
         Some(offset) if offset.seconds().abs() >= 86_400 => None,
         Some(offset) => Some(Parsed::Instant(wall - i64::from(offset.seconds()) * 1_000_000)),
-        None => Some(Parsed::Local { wall, timed: time.is_some() }),
+        None if time.is_some() => Some(Parsed::Local { wall, kind: Zoneless::TimeOfDay }),
+        None => Some(Parsed::Local { wall, kind: Zoneless::Date }),
     }
 }
 
@@ -252,6 +296,13 @@ fn mail(text: &str) -> Option<Parsed> {
 }
 
 fn spelled_out(text: &str) -> Result<Parsed, &'static str> {
+    // "6:00 pm on 20 May, 2023"
+    if let Some((clock, day)) = text.split_once(" on ")
+        && clock.contains(':')
+        && !day.contains(" on ")
+    {
+        return spelled_out(&format!("{day} {clock}"));
+    }
     // The clock starts with the digits before the first colon.
     let clock_start = text.find(':').map_or(text.len(), |colon| {
         text[..colon].trim_end_matches(|c: char| c.is_ascii_digit()).len()
@@ -263,10 +314,12 @@ fn spelled_out(text: &str) -> Result<Parsed, &'static str> {
     let separates = |c: char| c.is_whitespace() || "-/.,".contains(c);
     let mut words: Vec<_> =
         day.trim_end_matches('T').split(separates).filter(|word| !word.is_empty()).collect();
-    if words.len() == 4
-        && ["%a", "%A"].iter().any(|format| strtime::parse(format, words[0]).is_ok())
-    {
-        words.remove(0);
+    // A weekday comes first, or in brackets as in "2023/05/20 (Sat)".
+    let is_weekday = |word| ["%a", "%A"].iter().any(|format| strtime::parse(format, word).is_ok());
+    match words[..] {
+        [first, _, _, _] if is_weekday(first) => _ = words.remove(0),
+        [_, _, _, last] if is_weekday(last.trim_matches(['(', ')'])) => _ = words.pop(),
+        _ => {}
     }
     let digits = |word: &str| word.bytes().all(|byte| byte.is_ascii_digit());
     let year = words.iter().position(|word| word.len() == 4 && digits(word));

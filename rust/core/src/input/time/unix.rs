@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::{CALENDAR, MICROS_PER_DAY, MINUS_INFINITY};
+use super::{CALENDAR, LAST_DAY, MICROS_PER_DAY, MINUS_INFINITY, OFF_CALENDAR};
 use crate::input::Problem;
 
 /// The years 1990 to 2200, which no number falls into in more than one unit.
@@ -74,21 +74,29 @@ pub enum Ticks {
 }
 
 impl Ticks {
+    pub(super) fn is_zero(self) -> bool {
+        self == Self::Whole(0) || self == Self::Real(0.0)
+    }
+
     /// The instant that it stands for whatever the unit, if it is a usual way to write "never":
-    /// an infinity, the greatest `i64`, or the start of the year 1.
+    /// an infinity, the greatest `i64`, the last day of the year 9999 or the start of the year 1.
     pub(super) fn sentinel(self) -> Option<i64> {
         let mut readings = Unit::OF_UNIX_TIME.iter().map(|(_, unit)| unit.micros_of(self));
-        if readings.clone().all(|at| at > *PLAUSIBLE.end()) {
+        if readings.clone().all(|at| at > *PLAUSIBLE.end())
+            || readings.clone().any(|at| (LAST_DAY..=*CALENDAR.end()).contains(&at))
+        {
             return Some(i64::MAX);
         }
         readings.find(|&at| at == *CALENDAR.start() || at == MINUS_INFINITY)
     }
 
-    /// Why it fits no unit, or not the unit of its column's first value.
+    /// Why it fits no unit, for a field that may have a "never", and a call that may take a unit.
     #[cold]
-    pub(super) fn not_unix_time(self) -> Problem {
+    pub(super) fn not_unix_time(self, has_never: bool, takes_unit: bool) -> Problem {
+        const PROBLEM: &str = "is not a Unix time from 1990 to 2200 in any unit";
         let value = match self {
             Self::Whole(ticks) => ticks as f64,
+            Self::Real(ticks) if ticks.is_infinite() => return OFF_CALENDAR.into(),
             Self::Real(ticks) => ticks,
         };
         let (cause, conversion) = match value {
@@ -101,18 +109,23 @@ impl Ticks {
             }
             1.9e13..2.2e13 => (
                 "a time written YYYYMMDDhhmmss",
-                "datetime.strptime(str(int(value)), \"%Y%m%d%H%M%S\")",
+                "datetime.strptime(str(int(value)), \"%Y%m%d%H%M%S\").replace(tzinfo=its zone)",
             ),
             1.2e16..1.5e16 => (
                 "a Chrome time, in microseconds from 1601",
                 "datetime(1601, 1, 1, tzinfo=UTC) + timedelta(microseconds=int(value))",
             ),
-            _ => {
-                return "is not a Unix time from 1990 to 2200 in the unit of the first value; \
-                    convert it to a datetime, or, for a column, give unit=\"s\", \"ms\", \"us\" or \"ns\" \
-                    to the Schema or to age_days"
-                    .into();
+            // With a unit, -1 or a time to live would be a day around 1970, and expire the drawer.
+            _ if has_never => {
+                let advice = "write 0 or a null for \"never\", and any other time as a datetime";
+                return format!("{PROBLEM}; {advice}").into();
             }
+            _ if takes_unit => {
+                let advice = "convert it to a datetime or, only if all the times share one unit, \
+                    give unit=\"s\", \"ms\", \"us\" or \"ns\" to the Schema or to age_days";
+                return format!("{PROBLEM}; {advice}").into();
+            }
+            _ => return format!("{PROBLEM}; convert it to a datetime").into(),
         };
         format!("looks like {cause}, which no unit= reads; convert each value with {conversion}")
             .into()
@@ -123,21 +136,22 @@ impl Ticks {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Scale {
     pub unit: Unit,
+    /// Whether the unit was found from a value, and so holds only for those that it makes plausible.
     pub guessed: bool,
 }
 
 impl Scale {
-    pub const MICROS: Self = Self::of(Unit::Micros);
+    pub const MICROS: Self = Self::given(Unit::Micros);
 
-    pub const fn of(unit: Unit) -> Self {
+    pub const fn given(unit: Unit) -> Self {
         Self { unit, guessed: false }
     }
 
-    /// The scale that makes `first` plausible. If none does, reading `first` will fail.
-    pub(super) fn guess(first: Ticks) -> Self {
-        let scales = Unit::OF_UNIX_TIME.map(|(_, unit)| Self { unit, guessed: true });
-        let fits = |scale: &Self| PLAUSIBLE.contains(&scale.unit.micros_of(first));
-        scales.into_iter().find(fits).unwrap_or(scales[0])
+    /// The scale that makes `ticks` plausible, if any does.
+    pub(super) fn guess(ticks: Ticks) -> Option<Self> {
+        let mut units = Unit::OF_UNIX_TIME.into_iter().map(|(_, unit)| unit);
+        let unit = units.find(|unit| PLAUSIBLE.contains(&unit.micros_of(ticks)))?;
+        Some(Self { unit, guessed: true })
     }
 
     /// The instants that it can give, less the ends of the calendar, where any zone and any field

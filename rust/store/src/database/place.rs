@@ -1,0 +1,161 @@
+//! Where a store's file is, and whether it is still there.
+//!
+//! SQLite goes on writing to a file that was deleted, renamed or replaced, where nobody will find
+//! what it wrote. And it takes whatever log lies beside a path for that of the file now there.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::time::SystemTime;
+
+use dwindle_core::lock;
+
+use super::{Format, log_files};
+use crate::error::{Error, Result};
+use crate::files::FileId;
+
+pub struct Place {
+    pub path: PathBuf,
+    log_path: PathBuf,
+    id: FileId,
+    watch: Mutex<Watch>,
+}
+
+struct Watch {
+    /// Only on Linux. Elsewhere, closing it would drop the locks of SQLite's connections.
+    file: Option<File>,
+    /// When the file had last been written, the last time that it was seen in place.
+    modified: Option<SystemTime>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Fate {
+    InPlace,
+    /// The file or its log has left its path. The log still belongs to the file.
+    PartedFromLog,
+    /// The file has other contents or another log by now, so this log would ruin it.
+    Superseded,
+}
+
+impl Place {
+    pub fn of(path: PathBuf) -> Result<Self> {
+        let found = fs::metadata(&path).map_err(Error::at(&path))?;
+        let file = probe(&path).transpose().map_err(Error::at(&path))?;
+        let watch = Mutex::new(Watch { file, modified: found.modified().ok() });
+        let [log_path, _] = log_files(&path);
+        Ok(Self { id: FileId::of(&found), path, log_path, watch })
+    }
+
+    pub fn let_go(&self) {
+        lock(&self.watch).file = None;
+    }
+
+    pub fn log(&self) -> Option<FileId> {
+        FileId::at(&self.log_path)
+    }
+
+    /// `log` is the one that a connection has open, if it has yet.
+    pub fn fate(&self, log: Option<FileId>) -> Fate {
+        let mut watch = lock(&self.watch);
+        let Some(found) =
+            fs::metadata(&self.path).ok().filter(|found| FileId::of(found) == self.id)
+        else {
+            return if watch.is_used_elsewhere() { Fate::Superseded } else { Fate::PartedFromLog };
+        };
+        watch.modified = found.modified().ok();
+        // A backup that was copied over it.
+        if watch.file.as_ref().and_then(header).is_some_and(|header| !header.is_in_wal_mode) {
+            return Fate::Superseded;
+        }
+        match log.map(|log| self.log().map(|found| found == log)) {
+            None | Some(Some(true)) => Fate::InPlace,
+            Some(Some(false)) => Fate::Superseded,
+            Some(None) => Fate::PartedFromLog,
+        }
+    }
+
+    pub fn check(&self, fate: Fate) -> Result<()> {
+        const PROBLEM: &str = "the store's file was deleted, renamed or replaced while it was open, \
+            so this call was refused; open the store again, and use restore to bring a backup back";
+        match fate {
+            Fate::InPlace => Ok(()),
+            _ => Err(Error::at(&self.path)(io::Error::other(PROBLEM))),
+        }
+    }
+}
+
+impl Watch {
+    /// Whether the file, which has left its path, has been opened under its new name.
+    #[cfg(target_os = "linux")]
+    fn is_used_elsewhere(&self) -> bool {
+        use std::os::fd::AsRawFd;
+        use std::os::unix::fs::MetadataExt;
+        let Some(file) = &self.file else { return true };
+        let new_path = fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd()));
+        // A rename changes the time of the file's status, and a write that of its contents too.
+        let is_written_since = file.metadata().is_ok_and(|found| {
+            found.modified().ok() != self.modified
+                && (found.mtime(), found.mtime_nsec()) >= (found.ctime(), found.ctime_nsec())
+        });
+        is_written_since || new_path.is_ok_and(|path| log_files(&path)[0].exists())
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    fn is_used_elsewhere(&self) -> bool {
+        false
+    }
+}
+
+/// What the first bytes of a database say.
+pub struct Header {
+    pub is_in_wal_mode: bool,
+    application_id: [u8; 4],
+}
+
+/// A descriptor of our own, where closing one harms no lock.
+pub fn probe(path: &Path) -> Option<io::Result<File>> {
+    #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+    if super::own_locks::install() {
+        return Some(File::open(path));
+    }
+    let _ = path;
+    None
+}
+
+pub fn header(file: &File) -> Option<Header> {
+    let mut bytes = [0; 72];
+    #[cfg(unix)]
+    std::os::unix::fs::FileExt::read_exact_at(file, &mut bytes, 0).ok()?;
+    #[cfg(not(unix))]
+    io::Read::read_exact(&mut &*file, &mut bytes).ok()?;
+    Some(Header { is_in_wal_mode: bytes[18] == 2, application_id: *bytes.last_chunk()? })
+}
+
+/// Removes the log beside a backup that has taken a store's place. A backup is not in WAL mode, so
+/// that log is the old file's.
+///
+/// Keep the result until the file is in WAL mode: it stops other processes from doing the same then.
+pub fn remove_stale_log(path: &Path, format: &Format) -> Result<Option<File>> {
+    let Some(Ok(file)) = probe(path) else { return Ok(None) };
+    let is_backup = || {
+        header(&file).is_some_and(|found| {
+            !found.is_in_wal_mode && found.application_id == format.application_id
+        })
+    };
+    if !is_backup() {
+        return Ok(None);
+    }
+    match file.try_lock() {
+        Err(fs::TryLockError::WouldBlock) => return Err(Error::busy()),
+        _ if is_backup() => remove_log(path),
+        _ => {}
+    }
+    Ok(Some(file))
+}
+
+pub fn remove_log(path: &Path) {
+    for file in log_files(path) {
+        _ = fs::remove_file(file);
+    }
+}

@@ -1,0 +1,247 @@
+//! Rows that end in a checksum of their other columns, so that a changed value is never believed.
+
+use dwindle_core::NO_TIME;
+pub use rusqlite::types::ValueRef as Value;
+use rusqlite::{CachedStatement, Connection, Params};
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::error::{Error, Result};
+
+/// A table's name, and the statements that read and write whole rows of it.
+pub struct Table<const N: usize> {
+    pub name: &'static str,
+    /// Its `N` columns, and then `checksum`.
+    pub select_all: &'static str,
+    pub insert: &'static str,
+}
+
+/// Declares a [`Table`], and a macro of its name that puts a clause after its `SELECT`.
+macro_rules! table {
+    ($constant:ident, $name:ident, $count:literal, $columns:literal, $places:literal) => {
+        macro_rules! $name {
+            ($clause:literal) => {
+                concat!("SELECT ", $columns, ", checksum FROM ", stringify!($name), " ", $clause)
+            };
+        }
+        pub const $constant: $crate::rows::Table<$count> = $crate::rows::Table {
+            name: stringify!($name),
+            select_all: $name!(""),
+            insert: concat!("INSERT INTO ", stringify!($name), " VALUES (", $places, ", ?)"),
+        };
+    };
+}
+pub(crate) use table;
+
+/// The low 32 bits, signed, of the XXH3 of nine bytes for each value: its type, and then the number
+/// itself or the XXH3 of the text.
+#[inline]
+fn checksum<const N: usize>(values: &[Value; N]) -> i64 {
+    let encoded = values.map(|value| {
+        let (kind, bits) = match value {
+            Value::Null => (0, 0),
+            Value::Integer(number) => (1, number.cast_unsigned()),
+            Value::Real(number) => (2, number.to_bits()),
+            Value::Text(bytes) => (3, xxh3_64(bytes)),
+            Value::Blob(bytes) => (4, xxh3_64(bytes)),
+        };
+        let mut bytes = [kind; 9];
+        bytes[1..].copy_from_slice(&bits.to_le_bytes());
+        bytes
+    });
+    (xxh3_64(encoded.as_flattened()) as i32).into()
+}
+
+/// Runs a statement whose parameters are a whole row, and then its checksum.
+#[inline]
+pub fn write<const N: usize>(statement: &mut CachedStatement, values: &[Value; N]) -> Result<()> {
+    for (place, value) in (1..).zip(values) {
+        statement.raw_bind_parameter(place, value)?;
+    }
+    statement.raw_bind_parameter(N + 1, checksum(values))?;
+    match statement.raw_execute()? {
+        1 => Ok(()),
+        _ => Err(Error::damaged("a row that was just read is missing")),
+    }
+}
+
+pub fn execute(connection: &Connection, sql: &str, parameters: impl Params) -> Result<usize> {
+    Ok(connection.prepare_cached(sql)?.execute(parameters)?)
+}
+
+/// The one number that a statement gives, or `None` for a null.
+pub fn number(connection: &Connection, sql: &str, parameters: impl Params) -> Result<Option<i64>> {
+    Ok(connection.prepare_cached(sql)?.query_row(parameters, |row| row.get(0))?)
+}
+
+impl<const N: usize> Table<N> {
+    pub fn insert(&self, connection: &Connection, values: &[Value; N]) -> Result<()> {
+        write(&mut connection.prepare_cached(self.insert)?, values)
+    }
+
+    /// Runs an `UPDATE` whose parameters are numbered as the columns are.
+    pub fn update(&self, connection: &Connection, sql: &str, values: &[Value; N]) -> Result<()> {
+        write(&mut connection.prepare_cached(sql)?, values)
+    }
+
+    /// Gives `read` each whole row that `select` finds, once it has been checked. Returns how many.
+    #[inline]
+    pub fn each(
+        &self,
+        connection: &Connection,
+        select: &str,
+        parameters: impl Params,
+        mut read: impl FnMut([Value; N]) -> Result<()>,
+    ) -> Result<usize> {
+        let mut statement = connection.prepare_cached(select)?;
+        let (mut rows, mut count) = (statement.query(parameters)?, 0);
+        while let Some(row) = rows.next()? {
+            let mut values = [Value::Null; N];
+            for (place, value) in values.iter_mut().enumerate() {
+                *value = row.get_ref(place)?;
+            }
+            if row.get_ref(N)? != Value::Integer(checksum(&values)) {
+                return Err(Error::damaged(format!(
+                    "a row of {} is not as it was written",
+                    self.name
+                )));
+            }
+            read(values)?;
+            count += 1;
+        }
+        Ok(count)
+    }
+
+    /// The same for a `select` that finds one row or none.
+    pub fn one<T>(
+        &self,
+        connection: &Connection,
+        select: &str,
+        parameters: impl Params,
+        mut read: impl FnMut([Value; N]) -> Result<T>,
+    ) -> Result<Option<T>> {
+        let mut found = None;
+        self.each(connection, select, parameters, |values| {
+            found = Some(read(values)?);
+            Ok(())
+        })?;
+        Ok(found)
+    }
+
+    /// The same for a row that must be there.
+    pub fn only<T>(
+        &self,
+        connection: &Connection,
+        select: &str,
+        parameters: impl Params,
+        read: impl FnMut([Value; N]) -> Result<T>,
+    ) -> Result<T> {
+        self.one(connection, select, parameters, read)?.ok_or_else(|| self.has_lost_rows())
+    }
+
+    /// Checks a count of rows against the one that was written down.
+    pub fn check_count(&self, found: usize, expected: i64) -> Result<()> {
+        if found as i64 == expected { Ok(()) } else { Err(self.has_lost_rows()) }
+    }
+
+    fn has_lost_rows(&self) -> Error {
+        Error::damaged(format!("{} has lost or gained a row", self.name))
+    }
+
+    /// Replaces the table's rows by those of another file's, which are checked. Returns how many.
+    pub fn copy(
+        &self,
+        source: &Connection,
+        target: &Connection,
+        stop: &crate::Stop,
+    ) -> Result<usize> {
+        self.clear(target)?;
+        let mut insert = target.prepare_cached(self.insert)?;
+        self.each(source, self.select_all, [], |values| {
+            stop.check()?;
+            write(&mut insert, &values)
+        })
+    }
+
+    pub fn clear(&self, connection: &Connection) -> Result<()> {
+        Ok(connection.execute_batch(&format!("DELETE FROM {}", self.name))?)
+    }
+}
+
+/// The statement for [`check_absent`]. `$same_row` matches the row `b` to the index's entry `a`.
+macro_rules! neighbours {
+    ($table:literal, $key:literal, $same_row:literal) => {
+        concat!(
+            "SELECT ",
+            $crate::rows::neighbours!(@ $table, $key, $same_row, ">=", "ASC"),
+            " AND ",
+            $crate::rows::neighbours!(@ $table, $key, $same_row, "<", "DESC"),
+        )
+    };
+    (@ $table:literal, $key:literal, $same_row:literal, $side:literal, $order:literal) => {
+        concat!(
+            "coalesce((SELECT a.", $key, " != ?1 AND a.", $key, " IS (SELECT b.", $key, " FROM ", $table,
+            " AS b NOT INDEXED WHERE ", $same_row, ") FROM ", $table, " AS a WHERE a.", $key, " ", $side,
+            " ?1 ORDER BY a.", $key, " ", $order, " LIMIT 1), 1)"
+        )
+    };
+}
+pub(crate) use neighbours;
+
+/// Checks that a key which was not found is really absent.
+///
+/// An index has no checksums. But a search that a damaged entry leads astray ends next to that entry,
+/// so the two entries around the gap are compared with their rows.
+pub fn check_absent(connection: &Connection, neighbours: &str, key: Value) -> Result<()> {
+    match number(connection, neighbours, [key])? {
+        Some(1) => Ok(()),
+        _ => Err(Error::damaged("an index does not match its table")),
+    }
+}
+
+fn wrong_type() -> Error {
+    Error::damaged("a value is of the wrong type")
+}
+
+/// Any integer type, if the value is in its range.
+#[inline]
+pub fn integer<T: TryFrom<i64>>(value: Value) -> Result<T> {
+    match value {
+        Value::Integer(number) => number.try_into().map_err(|_| wrong_type()),
+        _ => Err(wrong_type()),
+    }
+}
+
+#[inline]
+pub fn flag(value: Value) -> Result<bool> {
+    integer::<i64>(value).map(|number| number != 0)
+}
+
+/// [`NO_TIME`] for a null.
+#[inline]
+pub fn time(value: Value) -> Result<i64> {
+    if value == Value::Null { Ok(NO_TIME) } else { integer(value) }
+}
+
+#[inline]
+pub fn text<'a>(value: Value<'a>) -> Result<Option<&'a str>> {
+    match value {
+        Value::Null => Ok(None),
+        Value::Text(bytes) => str::from_utf8(bytes).map(Some).map_err(|_| wrong_type()),
+        _ => Err(wrong_type()),
+    }
+}
+
+#[inline]
+pub fn of_integer(number: impl Into<i64>) -> Value<'static> {
+    Value::Integer(number.into())
+}
+
+#[inline]
+pub fn of_time(at: i64) -> Value<'static> {
+    if at == NO_TIME { Value::Null } else { Value::Integer(at) }
+}
+
+#[inline]
+pub fn of_text(text: Option<&str>) -> Value<'_> {
+    text.map_or(Value::Null, |text| Value::Text(text.as_bytes()))
+}
