@@ -9,7 +9,9 @@ ROOT = Path(__file__).resolve().parent.parent
 
 
 def faults(source: Path) -> Iterator[str]:
-    layers = re.findall(r"^(?:pub )?mod (\w+);", (source / "lib.rs").read_text("utf-8"), re.MULTILINE)
+    layers = re.findall(
+        r"^(?:pub )?mod (\w+);", (source / "lib.rs").read_text("utf-8"), re.MULTILINE
+    )
     for place, layer in enumerate(layers):
         for file in [*source.glob(f"{layer}.rs"), *source.glob(f"{layer}/**/*.rs")]:
             for path in re.findall(r"\bcrate::(\w+|\{[^;]*\})", file.read_text("utf-8")):

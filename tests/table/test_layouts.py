@@ -14,7 +14,6 @@ from support.layouts import HOLDERS, check_layouts
 from support.tables import EVERY_FIELD, NOW, ago, assert_same_ranking
 
 
-
 @pytest.mark.parametrize("seed", range(60))
 def test_any_arrow_layout_equals_the_rows(seed):
     check_layouts(np.random.default_rng(seed))

@@ -37,7 +37,8 @@ def to_column(value: Any, name: str) -> Column | None:
 def borrow(column: Any) -> Column | None:
     if backing := _arrow_behind(column):
         return backing[0].borrow(backing[1])
-    if isinstance(column, pd.Series | pd.Index) and _holds_numpy_numbers(column):
+    # A `RangeIndex` has no array until it is asked for one.
+    if isinstance(column, pd.Series) and _holds_numpy_numbers(column):
         return from_numpy.borrow(column.to_numpy())
     return None
 

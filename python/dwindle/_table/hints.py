@@ -82,7 +82,7 @@ def refusal(doubt: "Doubt", names: Sequence[object], naming: Naming | None) -> I
         problem = f"is in no row, but {_quoted(other)} is; pass Schema(root={_quoted(other)})"
         return invalid_value("root", name, problem)
     if kind == "near miss":
-        problem = f"is in no row, but {_quoted(other)} is; pass {_setting(field, other)}"
+        problem = f"is in no row; did you mean {_quoted(other)}? Pass {_setting(field, other)}"
         return invalid_value(field.name, name, problem)
     problem = "is in no row, so it would tell no rows apart"
     return invalid_value(field.name, name, f"{problem}; {list_names(names, name)}")

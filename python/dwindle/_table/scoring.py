@@ -76,7 +76,7 @@ def pick_scores(relevance: object, distance: object, metric: str | None) -> Pair
         return () if relevance is None else ((RELEVANCE, relevance),)
     if relevance is not None:
         raise InputError("distance", "stands in for relevance; give only one of the two")
-    require_metric(metric, "distance=")
+    require_metric(metric, "with distance=")
     return ((DISTANCE, distance),)
 
 
@@ -102,9 +102,11 @@ def key_names(field: Field, value: Any) -> Pairs:
     raise invalid_value(field.name, value, problem)
 
 
-def require_metric(metric: str | None, needed_by: str) -> None:
+def require_metric(metric: str | None, reason: str) -> None:
     if metric is None:
         names = ", ".join(map(repr, _METRICS))
-        advice = f'say which the store gives, as in metric="cosine"; the metrics are {names}'
-        raise InputError("metric", f"is required by {needed_by}; {advice}")
+        advice = (
+            f'say what kind of distance the store gives, as in metric="cosine" (one of {names})'
+        )
+        raise InputError("metric", f"is required {reason}; {advice}")
     choice("metric", metric, _METRICS)

@@ -176,7 +176,9 @@ def _is_structured_array(value: object) -> bool:
 
 def _frame_of_mapping(columns: Mapping[Any, Any]) -> Frame:
     names = list(columns)
-    lengths = (len(c) for c in columns.values() if isinstance(c, Sized) and getattr(c, "ndim", 1) != 0)
+    lengths = (
+        len(c) for c in columns.values() if isinstance(c, Sized) and getattr(c, "ndim", 1) != 0
+    )
     is_empty = not names or (next(lengths, None) == 0 and not any(lengths))
     return Frame(names, lambda place: columns[names[place]], is_empty, to_flat_column)
 

@@ -40,7 +40,7 @@ class Settings(NamedTuple):
         instance("schema", self.schema, Schema)
         choice("scores", self.scores, ("auto", "similarity", "distance"))
         if self.metric is not None or self.scores == "distance":
-            require_metric(self.metric, 'scores="distance"')
+            require_metric(self.metric, 'with scores="distance"')
             if self.scores == "similarity":
                 problem = 'applies only to distances; leave it or scores="similarity" out'
                 raise InputError("metric", problem)
@@ -86,8 +86,8 @@ def _check_order(scores: list[Any], metric: Metric | None) -> None:
         advice = 'say which they are with scores="similarity", or scores="distance" and a metric'
         raise invalid_value("scores", scores[turn], f"both rise and fall; {advice}", turn)
     if rises:
-        cause = 'scores that rise from hit to hit, unless scores="similarity" says they are no'
-        require_metric(metric, f"{cause} distances")
+        unless = 'if they are similarities that were reordered, pass scores="similarity"'
+        require_metric(metric, f"since the scores rise from hit to hit, as distances do ({unless})")
     elif falls and metric is not None:
         problem = "is for distances, but the scores fall from hit to hit, so they are similarities"
         advice = "the framework has already turned them round, so leave metric out"

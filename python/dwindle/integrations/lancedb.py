@@ -50,7 +50,7 @@ class DecayReranker(Reranker):  # type: ignore[misc]
 
     def rerank_vector(self, query: str | None, vector_results: pa.Table) -> pa.Table:
         """LanceDB calls this for a vector query."""
-        require_metric(self.metric, "a vector query")
+        require_metric(self.metric, "for a vector query")
         return self._reordered(vector_results, "_distance")
 
     def rerank_fts(self, query: str, fts_results: pa.Table) -> pa.Table:

@@ -63,7 +63,7 @@ pub fn resolve(path: &Path) -> Result<PathBuf> {
             let folder = folder.unwrap_or(Path::new("."));
             match fs::read_link(path) {
                 Ok(target) => resolve(&folder.join(target)),
-                Err(_) => Ok(folder.canonicalize().map_err(Error::at(folder))?.join(name)),
+                Err(_) => Ok(folder.canonicalize().map_err(Error::at(path))?.join(name)),
             }
         }
     }

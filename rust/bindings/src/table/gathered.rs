@@ -110,7 +110,7 @@ impl Gathered {
             }
         }
         if let Some(ids) = columns.get(Field::Id) {
-            self.ids = read_ids("id", &ids, len, &left_out)?;
+            self.ids = read_ids("ids", &ids, len, &left_out)?;
         }
         self.len += len;
         for (field, more) in read {

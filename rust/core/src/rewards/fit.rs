@@ -78,8 +78,8 @@ pub fn fit_rate(discount: Discount, choices: &[Choice]) -> Result<RateFit> {
         choices.iter().position(|choice| choice.sooner_amount * choice.later_amount < 0.0)
     {
         let problem =
-            "and sooner_amount are a gain and a loss; give two gains (>= 0) or two losses (<= 0)";
-        return Err(Error::input("later_amount", Some(row), problem));
+            "and later_amount are a gain and a loss; give two gains (>= 0) or two losses (<= 0)";
+        return Err(Error::input("sooner_amount", Some(row), problem));
     }
     // No rate makes anyone wait for a smaller gain, or hurry to a greater loss.
     let is_smaller = |choice: &Choice| choice.later_amount.abs() < choice.sooner_amount.abs();

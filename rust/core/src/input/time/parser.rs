@@ -52,7 +52,7 @@ impl TimeField {
         // What Go and .NET write for a time that was never set, in any zone.
         let zero_time = at.abs_diff(*CALENDAR.start()) < MICROS_PER_DAY as u64;
         match self {
-            Self::ExpiresAt if zero_time || at >= *CALENDAR.end() => Some(NO_TIME),
+            Self::ExpiresAt if zero_time || at > *CALENDAR.end() => Some(NO_TIME),
             Self::LastAccessedAt if zero_time || at == MINUS_INFINITY => Some(NO_TIME),
             _ => (at == NO_TIME || CALENDAR.contains(&at)).then_some(at),
         }
@@ -136,7 +136,10 @@ impl TimeParser {
             Parsed::Instant(at) => at,
             Parsed::Number(ticks) => self.unix_time(field, ticks).map_err(invalid)?,
             Parsed::Local { wall, kind } => {
-                let ends_calendar = field == TimeField::ExpiresAt && wall >= LAST_DAY;
+                // A `datetime64` is kept as it is, since `to_columns` gives stored instants as those.
+                let ends_calendar = field == TimeField::ExpiresAt
+                    && wall >= LAST_DAY
+                    && kind != Zoneless::Datetime64;
                 if ends_calendar || field.kept(wall) == Some(NO_TIME) {
                     return Ok(NO_TIME);
                 }
