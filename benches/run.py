@@ -17,18 +17,28 @@ STAGES = [
     ("arrays", 2),
     ("arrays", 1),
     ("tables", 2),
+    ("tenants", 2),
     ("streams", 2),
     ("small", 2),
     ("index", 2),
     ("live", 2),
     ("store", 2),
     ("recall", 2),
+    ("search", 2),
     ("rewards", 2),
     ("confidence", 2),
     ("dask", 2),
 ]
 HEADLINE_FILES = ["arrays", "tables", "small", "index"]
-THREAD_VARIABLES = ["BENCH", "DWINDLE_NUM", "NUMBA_NUM", "NUMEXPR_NUM", "POLARS_MAX", "OMP_NUM"]
+THREAD_VARIABLES = [
+    "BENCH",
+    "DWINDLE_NUM",
+    "NUMBA_NUM",
+    "NUMEXPR_NUM",
+    "POLARS_MAX",
+    "OMP_NUM",
+    "OPENBLAS_NUM",
+]
 NOTHING_SELECTED = 5
 
 

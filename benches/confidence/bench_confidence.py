@@ -2,7 +2,11 @@
 
 import itertools
 import sqlite3
+import subprocess
+import sys
+import threading
 from contextlib import closing
+from functools import partial
 
 import numpy as np
 import pytest
@@ -10,9 +14,18 @@ import pytest
 import dwindle
 from harness.data import DAY, MILLION, NOW
 from harness.labels import OURS, count
+from harness.race import timed
+from peers.with_rusqlite import Bare
 
-SCORED = "source, created_at, last_accessed_at, confirmation_count, contributor_count, ref_url"
-NEEDED = {"top": f"id, {SCORED}", "to_columns": f"key, challenge_count, confirmed, {SCORED}"}
+KEY = "file:src/module_7.py"
+SCORED = "id, source, created_at, last_accessed_at, confirmation_count, contributor_count, has_ref"
+NEEDED = {
+    "top": f"SELECT {SCORED} FROM scores",
+    "to_columns": "SELECT * FROM scores JOIN notes USING (id)",
+}
+INSERT = """INSERT INTO scores VALUES (?1, ?2, ?3, NULL, ?4, 0, 0, ?1);
+    INSERT INTO notes VALUES (?1, 'file:src/module_' || ?1 || '.py', 0, 0, NULL, NULL,
+        'Note ' || ?1 || ': never retry this call', ?1)"""
 
 
 @pytest.fixture(scope="module")
@@ -27,47 +40,70 @@ def records():
     }
 
 
+@pytest.fixture(scope="module")
+def path(records, tmp_path_factory):
+    with dwindle.ConfidenceStore(path := tmp_path_factory.mktemp("store") / "records.db") as store:
+        store.add_many(records)
+    return path
+
+
 def bench_add_many(race, records, tmp_path):
     """The confidence store: loading
 
-    `executemany` is given finished rows, and the store's own table to put them in.
+    Bare `rusqlite` is given finished rows, and the store's own tables to put them in.
     """
-    rows = list(zip(*(np.asarray(column).tolist() for column in records.values()), strict=True))
-    insert = f"INSERT INTO records ({', '.join(records)}, value) VALUES (?, ?, ?, ?, ?, 0.5)"
+    numbers = [records[name] for name in ("source", "created_at", "confirmation_count")]
+    rows = np.column_stack([np.arange(MILLION), *numbers])
     paths = (tmp_path / f"{number}.db" for number in itertools.count())
 
     def ours():
         with dwindle.ConfidenceStore(path := next(paths)) as store:
-            added = store.add_many(records)
+            store.add_many(records)
         path.unlink()
-        return added
 
     def bare():
         dwindle.ConfidenceStore(path := next(paths)).close()
-        with closing(sqlite3.connect(path)) as connection, connection:
-            added = connection.executemany(insert, rows).rowcount
+        with Bare(path) as connection:
+            connection.run(INSERT, rows)
         path.unlink()
-        return added
 
-    race(
-        f"add_many of {count(MILLION)} records",
-        {OURS: ours, "executemany": bare},
-        np.testing.assert_equal,
-    )
+    race(f"add_many of {count(MILLION)} records", {OURS: ours, "bare rusqlite": bare})
 
 
 @pytest.mark.parametrize("read", NEEDED)
-def bench_whole_store(race, records, tmp_path, read):
+def bench_whole_store(race, path, read):
     """The confidence store: reading every record
 
-    `SELECT` only fetches the columns that are needed.
+    Python's `SELECT` only fetches the columns that are needed.
     """
-    path = tmp_path / "records.db"
     with dwindle.ConfidenceStore(path) as store, closing(sqlite3.connect(path)) as connection:
-        store.add_many(records)
-        select = f"SELECT {NEEDED[read]} FROM records"
-        field = {
-            OURS: getattr(store, read),
-            "SELECT": lambda: connection.execute(select).fetchall(),
-        }
+        field = {OURS: getattr(store, read)}
+        field["SELECT"] = lambda: connection.execute(NEEDED[read]).fetchall()
         race(f"{read} of {count(MILLION)} records", field)
+
+
+def bench_peek_beside_top(race, path):
+    """The confidence store: the longest peek while another thread runs top"""
+
+    def experiment():
+        with dwindle.ConfidenceStore(path) as store:
+            peek, waits = partial(store.peek, KEY), []
+            alone = timed(store.top)
+            (ranking := threading.Thread(target=store.top)).start()
+            while ranking.is_alive():
+                waits.append(timed(peek))
+        return {OURS: max(waits), "dwindle, the top": alone}
+
+    race.record(f"the longest peek, {count(MILLION)} records", race.once(experiment))
+
+
+def bench_hook(race, path):
+    """The confidence store: a new process that reads one record"""
+    select = f"SELECT * FROM notes JOIN scores USING (id) WHERE key = {KEY!r}"
+    scripts = {
+        OURS: f"import dwindle; dwindle.ConfidenceStore({str(path)!r}).peek({KEY!r})",
+        "sqlite3": f"import sqlite3; sqlite3.connect({str(path)!r}).execute({select!r}).fetchone()",
+    }
+    run = partial(subprocess.run, check=True)
+    field = {who: partial(run, [sys.executable, "-c", code]) for who, code in scripts.items()}
+    race("a process that peeks", field)

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from harness.labels import LIMIT, OURS, TENTH, duration, is_ours
 
 # The first case of each of these sections.
-PANELS = ["bench_every_field", "bench_top_k", "bench_kernel", "bench_index_top"]
+PANELS = ["bench_every_field", "bench_by_vector", "bench_top_k", "bench_kernel"]
 BLUE, GREY, PALE = "#1f6feb", "#8c959f", "#d8dee4"
 
 

@@ -1,12 +1,14 @@
 """The seeded inputs. Every contender in a race gets the same arrays."""
 
 from datetime import UTC, datetime
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from harness.settings import SHRINK
 
+BENCHES = Path(__file__).parents[1]
 MILLION = 1_000_000 // SHRINK
 ROWS = 10 * MILLION
 SPAN_DAYS = 730

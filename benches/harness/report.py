@@ -12,7 +12,7 @@ from harness.labels import LIMIT, OURS, duration, figure, is_ours
 
 ROOT = Path(__file__).parents[2]
 PACKAGES = """dwindle numpy numexpr numba jax polars pyarrow duckdb pandas dask scipy
-    langchain-classic llama-index-core"""
+    langchain-classic llama-index-core faiss-cpu usearch sqlite-vec"""
 INTRODUCTION = """# Benchmark results
 
 Written by `make bench`. [docs/performance.md](../docs/performance.md) has the method.
@@ -24,10 +24,12 @@ HEADLINES = [
     ("bench_every_field", "pandas", False),
     ("bench_iso_text", "", False),
     ("bench_per_tenant", "", True),
+    ("bench_by_vector", "", True),
+    ("bench_one_tenant", "", False),
     ("bench_top_k", "importance", True),
     ("bench_kernel", "importance", True),
     ("bench_kernel", "confidence", False),
-    ("bench_kernel", "subjective value", True),
+    ("bench_kernel", "subjective value", False),
     ("bench_kernel_sizes", "importance, 10k", False),
     ("bench_kernel_sizes", "importance, 100 rows", True),
     ("bench_scalar", "effective_importance", False),
@@ -35,6 +37,8 @@ HEADLINES = [
     ("bench_rerankers", "10 LangChain", False),
     ("bench_index_top", "top 100", True),
     ("bench_tune", "", False),
+    ("bench_store_writes", "record_access", True),
+    ("bench_store_bulk", "", False),
     ("bench_add_many", "", False),
     ("bench_fit_rate", "27", False),
 ]

@@ -217,3 +217,14 @@ def bench_index_five_times(race):
     seconds = {who: np.median([lap[who] for lap in laps]).item() for who in sizes}
     case = race.record(f"index: building {large.name}", seconds)
     case["bytes"] = {who: drawers.bytes for who, drawers in sizes.items()}
+
+
+def bench_index_distinct_groups(race):
+    """The index: a different group in each row"""
+
+    def adding(rows):
+        table = data.table(rows) | {"id": np.arange(rows), "group": np.arange(rows)}
+        return lambda: dwindle.DrawerIndex().add(table)
+
+    field = {OURS: adding(data.MILLION), TENTH: adding(data.MILLION // 10)}
+    race(f"index: add of {count(data.MILLION)} groups of one", field)

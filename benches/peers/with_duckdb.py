@@ -51,6 +51,15 @@ def top(job, columns, k):
     return _over_table(query, columns)
 
 
+def top_per_tenant(frame, k):
+    score = value("table", {"created_at": frame["created_at"].to_numpy()})
+    table = frame.with_columns(frame["created_at"].to_physical()).with_row_index("id").to_arrow()
+    database = duckdb.connect(config={"threads": THREADS})
+    database.from_arrow(table).create("drawers")
+    query = f"SELECT max_by(id, {score}, {k}) FROM drawers GROUP BY tenant"
+    return lambda: database.sql(query).to_arrow_table().column(0)
+
+
 def _over_table(query, columns):
     plain = {name: c.view("i8") if c.dtype.kind == "M" else c for name, c in columns.items()}
     database = duckdb.connect(config={"threads": THREADS})

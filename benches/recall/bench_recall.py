@@ -1,65 +1,254 @@
-"""`tune` on generated queries of 100 candidates."""
+"""`DrawerStore.recall`, beside exact vector and keyword searches. Each call has the next query."""
 
+import itertools
+import sqlite3
+from contextlib import closing, contextmanager
 from functools import partial
+from statistics import median
 
+import apsw
+import faiss
 import numpy as np
+import pytest
+import sqlite_vec
+from usearch.index import MetricKind
+from usearch.index import search as exact_search
 
 import dwindle
-from harness import data
+from harness import corpus, data, memory
+from harness.answers import same_values
 from harness.data import MILLION, NOW
-from harness.labels import OURS, TENTH, count
+from harness.labels import NUMPY, OURS, count
+from harness.race import timed
+from harness.settings import THREADS
 
-CANDIDATES = 100
-DISCOUNTS = 1 / np.log2(np.arange(10) + 2)
-tune = partial(dwindle.tune, query="query", label="label", relevance="relevance", now=NOW)
+K = 10
+BLENDS = {"default": dwindle.Tilt(), "Tilt(1)": dwindle.Tilt(1)}
+# Rows, dimensions, and the mean cosine.
+SHAPES = {
+    f"{count(MILLION)} x 384": (MILLION, 384, 0.09),
+    f"{count(MILLION // 20)} x 384": (MILLION // 20, 384, 0.09),
+    f"{count(MILLION // 5)} x 1,536": (MILLION // 5, 1536, 0.09),
+    f"{count(MILLION // 5)} x 384, cosines near 0.8": (MILLION // 5, 384, 0.78),
+}
 
 
-def labelled(queries):
-    rng, log = np.random.default_rng(1), data.table(queries * CANDIDATES)
-    log["relevance"] = rng.random(queries * CANDIDATES)
-    truth = dwindle.score(log, now=NOW, relevance="relevance", blend=dwindle.Tilt(0.5))
-    noisy = (truth + rng.normal(0, 0.1, len(truth))).reshape(queries, CANDIDATES)
-    label = noisy >= np.sort(noisy)[:, [-3]]
-    return log | {"query": np.arange(queries).repeat(CANDIDATES), "label": label.ravel()}
+class Memories:
+    """A table with text and vectors, and queries for it."""
+
+    def __init__(self, rows, dimensions=384, mean_cosine=0.09, groups=1):
+        self.vectors, self.queries = corpus.embeddings(rows, dimensions, mean_cosine)
+        self.groups = np.random.default_rng(1).integers(0, groups, rows)
+        self.table = data.table(rows) | {"id": np.arange(rows), "group": self.groups}
+        self.texts, self.questions = corpus.sentences(rows, 15), corpus.sentences(50, 10, seed=1)
+        self.importance = dwindle.score(self.table, now=NOW)
+
+    @contextmanager
+    def stored(self, path):
+        with dwindle.DrawerStore(path) as store:
+            store.add(self.table | {"vector": self.vectors, "content": self.texts})
+            yield store
+        path.unlink()
 
 
-def bench_tune(race):
-    """Tuning
+def in_rotation(search, *queries):
+    """`search` of each query in turn."""
+    arguments = itertools.cycle(zip(*queries, strict=True))
+    return lambda: search(*next(arguments))
 
-    The loop calls `rank` for each query and each setting that `tune` tries, on columns that were
-    split by query beforehand.
+
+def best_of(scores):
+    best = np.argpartition(scores, -K)[-K:]
+    return np.sort(scores[best])[::-1]
+
+
+def same_scores(ours, theirs):
+    same_values(ours.scores, theirs)
+
+
+@pytest.fixture(scope="module", params=SHAPES)
+def one_group(request, tmp_path_factory):
+    memories = Memories(*SHAPES[request.param])
+    with memories.stored(tmp_path_factory.mktemp("recall") / "memory.db") as store:
+        yield request.param, memories, store
+
+
+@pytest.mark.parametrize("blend", BLENDS)
+def bench_by_vector(race, one_group, blend):
+    """Recall: one group, by vector
+
+    NumPy has its matrix and each row's decay ready made. FAISS's flat index and usearch's exact
+    search apply no decay. Memory is what the first recall leaves in use, and for NumPy the matrix.
     """
-    log = labelled(100)
-    trials = tune(log).trials
-    queries = [
-        {name: rows.reshape(-1, CANDIDATES)[query] for name, rows in log.items()}
-        for query in range(100)
-    ]
+    name, memories, store = one_group
+    vectors, tilt = memories.vectors, BLENDS[blend]
+    kept = 1 - np.float32(tilt.weight) * (1 - memories.importance)
+    scores, flat = np.empty(len(vectors), np.float32), faiss.IndexFlatIP(vectors.shape[1])
+    flat.add(vectors)
 
-    def value(days, weight, boost):
-        options = {
-            "decay": dwindle.DecayConfig(days, access_boost=boost),
-            "blend": dwindle.Tilt(weight),
+    def with_numpy(query):
+        return best_of(np.multiply(np.matmul(vectors, query, out=scores), kept, out=scores))
+
+    searches = {
+        OURS: lambda query: store.recall(vector=query, group=0, now=NOW, blend=tilt),
+        NUMPY: with_numpy,
+        "FAISS": lambda query: flat.search(query[None], K),
+        "usearch": lambda query: exact_search(
+            vectors, query, K, MetricKind.IP, exact=True, threads=THREADS
+        ),
+    }
+    before = memory.resident()
+    searches[OURS](memories.queries[0])
+    loaded = memory.resident() - before
+    field = {who: in_rotation(search, memories.queries) for who, search in searches.items()}
+    case = race(f"recall of {name}, {blend}", field, same_scores, unchecked=["FAISS", "usearch"])
+    if blend == "default":
+        case["bytes"] = {OURS: loaded, NUMPY: vectors.nbytes}
+        print("    share of the floats' bytes:", loaded / vectors.nbytes)
+
+
+@pytest.mark.parametrize("blend", BLENDS)
+def bench_by_both(race, one_group, blend):
+    """Recall: text and vector together
+
+    A question has ten words, and a drawer fifteen.
+    """
+    name, memories, store = one_group
+    recall = partial(store.recall, group=0, now=NOW, blend=BLENDS[blend])
+    both = in_rotation(lambda text, v: recall(text, vector=v), memories.questions, memories.queries)
+    alone = in_rotation(lambda vector: recall(vector=vector), memories.queries)
+    both()  # which builds the index of words
+    race(f"recall of {name}, {blend}", {OURS: both, "dwindle, vector alone": alone})
+
+
+def bench_after_add(race, one_group):
+    """Recall: just after one add"""
+    name, memories, store = one_group
+    times = {OURS: [], "dwindle, warm": []}
+
+    def experiment():
+        for new, query in enumerate(memories.queries, len(memories.vectors)):
+            row = {"id": new, "group": 0, "importance": 0.1, "created_at": NOW, "vector": -query}
+            store.add([row])
+            for spent in times.values():
+                spent.append(timed(partial(store.recall, vector=query, group=0, now=NOW)))
+
+    race.once(experiment)
+    race.record(f"recall of {name}", {who: median(spent) for who, spent in times.items()})
+
+
+def bench_nothing_pruned(race, tmp_path):
+    """Recall: when the codes prune nothing
+
+    The vectors differ only in their last digits, and the drawers in nothing else. The peer selects
+    the vectors from the same file, and scores them in NumPy.
+    """
+    rows, (common, queries) = MILLION // 20, corpus.embeddings(1)
+    vectors = common + np.float32(1e-7) * np.random.default_rng(0).standard_normal((rows, 384), "f")
+    table = {"id": np.arange(rows), "created_at": np.full(rows, NOW), "vector": vectors}
+    with dwindle.DrawerStore(path := tmp_path / "memory.db") as store:
+        store.add(table)
+        with closing(sqlite3.connect(path)) as connection:
+
+            def scan(query):
+                blobs = b"".join(row[0] for row in connection.execute("SELECT vector FROM vectors"))
+                return best_of(np.frombuffer(blobs, np.float32).reshape(rows, -1) @ query)
+
+            field = {
+                OURS: in_rotation(lambda query: store.recall(vector=query, now=NOW), queries),
+                "SELECT, then NumPy": in_rotation(scan, queries),
+            }
+            race(f"recall of {count(rows)} near copies", field)
+
+
+def bench_one_tenant(race, tmp_path):
+    """Recall: one tenant of many
+
+    Both peers keep a tenant's rows together. One selects their vectors and decay, scores them in
+    NumPy and selects the winners' text; sqlite-vec has the tenant as its partition key, and applies
+    no decay. For the first recall, each call has a tenant that is new to the store.
+    """
+    tenants = max(MILLION // 1000, 1)
+    memories = Memories(MILLION, groups=tenants)
+    database = apsw.Connection(str(tmp_path / "peers.db"))
+    database.enable_load_extension(True)
+    database.load_extension(sqlite_vec.loadable_path())
+    database.execute("""
+        CREATE TABLE plain (id INTEGER PRIMARY KEY, tenant, importance, vector);
+        CREATE INDEX by_tenant ON plain (tenant);
+        CREATE TABLE texts (id INTEGER PRIMARY KEY, content);
+        CREATE VIRTUAL TABLE near USING vec0(tenant integer partition key, vector float[384])""")
+    with database:
+        for id, row in enumerate(np.argsort(memories.groups, kind="stable").tolist()):
+            tenant, vector = int(memories.groups[row]), memories.vectors[row].tobytes()
+            importance = float(memories.importance[row])
+            database.execute(
+                "INSERT INTO plain VALUES (?, ?, ?, ?)", (id, tenant, importance, vector)
+            )
+            database.execute(
+                "INSERT INTO near (rowid, tenant, vector) VALUES (?, ?, ?)", (id, tenant, vector)
+            )
+            database.execute("INSERT INTO texts VALUES (?, ?)", (id, memories.texts[row]))
+
+    def texts(ids):
+        select = f"SELECT content FROM texts WHERE id IN ({', '.join('?' * K)})"
+        return database.execute(select, ids).fetchall()
+
+    def with_numpy(query, tenant=0):
+        select = "SELECT id, importance, vector FROM plain WHERE tenant = ?"
+        ids, importance, blobs = zip(*database.execute(select, (tenant,)), strict=True)
+        scores = np.frombuffer(b"".join(blobs), np.float32).reshape(len(ids), -1) @ query
+        scores *= 0.95 + 0.05 * np.array(importance, np.float32)
+        best = np.argsort(-scores)[:K]
+        texts([ids[place] for place in best])
+        return scores[best]
+
+    def with_sqlite_vec(query):
+        select = f"SELECT rowid FROM near WHERE vector MATCH ? AND tenant = 0 AND k = {K}"
+        return texts([id for (id,) in database.execute(select, (query.tobytes(),))])
+
+    with memories.stored(tmp_path / "memory.db") as store, closing(database):
+
+        def ours(query, tenant=0):
+            return store.recall(vector=query, group=tenant, now=NOW)
+
+        searches = {OURS: ours, "SELECT, then NumPy": with_numpy}
+        first = {
+            who: median(
+                timed(partial(search, memories.queries[0], t)) for t in range(0, tenants, 5)
+            )
+            for who, search in searches.items()
         }
-        gains = (
-            rows["label"][dwindle.rank(rows, now=NOW, relevance="relevance", **options).indices]
-            @ DISCOUNTS
-            for rows in queries
-        )
-        return sum(gains) / len(queries) / DISCOUNTS[:3].sum()
-
-    def loop():
-        return list(map(value, trials["half_life_days"], trials["weight"], trials["access_boost"]))
-
-    def agree(ours, theirs):
-        np.testing.assert_allclose(ours.trials["value"], theirs, rtol=1e-9)
-
-    field = {OURS: partial(tune, log), "a loop over rank": loop}
-    race(f"tune: {len(trials['value'])} settings on 100 queries", field, agree)
+        searches["sqlite-vec"] = with_sqlite_vec
+        field = {who: in_rotation(search, memories.queries) for who, search in searches.items()}
+        name = f"a group of 1k in {count(MILLION)}"
+        race(f"recall of {name}", field, same_scores, unchecked=["sqlite-vec"])
+        race.record(f"the first recall of {name}", first)
 
 
-def bench_tune_large(race):
-    """Tuning: more queries"""
-    queries = MILLION // 10
-    field = {OURS: partial(tune, labelled(queries)), TENTH: partial(tune, labelled(queries // 10))}
-    race(f"tune: {count(queries)} queries", field, weigh=True)
+def bench_by_text(race, tmp_path):
+    """Recall: by text alone
+
+    FTS5 is in memory, has the question's words joined by OR, and applies no decay.
+    """
+    rows = MILLION // 10
+    texts, questions = corpus.sentences(rows, 15), corpus.sentences(50, 10, seed=1)
+    with (
+        dwindle.DrawerStore(tmp_path / "memory.db") as store,
+        closing(sqlite3.connect(":memory:")) as fts,
+    ):
+        store.add(data.table(rows) | {"id": np.arange(rows), "content": texts})
+        fts.execute("CREATE VIRTUAL TABLE texts USING fts5(content, tokenize = 'porter unicode61')")
+        fts.executemany("INSERT INTO texts VALUES (?)", zip(texts))
+        fts.execute("INSERT INTO texts (texts) VALUES ('optimize')")
+
+        def with_fts5(question):
+            select = f"SELECT content FROM texts WHERE texts MATCH ? ORDER BY bm25(texts) LIMIT {K}"
+            return fts.execute(select, (" OR ".join(set(question.split())),)).fetchall()
+
+        field = {
+            OURS: in_rotation(partial(store.recall, now=NOW), questions),
+            "FTS5": in_rotation(with_fts5, questions),
+        }
+        field[OURS]()  # which builds the index of words
+        race(f"recall of {count(rows)} by text", field)

@@ -20,7 +20,7 @@ PYTHON, THOUSAND, LOOP = "plain Python", "dwindle, 1k rewards", "a loop of singl
 
 def filled(rows):
     """A tracker in which no reward is worth little enough to prune, and its rewards."""
-    tracker = dwindle.RewardTracker()
+    tracker = dwindle.RewardTracker(dwindle.DiscountConfig(prune_below=0.05))
     fields = np.random.default_rng(0).uniform([10, 1, 0], [100, 100, 0.8], (rows, 3)).tolist()
     return tracker, [
         tracker.create_reward("task", amount, delay, discount_rate=rate)

@@ -3,6 +3,7 @@
 from collections import deque
 
 import duckdb
+import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -11,7 +12,7 @@ import pytest
 import dwindle
 from harness import data
 from harness.data import MILLION, NOW, ROWS
-from harness.labels import OURS, count
+from harness.labels import OURS, TENTH, count
 
 READERS = {
     "pyarrow": lambda path: pq.ParquetFile(path, pre_buffer=False).iter_batches(),
@@ -47,3 +48,17 @@ def bench_stream(race, file, reader):
     }
     assert field[OURS]().scores.tolist() == best
     race(f"top 100 of a {count(10 * ROWS)}-row file, read by {reader}", field, weigh=True)
+
+
+def bench_huge_k(race):
+    """A stream whose every row is kept
+
+    Batches have 1,000 rows, with ids.
+    """
+
+    def keeping_all(rows):
+        table = pa.table(data.table(rows) | {"id": np.arange(rows)})
+        return lambda: dwindle.rank(table.to_reader(1000), rows, now=NOW)
+
+    field = {OURS: keeping_all(2 * MILLION), TENTH: keeping_all(2 * MILLION // 10)}
+    race(f"all {count(2 * MILLION)} rows of a stream", field)

@@ -17,6 +17,9 @@ from peers import with_polars
 
 CLEAN = "dwindle, clean columns"
 HOLDERS = {"Polars": pl.from_arrow, "Arrow": lambda table: table, "pandas": pa.Table.to_pandas}
+EVERY_FIELD = dwindle.DecayConfig(
+    domain_half_lives=data.DOMAIN_HALF_LIVES, age_from="last_accessed_at"
+)
 top = partial(dwindle.rank, k=100, now=NOW)
 
 
@@ -31,9 +34,7 @@ def bench_every_field(race, holder):
     Polars always starts from its own frame.
     """
     table = data.every_field(ROWS)
-    decay = dwindle.DecayConfig(
-        domain_half_lives=data.DOMAIN_HALF_LIVES, age_from="last_accessed_at"
-    )
+    decay = EVERY_FIELD
     scores = dwindle.score(table, now=NOW, decay=decay)
 
     def agree(ours, theirs):
@@ -126,28 +127,21 @@ def bench_other_forms(race, form):
     race(f"top 100 of {count(ROWS)}, {form.__name__.replace('_', ' ')}", field, weigh=True)
 
 
-@pytest.mark.parametrize("kind", ["integer", "text"])
-def bench_per_tenant(race, kind):
-    """The best of each tenant
+@pytest.mark.parametrize("kind", ["clean", "every field"])
+def bench_score(race, kind):
+    """Every row's score, beside the top 100"""
+    table, decay = pl.DataFrame(data.table(ROWS)), dwindle.DecayConfig()
+    if kind == "every field":
+        table, decay = pl.from_arrow(data.every_field(ROWS)), EVERY_FIELD
+    field = {OURS: partial(dwindle.score, table, now=NOW, decay=decay)}
+    field["dwindle, top 100"] = partial(top, table, decay=decay)
+    race(f"score of {count(ROWS)} rows, {kind}", field)
 
-    The peer is dwindle's own `score`, and then Polars' `top_k_by` in each group.
-    """
-    tenants = pl.Series(np.random.default_rng(1).integers(0, ROWS // 50, ROWS))
-    tenants = tenants if kind == "integer" else "tenant-" + tenants.cast(pl.String)
-    frame = pl.DataFrame(data.table(ROWS)).with_columns(tenant=tenants)
 
-    def with_top_k_by(engine):
-        scored = frame.select("tenant", score=dwindle.score(frame, now=NOW)).lazy().with_row_index()
-        best = scored.group_by("tenant").agg(pl.col("index").top_k_by("score", 5))
-        return best.collect(engine=engine)["index"]
-
-    def agree(ours, theirs):
-        scores = dwindle.score(frame, now=NOW)[theirs.explode().to_numpy()]
-        same_values(np.sort(ours.scores), np.sort(scores))
-
-    field = {OURS: partial(top, frame, k=5, per="tenant")}
-    field["score, then Polars"] = [
-        partial(with_top_k_by, name) for name in ("in-memory", "streaming")
-    ]
-    name = f"top 5 for each of {count(ROWS // 50)} {kind} tenants, {count(ROWS)} rows"
-    race(name, field, agree, weigh=True)
+def bench_to_dict(race):
+    """A large ranking as lists"""
+    rows = 4 * data.MILLION
+    best = top(data.table(rows) | {"id": np.arange(rows)}, k=rows)
+    columns = [best.indices, np.array(best.ids), best.scores]
+    field = {OURS: best.to_dict, "tolist": lambda: [column.tolist() for column in columns]}
+    race(f"to_dict of {count(rows)} hits", field)
