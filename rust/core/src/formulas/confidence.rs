@@ -54,7 +54,7 @@ impl Formula<5> for Confidence {
         if self.confirmation_cap.is_finite() {
             confirmed = confirmed.min(self.confirmation_cap);
         }
-        let authors = contributors.max(1.0).min(3.0);
+        let authors = contributors.at_least(1.0).at_most(3.0);
         // The base comes last: 3 * 1/3 rounds to exactly 1, so such a record sits on its base.
         let support = match self.contributor_rule {
             ContributorRule::Share => confirmed * authors * (1.0 / 3.0),
@@ -62,7 +62,8 @@ impl Formula<5> for Confidence {
         };
         // Exactly 1 or `ref_boost`, which is at least 1.
         let weight = base * (support * has_ref.mul_add(age.splat(self.ref_boost) - 1.0, 1.0));
-        weight * Curve::Exponential.factor(age.max(0.0) / self.half_life_days).flushed_for(weight)
+        weight
+            * Curve::Exponential.factor(age.at_least(0.0) / self.half_life_days).flushed_for(weight)
     }
 
     fn suits_f32(&self) -> bool {

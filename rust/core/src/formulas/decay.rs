@@ -57,7 +57,7 @@ impl Formula<2> for Factor {
     #[inline(always)]
     fn eval<L: Lanes>(&self, [age, half_life]: [L; 2]) -> L {
         // A true division, so that whole half-lives are exact.
-        self.0.curve.factor((age - self.0.grace_days).max(0.0) / half_life)
+        self.0.curve.factor((age - self.0.grace_days).at_least(0.0) / half_life)
     }
 }
 
@@ -72,7 +72,7 @@ impl Formula<4> for Importance {
     #[inline(always)]
     fn eval<L: Lanes>(&self, [base, age, boost, half_life]: [L; 4]) -> L {
         let factor = Factor(self.0).eval([age, half_life]).flushed_for(base);
-        base.mul_add(factor, boost.min(self.0.access_boost_cap))
+        base.mul_add(factor, boost.at_most(self.0.access_boost_cap))
     }
 
     #[inline(always)]
@@ -106,7 +106,7 @@ impl Formula<1> for Boost {
 
     #[inline(always)]
     fn eval<L: Lanes>(&self, [count]: [L; 1]) -> L {
-        (saturated(count) * self.0.access_boost).min(self.0.access_boost_cap)
+        (saturated(count) * self.0.access_boost).at_most(self.0.access_boost_cap)
     }
 }
 
@@ -124,8 +124,8 @@ impl Formula<4> for AgeAt {
         let (limit, lasting) = (threshold.round_to_f32(), boost.round_to_f32());
         let floor = base.splat(decay.floor).round_to_f32();
 
-        let room = select(limit.le(lasting), 0.0, threshold - boost);
-        let half_lives = decay.curve.half_lives_to_shrink((base / room).max(1.0));
+        let to_fade = select(limit.le(lasting), 0.0, threshold - boost);
+        let half_lives = decay.curve.half_lives_to_shrink((base / to_fade).max(1.0));
         let age = half_lives.mul_add(half_life, decay.grace_days);
 
         let never =

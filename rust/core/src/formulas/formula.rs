@@ -65,6 +65,7 @@ impl<F> Clamped<F> {
 impl<const N: usize, F: Formula<N>> Formula<N> for Clamped<F> {
     const INPUTS: [Input; N] = F::INPUTS;
     const SPECIALIZED: bool = F::SPECIALIZED;
+    const OF_DRAWERS: bool = F::OF_DRAWERS;
 
     #[inline(always)]
     fn eval<L: Lanes>(&self, inputs: [L; N]) -> L {

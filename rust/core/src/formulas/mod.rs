@@ -17,5 +17,5 @@ const AGE: Input = Input::new("age_days", Rule::Finite).days().fast_within(-1e9,
 /// Counts stop at the largest `u32`.
 #[inline(always)]
 fn saturated<L: Lanes>(count: L) -> L {
-    count.min(f64::from(u32::MAX))
+    count.at_most(f64::from(u32::MAX))
 }

@@ -9,7 +9,7 @@ pub(crate) fn blocks(rows: Range<usize>) -> impl Iterator<Item = Range<usize>> {
     rows.clone().step_by(BLOCK).map(move |start| start..rows.end.min(start + BLOCK))
 }
 
-/// Room for one block of one column. It grows on demand, so that small calls stay cheap.
+/// Space for one block of one column. It grows on demand, so that small calls stay cheap.
 #[derive(Default)]
 pub(crate) struct Buffer<T>(Vec<T>);
 

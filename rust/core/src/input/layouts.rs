@@ -73,6 +73,60 @@ impl Text<'_> {
         };
         found.map_or(DAMAGED, Cell::Text)
     }
+
+    /// A row's text as a [`Short`], if it is one that can be read in a single load.
+    #[inline(always)]
+    pub(super) fn short(&self, row: usize) -> Option<Short> {
+        let within = |bytes: &[u8], start: usize, len: usize| {
+            Short::new(u128::from_le_bytes(*bytes.get(start..)?.first_chunk()?), len)
+        };
+        match self {
+            Self::Offsets32(ends, bytes) => {
+                within(bytes, ends[row] as usize, ends[row + 1].wrapping_sub(ends[row]) as usize)
+            }
+            Self::Offsets64(ends, bytes) => {
+                within(bytes, ends[row] as usize, ends[row + 1].wrapping_sub(ends[row]) as usize)
+            }
+            Self::Views(views, buffers) => {
+                let view = u128::from_le_bytes(views[row]);
+                match view as u32 as usize {
+                    len @ ..=12 => Short::new(view >> 32, len),
+                    len => within(
+                        buffers.get((view >> 64) as u32 as usize)?,
+                        (view >> 96) as usize,
+                        len,
+                    ),
+                }
+            }
+        }
+    }
+}
+
+/// Up to 15 bytes of text, padded with zeros, and their number in the last byte. Making one takes no
+/// branch on the length, which would often be mispredicted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Short(pub u128);
+
+impl Short {
+    /// The first `len` of these little-endian bytes.
+    #[inline(always)]
+    fn new(bytes: u128, len: usize) -> Option<Self> {
+        static KEPT: [u128; 16] = {
+            let (mut masks, mut len) = ([0; 16], 0);
+            while len < 16 {
+                masks[len] = (1 << (8 * len)) - 1;
+                len += 1;
+            }
+            masks
+        };
+        Some(Self(bytes & KEPT.get(len)? | (len as u128) << 120))
+    }
+
+    pub fn of(text: &[u8]) -> Option<Self> {
+        let mut padded = [0; 16];
+        padded.get_mut(..text.len())?.copy_from_slice(text);
+        Self::new(u128::from_le_bytes(padded), text.len())
+    }
 }
 
 pub(super) const DAMAGED: Cell = Cell::Other("a cell that points outside its Arrow buffers");

@@ -7,6 +7,7 @@ mod keys;
 mod layouts;
 mod read;
 mod rules;
+mod texts;
 pub mod time;
 
 pub(crate) use block::{BLOCK, Buffer, Rows, blocks};
@@ -18,3 +19,5 @@ pub use layouts::{Axis, Bits, Element, Nulls, Strided, Text};
 pub use rules::{Input, Rule};
 
 pub(crate) use crate::error::{Error, Result};
+
+pub(crate) use layouts::Short;

@@ -321,7 +321,7 @@ fn convert_small(values: &[i64], out: &mut [f32]) -> bool {
     bits >> 31 == 0
 }
 
-fn fill_nulls<T: Copy>(nulls: &Nulls, rows: &Rows, out: &mut [T], null: T) {
+pub(super) fn fill_nulls<T: Copy>(nulls: &Nulls, rows: &Rows, out: &mut [T], null: T) {
     match (nulls, rows) {
         (Nulls::Validity(bits), Rows::Run(run)) => fill_where_clear(bits, run.start, out, null),
         (Nulls::Mask(mask), Rows::Run(run)) => vectorized(

@@ -2,7 +2,7 @@
 
 use fearless_simd::{f64x8, i32x16, i64x8, prelude::*, u8x16};
 
-use crate::input::time::Window;
+use crate::input::time::{Clock, Window};
 use crate::input::{Buffer, Column, Input, Rows, Rule};
 use crate::simd::{self, Floats, LANES, prefetch};
 
@@ -15,7 +15,9 @@ pub(crate) enum BlockInput<'a> {
     Integers(&'a [i32]),
     Longs(&'a [i64]),
     /// Instants, read as a little less than their ages.
-    Ages(&'a [i64], Window),
+    LeastAges(&'a [i64], Window),
+    /// Instants, read as their ages.
+    Ages(&'a [i64], Clock),
 }
 
 /// A mix of layouts that many callers hold, and that gets a loop of its own.
@@ -27,6 +29,8 @@ pub(super) struct Layouts {
     pub optional: bool,
     /// Whether ages are given as instants.
     pub instants: bool,
+    /// Whether the loop takes upper bounds.
+    pub bounds: bool,
 }
 
 impl<'a> BlockInput<'a> {
@@ -58,13 +62,17 @@ impl<'a> BlockInput<'a> {
     #[inline(always)]
     pub(super) fn in_layout(self, input: &Input, layouts: Layouts, len: usize) -> Option<Self> {
         let constant = matches!(input.rule, Rule::HalfLife) || input.optional && !layouts.optional;
+        let takes_instants = input.in_days && layouts.instants;
         Some(match (self, input.rule, layouts.wide) {
             (Self::Constant(value), ..) if constant => Self::Constant(value),
             _ if constant => return None,
-            (Self::Ages(ticks, window), ..) if input.in_days && layouts.instants => {
-                Self::Ages(&ticks[..len], window)
+            (Self::LeastAges(ticks, window), ..) if takes_instants && layouts.bounds => {
+                Self::LeastAges(&ticks[..len], window)
             }
-            _ if input.in_days && layouts.instants => return None,
+            (Self::Ages(ticks, clock), ..) if takes_instants && !layouts.bounds => {
+                Self::Ages(&ticks[..len], clock)
+            }
+            _ if takes_instants => return None,
             (Self::Bytes(values), Rule::Flag, _) | (Self::Bytes(values), Rule::Source, false) => {
                 Self::Bytes(&values[..len])
             }
@@ -89,24 +97,43 @@ impl<'a> BlockInput<'a> {
                 Self::Bytes(values) => values[row].into(),
                 Self::Integers(values) => values[row] as f32,
                 Self::Longs(values) => values[row] as f32,
-                Self::Ages(..) => return None,
+                Self::LeastAges(..) | Self::Ages(..) => return None,
             };
         }
         Some(padded)
     }
 
-    /// The vector of rows from `start` on. Longs are read by way of `i32`, as only AVX-512 converts
+    /// `count` vectors of rows, from row `start` on. Knowing their number spares `load` its checks.
+    #[inline(always)]
+    pub(super) fn vectors(self, start: usize, count: usize) -> Self {
+        #[inline(always)]
+        fn cut<T>(values: &[T], start: usize, count: usize) -> &[T] {
+            values[start..].as_chunks::<LANES>().0[..count].as_flattened()
+        }
+        match self {
+            Self::Constant(_) => self,
+            Self::Floats(values) => Self::Floats(cut(values, start, count)),
+            Self::Doubles(values) => Self::Doubles(cut(values, start, count)),
+            Self::Bytes(values) => Self::Bytes(cut(values, start, count)),
+            Self::Integers(values) => Self::Integers(cut(values, start, count)),
+            Self::Longs(values) => Self::Longs(cut(values, start, count)),
+            Self::LeastAges(ticks, window) => Self::LeastAges(cut(ticks, start, count), window),
+            Self::Ages(ticks, clock) => Self::Ages(cut(ticks, start, count), clock),
+        }
+    }
+
+    /// One vector of rows. Longs are read by way of `i32`, as only AVX-512 converts
     /// `i64`; `wide_bits` gathers the bits that show if one is too big.
     #[inline(always)]
     pub(super) fn load<S: Simd>(
         &self,
         simd: S,
-        start: usize,
+        vector: usize,
         wide_bits: &mut i64x8<S>,
     ) -> Floats<S> {
         #[inline(always)]
-        fn sixteen<T>(values: &[T], start: usize) -> &[T; LANES] {
-            let values = &values[start..start + LANES].as_chunks().0[0];
+        fn sixteen<T>(values: &[T], vector: usize) -> &[T; LANES] {
+            let values = &values.as_chunks().0[vector];
             prefetch(values);
             if size_of::<T>() == 8 {
                 prefetch(&values[LANES / 2..]);
@@ -114,37 +141,45 @@ impl<'a> BlockInput<'a> {
             values
         }
         #[inline(always)]
-        fn halves<S: Simd, V: SimdBase<S>>(simd: S, values: &[V::Element], start: usize) -> (V, V) {
-            let (low, high) = sixteen(values, start).split_at(LANES / 2);
+        fn halves<S: Simd, V: SimdBase<S>>(
+            simd: S,
+            values: &[V::Element],
+            vector: usize,
+        ) -> (V, V) {
+            let (low, high) = sixteen(values, vector).split_at(LANES / 2);
             (V::from_slice(simd, low), V::from_slice(simd, high))
         }
         match *self {
             Self::Constant(value) => Floats::splat(simd, value),
-            Self::Floats(values) => simd::load(simd, sixteen(values, start)),
+            Self::Floats(values) => simd::load(simd, sixteen(values, vector)),
             Self::Doubles(values) => {
-                let (low, high) = halves::<S, f64x8<S>>(simd, values, start);
+                let (low, high) = halves::<S, f64x8<S>>(simd, values, vector);
                 low.narrow(high)
             }
             Self::Bytes(values) => {
-                let (low, high) = u8x16::load_array_ref(simd, sixteen(values, start)).widen();
+                let (low, high) = u8x16::load_array_ref(simd, sixteen(values, vector)).widen();
                 let (low, high) = low.combine(high).widen();
                 low.combine(high).cast_signed().to_float()
             }
             Self::Integers(values) => {
-                i32x16::load_array_ref(simd, sixteen(values, start)).to_float()
+                i32x16::load_array_ref(simd, sixteen(values, vector)).to_float()
             }
             Self::Longs(values) => {
-                let (low, high) = halves::<S, i64x8<S>>(simd, values, start);
+                let (low, high) = halves::<S, i64x8<S>>(simd, values, vector);
                 *wide_bits |= low | high;
                 low.narrow(high).to_float()
             }
-            Self::Ages(ticks, window) => {
-                let (low, high) = halves::<S, i64x8<S>>(simd, ticks, start);
+            Self::LeastAges(ticks, window) => {
+                let (low, high) = halves::<S, i64x8<S>>(simd, ticks, vector);
                 let low = ((low - window.start).cast_unsigned() >> window.shift).cast_signed();
                 let high = ((high - window.start).cast_unsigned() >> window.shift).cast_signed();
                 *wide_bits |= low | high;
                 let steps = i32x16::splat(simd, window.last_step) - low.narrow(high);
                 steps.to_float::<Floats<S>>() * window.days_per_step
+            }
+            Self::Ages(ticks, clock) => {
+                let (low, high) = halves::<S, i64x8<S>>(simd, ticks, vector);
+                clock.days_since(low, wide_bits).narrow(clock.days_since(high, wide_bits))
             }
         }
     }

@@ -80,42 +80,51 @@ pub(crate) fn visit<State: Send>(
     states.into_iter().collect()
 }
 
+/// What a thread of a top-k is to do next.
+pub(crate) enum Task {
+    Block(Range<usize>),
+    /// Score the rows that it has put off from earlier blocks.
+    Finish,
+}
+
 /// Calls `offer` on every block of `len` rows, so that `collector` ends up with the best of them.
-/// A scratch space that has seen a whole block may have put rows off, and gets an empty one last.
 pub(crate) fn collect<Scratch: Default + Send>(
     len: usize,
     collector: &mut Collector,
-    offer: impl Fn(&mut Scratch, Range<usize>, &mut Collector) -> Result<()> + Sync,
+    offer: impl Fn(&mut Scratch, Task, &mut Collector) -> Result<()> + Sync,
 ) -> Result<()> {
-    let offer = |scratch: &mut Scratch, rows: Range<usize>, collector: &mut Collector| {
+    let offer = |scratch: &mut Scratch, task: Task, collector: &mut Collector| {
         collector.reserve(len.min(BLOCK))?;
-        offer(scratch, rows, collector)
+        offer(scratch, task, collector)
     };
     // The last rows set the first threshold.
     let (rest, mut scratch) = (len.saturating_sub(1) / BLOCK * BLOCK, Scratch::default());
     if len > 0 {
-        offer(&mut scratch, rest..len, collector)?;
+        offer(&mut scratch, Task::Block(rest..len), collector)?;
     }
+    // Only rows of a whole block are ever put off.
     if len >= BLOCK {
-        offer(&mut scratch, 0..0, collector)?;
+        offer(&mut scratch, Task::Finish, collector)?;
     }
     if rest == 0 {
         return Ok(());
     }
     collector.truncate_if_cheap(len);
     if rest <= stretch(rest) {
-        let backwards = (0..rest).step_by(BLOCK).rev().map(|start| start..start + BLOCK);
-        return backwards
-            .chain(std::iter::once(0..0))
-            .try_for_each(|rows| offer(&mut scratch, rows, collector));
+        for start in (0..rest).step_by(BLOCK).rev() {
+            offer(&mut scratch, Task::Block(start..start + BLOCK), collector)?;
+        }
+        return offer(&mut scratch, Task::Finish, collector);
     }
     let start = || (Scratch::default(), collector.fork());
-    let found =
-        visit(rest, 1, start, |(scratch, collector), rows| offer(scratch, rows, collector))?;
-    found.into_iter().try_for_each(|(mut scratch, other)| {
+    let found = visit(rest, 1, start, |(scratch, collector), rows| {
+        offer(scratch, Task::Block(rows), collector)
+    })?;
+    for (mut scratch, other) in found {
         collector.merge(other)?;
-        offer(&mut scratch, 0..0, collector)
-    })
+        offer(&mut scratch, Task::Finish, collector)?;
+    }
+    Ok(())
 }
 
 /// Each of `0..count` once: the last first, then ever finer steps across the whole range.

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! for each 16 rows:
-//!     for each input: load as it is held, convert to f32, and fold its bits into a running maximum
+//!     for each input: load as it is held, convert to f32, and keep a running maximum of its bits
 //!     store formula(inputs)
 //! say whether every maximum is within its input's fast range
 //! ```
@@ -86,7 +86,7 @@ fn unswitch<S: Simd, const UPPER_BOUND: bool, const N: usize, F: Formula<N>>(
         macro_rules! try_layouts {
             ($($wide:literal $optional:literal),*) => {$(
                 if const { $optional || any_optional(&F::INPUTS) } {
-                    let layouts = Layouts { wide: $wide, optional: $optional, instants: UPPER_BOUND && F::OF_DRAWERS };
+                    let layouts = Layouts { wide: $wide, optional: $optional, instants: F::OF_DRAWERS, bounds: UPPER_BOUND };
                     if let Some(inputs) = in_layouts(inputs, &F::INPUTS, layouts, out.len()) {
                         return run::<S, UPPER_BOUND, N, F>(simd, formula, inputs, out);
                     }
@@ -125,24 +125,33 @@ fn run<S: Simd, const UPPER_BOUND: bool, const N: usize, F: Formula<N>>(
 ) -> Option<f32> {
     let (mut check, mut wide_bits) = (RangeCheck::<S, N>::new(simd), i64x8::splat(simd, 0));
     let mut highest = Floats::splat(simd, f32::NEG_INFINITY);
-    let (mut start, last) = (0, out.len().checked_sub(LANES)?);
+    // All the whole vectors, and then one that overlaps them to end on the last row.
+    let (len, last) = (out.len(), out.len().checked_sub(LANES)?);
+    let mut start = 0;
     loop {
-        let mut lanes = [Vector::<S, UPPER_BOUND>(Floats::splat(simd, 0.0)); N];
+        let out = out[start..].as_chunks_mut::<LANES>().0;
+        let mut vectors = inputs;
         for_each_input!(i < N, {
-            lanes[i].0 = inputs[i].load(simd, start, &mut wide_bits);
-            if !matches!(inputs[i], BlockInput::Constant(_)) {
-                check.see(const { sharing_maximum(&F::INPUTS) }[i], &F::INPUTS[i], lanes[i].0);
-            }
+            vectors[i] = inputs[i].vectors(start, out.len());
         });
-        let (results, out) = (formula.eval(lanes).0, &mut out[start..start + LANES]);
-        results.store_slice(out);
-        if UPPER_BOUND {
-            highest = highest.max(results);
+        for (vector, out) in out.iter_mut().enumerate() {
+            let mut lanes = [Vector::<S, UPPER_BOUND>(Floats::splat(simd, 0.0)); N];
+            for_each_input!(i < N, {
+                lanes[i].0 = vectors[i].load(simd, vector, &mut wide_bits);
+                if !matches!(inputs[i], BlockInput::Constant(_)) {
+                    check.see(const { sharing_maximum(&F::INPUTS) }[i], &F::INPUTS[i], lanes[i].0);
+                }
+            });
+            let results = formula.eval(lanes).0;
+            results.store_slice(out);
+            if UPPER_BOUND {
+                highest = highest.max(results);
+            }
         }
-        if start == last {
+        if start + out.len() * LANES == len {
             break;
         }
-        start = last.min(start + LANES);
+        start = last;
     }
     let mut in_range =
         check.in_fast_range(&F::INPUTS) && (wide_bits.cast_unsigned() >> 31).simd_eq(0).all_true();

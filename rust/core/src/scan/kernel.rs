@@ -1,11 +1,11 @@
 //! A formula applied to whole columns: into an array, or straight into a top-k.
 
 use std::array;
-use std::ops::Range;
 
-use super::evaluate::evaluate_mixed;
+use super::driver::Task;
 use super::{
-    BlockInput, Candidate, Collector, Pruner, TieBreak, driver, evaluate, leave_out, upper_bounds,
+    BlockInput, Candidate, Collector, Pruner, TieBreak, driver, evaluate, evaluate_mixed,
+    leave_out, upper_bounds,
 };
 use crate::error::Result;
 use crate::formulas::{Clamped, Formula, Rankable};
@@ -141,16 +141,17 @@ impl<const N: usize, F: Rankable<N>> Kernel<'_, N, Clamped<F>> {
     /// Clamping preserves order, so rows are ranked unclamped; see [`score_of`](Self::score_of).
     pub fn top_k(&self, k: usize, keep: Option<&Column>) -> Result<Vec<Candidate>> {
         let formula = &self.formula.formula;
-        let offer = |scratch: &mut TopScratch<N>, run: Range<usize>, collector: &mut Collector| {
+        let offer = |scratch: &mut TopScratch<N>, task: Task, collector: &mut Collector| {
             let TopScratch { pruner, buffers, scores, ages, flags } = scratch;
-            if let Some(keep) = keep
+            if let (Some(keep), Task::Block(run)) = (keep, &task)
                 && !matches!(WHERE.block(keep, &Rows::Run(run.clone()), flags), Ok((_, false)))
             {
                 WHERE.require_column(keep, run.end)?;
             }
-            let rows = pruner.candidates(run, collector.threshold().unclamped(), |rows, bounds| {
-                upper_bounds(formula, &self.block_inputs(rows, buffers)?, bounds)
-            });
+            let rows =
+                pruner.candidates(task, collector.threshold().unclamped(), |rows, bounds| {
+                    upper_bounds(formula, &self.block_inputs(rows, buffers)?, bounds)
+                });
             if rows.len() == 0 {
                 return Ok(());
             }
@@ -171,7 +172,7 @@ impl<const N: usize, F: Rankable<N>> Kernel<'_, N, Clamped<F>> {
             // Too few rows for pruning to repay the search for a threshold.
             len @ 1..=LONG_BLOCK => {
                 collector.reserve(len)?;
-                offer(&mut TopScratch::default(), 0..len, &mut collector)
+                offer(&mut TopScratch::default(), Task::Block(0..len), &mut collector)
             }
             len => driver::collect(len, &mut collector, offer),
         })?;

@@ -11,7 +11,7 @@ mod top_k;
 
 pub(crate) use block_input::BlockInput;
 pub use copy::{copy_instants, copy_numbers, fill_ages, flags_by_address};
-pub(crate) use evaluate::{evaluate, upper_bounds};
+pub(crate) use evaluate::{evaluate, evaluate_mixed, upper_bounds};
 pub use kernel::{Kernel, WHERE};
 pub(crate) use pruner::Pruner;
 pub use top_k::Candidate;

@@ -4,10 +4,9 @@
 //! takes a cheap upper bound on each score. A block whose highest bound is under the k-th best so
 //! far is done with; otherwise the rows whose bounds reach it are listed, to be scored exactly.
 
-use std::ops::Range;
-
 use fearless_simd::{dispatch, prelude::*};
 
+use super::driver::Task;
 use crate::input::{BLOCK, Buffer, Rows};
 use crate::simd::{self, LANES};
 
@@ -28,23 +27,21 @@ pub(crate) struct Pruner {
 }
 
 impl Pruner {
-    /// The rows to score now: all of `run`, or those of it and of earlier runs that may reach
-    /// `threshold`. An empty run gives the last of them.
+    /// The rows to score now: a whole block, or those of it and of earlier blocks that may reach
+    /// `threshold`.
     ///
     /// `upper_bounds` checks the rows, writes a bound for each, and returns the highest. It gives
     /// `None` for a block that needs a closer look.
     #[inline]
     pub fn candidates(
         &mut self,
-        run: Range<usize>,
+        task: Task,
         threshold: f32,
         upper_bounds: impl FnOnce(&Rows, &mut [f32]) -> Option<f32>,
     ) -> Rows<'_> {
-        if run.is_empty() {
-            return self.take_waiting();
-        }
-        let (start, listable) =
-            (run.start as u32, run.len() == BLOCK && u32::try_from(run.end).is_ok());
+        let Task::Block(run) = task else { return self.take_waiting() };
+        let start = run.start as u32;
+        let listable = run.len() == BLOCK && u32::try_from(run.end).is_ok();
         let whole = Rows::Run(run);
         if self.blocks_to_skip > 0 || !listable || threshold == f32::NEG_INFINITY {
             self.blocks_to_skip = self.blocks_to_skip.saturating_sub(1);

@@ -1,13 +1,14 @@
-//! Helper threads, which stay parked between calls.
+//! Helper threads, which are parked between calls, but for a moment after each.
 //!
 //! A call borrows whole helpers, so it never waits behind another call's work. They belong to one
 //! process: a child after `fork` starts its own.
 
+use std::cell::Cell;
 use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicUsize, Ordering::Acquire, Ordering::Relaxed, Ordering::Release};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
-use std::{hint, mem, process, thread};
+use std::{mem, process, thread};
 
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 
@@ -15,6 +16,10 @@ use rayon_core::{ThreadPool, ThreadPoolBuilder};
 const ROWS_PER_THREAD: usize = 100_000;
 /// How long a caller polls for its helpers before it sleeps, which would cost it a wake-up too.
 const POLLING: Duration = Duration::from_micros(200);
+
+/// How long a helper looks for more work before it is parked. Waking one is slow, and Linux often
+/// queues it behind its waker, where two threads are no faster than one.
+const LINGERING: Duration = Duration::from_micros(500);
 
 /// Zero until it is set or first asked for.
 static LIMIT: AtomicUsize = AtomicUsize::new(0);
@@ -90,19 +95,33 @@ fn run_with(
         own();
         let finished = Instant::now();
         while busy.load(Acquire) > 0 && finished.elapsed() < POLLING {
-            hint::spin_loop();
+            thread::yield_now();
         }
         return;
     };
-    let caller = cpu::current();
+
     helper.in_place_scope(|scope| {
         scope.spawn(|_| {
-            cpu::leave(caller);
             work();
+            linger_soon();
             busy.fetch_sub(1, Release);
         });
-        thread::yield_now(); // so that a helper queued behind this thread can leave
         run_with(others, busy, work, own);
+    });
+}
+
+/// Has this helper stay awake for [`LINGERING`] once its present job is done.
+fn linger_soon() {
+    thread_local!(static DEADLINE: Cell<Option<Instant>> = const { Cell::new(None) });
+    if DEADLINE.replace(Some(Instant::now() + LINGERING)).is_some() {
+        return; // it is lingering already, and this job was run from there
+    }
+    rayon_core::spawn(|| {
+        while DEADLINE.get().is_some_and(|deadline| Instant::now() < deadline) {
+            rayon_core::yield_now();
+            thread::yield_now();
+        }
+        DEADLINE.set(None);
     });
 }
 
@@ -154,32 +173,4 @@ pub(crate) fn join<A: Send, B>(
         run_a();
     });
     lock(&first).take().zip(second).expect("both jobs were run")
-}
-
-/// After an idle spell Linux often queues a woken thread behind its waker, where the two would take
-/// turns. Such a helper steps to another CPU.
-#[cfg(target_os = "linux")]
-mod cpu {
-    pub use rustix::thread::sched_getcpu as current;
-    use rustix::thread::{sched_getaffinity, sched_setaffinity};
-
-    pub fn leave(cpu: usize) {
-        if current() == cpu
-            && let Ok(allowed) = sched_getaffinity(None)
-        {
-            let mut others = allowed;
-            others.unset(cpu);
-            // Only a hint: if it is refused, the work is still done.
-            _ = sched_setaffinity(None, &others).and_then(|()| sched_setaffinity(None, &allowed));
-        }
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-mod cpu {
-    pub fn current() -> usize {
-        0
-    }
-
-    pub fn leave(_: usize) {}
 }

@@ -120,7 +120,7 @@ impl Collector {
         &self.threshold
     }
 
-    /// Makes room for what `rows` more rows can add, so that offering them never allocates.
+    /// Reserves capacity for what `rows` more rows can add, so that offering them never allocates.
     pub fn reserve(&mut self, rows: usize) -> Result<()> {
         let most = self.k.saturating_mul(2).saturating_sub(self.kept.len());
         Ok(self.kept.try_reserve(rows.min(most))?)

@@ -24,6 +24,17 @@ pub trait Lanes:
     fn splat(self, value: f64) -> Self;
     fn min(self, other: impl Operand<Self>) -> Self;
     fn max(self, other: impl Operand<Self>) -> Self;
+    /// `min`, for a `limit` that is not negative. A vector compares the bits, which sort as such floats
+    /// do, and so leaves the CPU's multipliers free.
+    #[inline(always)]
+    fn at_most(self, limit: f64) -> Self {
+        self.min(limit)
+    }
+    /// `max`, likewise.
+    #[inline(always)]
+    fn at_least(self, limit: f64) -> Self {
+        self.max(limit)
+    }
     fn mul_add(self, factor: impl Operand<Self>, addend: impl Operand<Self>) -> Self;
     fn sqrt(self) -> Self;
     /// `2^-self`, only for values of 0 or more.
@@ -130,6 +141,14 @@ impl<S: Simd, const UPPER_BOUND: bool> Lanes for Vector<S, UPPER_BOUND> {
     #[inline(always)]
     fn max(self, other: impl Operand<Self>) -> Self {
         Self(self.0.max(other.like(self).0))
+    }
+    #[inline(always)]
+    fn at_most(self, limit: f64) -> Self {
+        Self(math::at_most(self.0, limit as f32))
+    }
+    #[inline(always)]
+    fn at_least(self, limit: f64) -> Self {
+        Self(self.0.bitcast::<i32x16<S>>().max((limit as f32).to_bits().cast_signed()).bitcast())
     }
     #[inline(always)]
     fn mul_add(self, factor: impl Operand<Self>, addend: impl Operand<Self>) -> Self {

@@ -15,6 +15,12 @@ const EXPONENT_BIAS: i32 = 127;
 const FRACTION_BITS: u32 = 23;
 const EXPONENT_STEP: f32 = (1 << FRACTION_BITS) as f32;
 
+/// See `Lanes::at_most`.
+#[inline(always)]
+pub(crate) fn at_most<S: Simd>(x: Floats<S>, limit: f32) -> Floats<S> {
+    x.bitcast::<i32x16<S>>().min(limit.abs().to_bits().cast_signed()).bitcast()
+}
+
 /// Estrin's scheme, whose chain of dependent steps is half as long as that of Horner's rule.
 #[inline(always)]
 fn polynomial<S: Simd, const N: usize>(x: Floats<S>, c: [f32; N]) -> Floats<S> {
@@ -28,7 +34,7 @@ fn polynomial<S: Simd, const N: usize>(x: Floats<S>, c: [f32; N]) -> Floats<S> {
 /// Relative error is under 2.5e-7. Exact for whole `x`, and 0 beyond 126, so never subnormal.
 #[inline(always)]
 pub(crate) fn exp2_minus<S: Simd>(x: Floats<S>) -> Floats<S> {
-    let x = x.min(EXPONENT_BIAS as f32);
+    let x = at_most(x, EXPONENT_BIAS as f32);
     let whole = x.ceil();
     let scale = whole.mul_add(-EXPONENT_STEP, EXPONENT_BIAS as f32 * EXPONENT_STEP);
     polynomial(whole - x, EXP2) * scale.to_int::<i32x16<S>>().bitcast::<Floats<S>>()

@@ -146,7 +146,7 @@ pub(crate) fn zip_streaming<V: Copy, T>(
 }
 
 /// Asks for the start of the block after `values`, so that its stream is already running when the
-/// other columns have had their turns.
+/// other columns have been read.
 #[inline(always)]
 pub(crate) fn prefetch_next<T>(values: &[T]) {
     for line in 0..8 {

@@ -7,7 +7,7 @@
 use super::decay_inputs::{filled, origins};
 use super::domains::check_domains;
 use super::{Domains, Relevance, Scratch, Table};
-use crate::formulas::blend::{Blended, Metric};
+use crate::formulas::blend::Blended;
 use crate::formulas::decay::{ACCESS_COUNT, DrawerImportance, IMPORTANCE};
 use crate::input::time::{InstantBuffers, Scale, Window, latest_if_valid};
 use crate::input::{Buffer, Column, Rows};
@@ -33,7 +33,7 @@ impl Table<'_> {
             None => BlockInput::Constant(1.0),
         };
         let age = match self.latest_origins(rows, buffers.origin.take(rows.len())) {
-            Some(window) => BlockInput::Ages(buffers.origin.take(rows.len()), window),
+            Some(window) => BlockInput::LeastAges(buffers.origin.take(rows.len()), window),
             None => {
                 if let Some(expires_at) = &fields.expires_at {
                     expires_at.check(rows, &mut scratch.expires_at).ok()?;
@@ -71,15 +71,8 @@ impl Table<'_> {
             None => {
                 upper_bounds(&DrawerImportance(decay), &[importance, age, count, half_life], out)?
             }
-            Some(Relevance { values, metric, blend }) => {
-                let (input, buffer) = (metric.input(), &mut scratch.given_relevance);
-                let given = match metric {
-                    // The loop checks only that a score is finite.
-                    Metric::Inverse => {
-                        BlockInput::Floats(input.block(values, rows, buffer).ok()?.0)
-                    }
-                    _ => BlockInput::of(&input, values, rows, buffer)?,
-                };
+            Some(relevance @ Relevance { metric, blend, .. }) => {
+                let given = relevance.block_input(rows, &mut scratch.given_relevance)?;
                 let formula = Blended { decay, metric: *metric, blend: *blend };
                 upper_bounds(&formula, &[importance, age, count, half_life, given], out)?
             }
@@ -131,12 +124,12 @@ impl Table<'_> {
                 origin,
             )
         } else if let Some(window) = created_at.window(self.moment.now) {
-            return Some(BlockInput::Ages(created_at.ticks(rows, created), window));
+            return Some(BlockInput::LeastAges(created_at.ticks(rows, created), window));
         } else if let Some(ages) = created_at.least_ages(self.moment.now, rows, created, age) {
             return Some(BlockInput::Floats(ages));
         } else {
             created_at.block(rows, created).ok()?.0
         };
-        Some(BlockInput::Ages(micros, Window::around(self.moment.now, Scale::MICROS)?))
+        Some(BlockInput::LeastAges(micros, Window::around(self.moment.now, Scale::MICROS)?))
     }
 }

@@ -69,24 +69,34 @@ impl Table<'_> {
             None => filled(&mut buffers.count[0], len, 0.0),
         };
 
+        let half_life = self.half_lives(rows, &mut buffers.half_life, &mut buffers.pinned)?;
+        let any_missing = no_importance || no_time;
+        Ok(DecayInputs { importance, created_at, origin, age, count, half_life, any_missing })
+    }
+
+    /// Each row's half-life, by its domain and its pin.
+    #[inline]
+    pub(super) fn half_lives<'s>(
+        &self,
+        rows: &Rows,
+        buffer: &'s mut Buffer<f32>,
+        flags: &mut Buffer<f32>,
+    ) -> Result<&'s [f32]> {
         let usual = self.rules.decay.half_life_days;
-        let half_life = filled(&mut buffers.half_life, len, usual as f32);
-        match &fields.domain {
+        let out = filled(buffer, rows.len(), usual as f32);
+        match &self.fields.domain {
             Some(Domains::Named(column)) => {
-                self.rules
-                    .half_lives
-                    .look_up(column, rows, usual, half_life, |days| days as f32)?;
+                self.rules.half_lives.look_up(column, rows, usual, out, |days| days as f32)?;
             }
             Some(Domains::Coded { codes, half_lives }) => {
-                for (slot, days) in half_life.iter_mut().enumerate() {
+                for (slot, days) in out.iter_mut().enumerate() {
                     *days = *half_lives.get(codes[rows.at(slot)] as usize).unwrap_or(days);
                 }
             }
             None => {}
         }
-        self.apply_pins(rows, half_life, &mut buffers.pinned)?;
-        let any_missing = no_importance || no_time;
-        Ok(DecayInputs { importance, created_at, origin, age, count, half_life, any_missing })
+        self.apply_pins(rows, out, flags)?;
+        Ok(out)
     }
 
     pub(super) fn may_have_pins(&self, rows: &Rows) -> bool {

@@ -76,7 +76,7 @@ impl DomainTable {
         convert: impl Fn(f64) -> T,
     ) -> Result<()> {
         let mut all_valid = true;
-        column.map_cells(rows, out, &mut |cell| {
+        column.map_few_cells(rows, out, &mut |cell| {
             all_valid &= is_domain(cell);
             convert(if let Cell::Text(domain) = cell {
                 self.get(domain).unwrap_or(default)

@@ -6,8 +6,9 @@ use crate::error::{Result, first_error};
 use crate::formulas::blend::{Blend, Metric};
 use crate::formulas::decay::{ACCESS_COUNT, IMPORTANCE};
 use crate::input::time::Instants;
+use crate::input::{Buffer, Rows};
 use crate::input::{Column, Input};
-use crate::scan::WHERE;
+use crate::scan::{BlockInput, WHERE};
 
 /// Each is of `len` rows. A row is *skipped* if its importance, creation time, relevance or `keep`
 /// flag is missing. In the other columns, a missing value means what an absent column does.
@@ -66,5 +67,24 @@ impl Fields<'_> {
                 .try_for_each(|given| numbers(given.metric.input(), Some(&given.values))),
             numbers(WHERE, self.keep.as_ref()),
         ])
+    }
+}
+
+impl Relevance<'_> {
+    /// A block for the evaluating loop. `None` if it has a fault that the loop would not see.
+    #[inline]
+    pub(super) fn block_input<'s>(
+        &'s self,
+        rows: &Rows,
+        buffer: &'s mut Buffer<f32>,
+    ) -> Option<BlockInput<'s>> {
+        let input = self.metric.input();
+        match self.metric {
+            // The loop checks only that a score is finite.
+            Metric::Inverse => {
+                Some(BlockInput::Floats(input.block(&self.values, rows, buffer).ok()?.0))
+            }
+            _ => BlockInput::of(&input, &self.values, rows, buffer),
+        }
     }
 }

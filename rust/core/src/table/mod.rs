@@ -5,6 +5,7 @@ mod decay_inputs;
 mod domains;
 mod fetching;
 mod fields;
+mod fill;
 mod latest;
 mod measures;
 mod per_value;
@@ -13,7 +14,6 @@ mod queries;
 mod ranker;
 mod rules;
 mod settings;
-
 mod value_sets;
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -37,7 +37,7 @@ use crate::formulas::Formula;
 use crate::formulas::blend::{Blend, Blending, Effective, Metric};
 use crate::formulas::decay::{Boost, Decay, DrawerImportance, Factor};
 use crate::input::time::{InstantBuffers, Moment, NO_TIME};
-use crate::input::{BLOCK, Bits, Buffer, Rows};
+use crate::input::{Bits, Buffer, Rows};
 use crate::memory;
 use crate::scan::{Candidate, Collector, Pruner, TieBreak, WHERE, driver, evaluate, leave_out};
 
@@ -63,7 +63,6 @@ pub(crate) struct Scratch {
     given_relevance: Buffer<f32>,
     relevance: Buffer<f32>,
     keep: Buffer<f32>,
-
     unclamped: Buffer<f32>,
     scores: Buffer<f32>,
 }
@@ -101,10 +100,10 @@ impl<'a> Table<'a> {
 
     /// Offers every row that can win to `collector`.
     pub(crate) fn offer_to(&self, collector: &mut Collector) -> Result<()> {
-        let offer = |(pruner, scratch): &mut (Pruner, Scratch), run, collector: &mut Collector| {
+        let offer = |(pruner, scratch): &mut (Pruner, Scratch), task, collector: &mut Collector| {
             let threshold = self.bounded_part(collector.threshold());
             let rows = pruner
-                .candidates(run, threshold, |rows, out| self.upper_bounds(rows, scratch, out));
+                .candidates(task, threshold, |rows, out| self.upper_bounds(rows, scratch, out));
             if rows.len() > 0 {
                 self.score(rows, scratch)?.offer_to(collector);
             }
@@ -127,14 +126,6 @@ impl<'a> Table<'a> {
         Ok(collector.finish())
     }
 
-    /// Fills `out` with every row's score.
-    pub fn fill(&self, out: &mut [f32]) -> Result<()> {
-        self.checked(driver::fill(out, BLOCK, |scratch, rows, out| {
-            out.copy_from_slice(self.score(Rows::Run(rows), scratch)?.scores);
-            Ok(())
-        }))
-    }
-
     /// The steps by which each of these rows came to its score.
     pub fn explain(&self, rows: impl ExactSizeIterator<Item = usize>) -> Result<Explanation> {
         const STEPS: [&str; 7] = [
@@ -146,9 +137,10 @@ impl<'a> Table<'a> {
             "effective_importance",
             "relevance",
         ];
-        let steps = &STEPS[..STEPS.len() - usize::from(self.fields.relevance.is_none())];
+        let has_relevance = self.fields.relevance.is_some();
+        let steps = STEPS.iter().filter(|&&step| has_relevance || step != "relevance");
         let column = |&name| Ok((name, memory::with_capacity(rows.len())?));
-        let mut columns = steps.iter().map(column).collect::<Result<Explanation>>()?;
+        let mut columns = steps.map(column).collect::<Result<Explanation>>()?;
         let (mut scratch, mut buffer, decay) =
             (Scratch::default(), Buffer::default(), self.rules.decay);
         for row in rows {

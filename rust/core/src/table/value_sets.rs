@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 use crate::error::{Result, first_error};
-use crate::input::{Buffer, Cell, Column, Key, Rows, blocks};
+use crate::input::{Buffer, Cell, Column, Key, Rows, Short, blocks};
 
 static SEED: LazyLock<u64> = LazyLock::new(|| RandomState::new().hash_one(0));
 
@@ -42,26 +42,24 @@ impl Fingerprint {
         }
     }
 
-    /// Up to 15 bytes are packed beside their length. Two reads that may overlap take them all.
     #[inline(always)]
     fn of_text(bytes: &[u8]) -> Self {
-        let len = bytes.len();
-        let word = |at: usize| u64::from_le_bytes(bytes[at..].as_chunks().0[0]);
-        let half = |at: usize| u64::from(u32::from_le_bytes(bytes[at..].as_chunks().0[0]));
-        let (first, rest) = match len {
-            16.. if bytes.is_ascii() || str::from_utf8(bytes).is_ok() => {
-                return Self::hashed(bytes, 0);
-            }
-            16.. => return Self::INVALID,
-            8.. => (word(0), word(len - 8) >> 8),
-            4.. => (half(0), half(len - 4)),
-            _ => (bytes.iter().fold(0, |packed, &byte| packed << 8 | u64::from(byte)), 0),
-        };
-        let is_ascii = (first | rest) & 0x8080_8080_8080_8080 == 0;
-        match is_ascii || str::from_utf8(bytes).is_ok() {
-            true => Self(first, (len as u64) << 56 | rest),
-            false => Self::INVALID,
+        if !bytes.is_ascii() && str::from_utf8(bytes).is_err() {
+            return Self::INVALID;
         }
+        Short::of(bytes).map_or_else(|| Self::hashed(bytes, 0), Self::packed)
+    }
+
+    /// For text that is plainly valid and not blank.
+    #[inline(always)]
+    fn of_short(text: Short) -> Option<Self> {
+        let is_ascii = text.0 & u128::from_le_bytes([0x80; 16]) == 0;
+        (is_ascii && text.0 as u8 > b' ').then(|| Self::packed(text))
+    }
+
+    #[inline(always)]
+    fn packed(Short(text): Short) -> Self {
+        Self(text as u64, (text >> 64) as u64)
     }
 
     #[inline]
@@ -116,7 +114,7 @@ impl KeyColumns<'_> {
 
     fn read(&self, column: &Column, rows: &Rows, out: &mut [Fingerprint]) -> Result<()> {
         let mut any_invalid = false;
-        column.map_cells(rows, out, &mut |cell| {
+        column.map_short_cells(rows, out, Fingerprint::of_short, &mut |cell| {
             let value = Fingerprint::of(cell);
             any_invalid |= value == Fingerprint::INVALID;
             value

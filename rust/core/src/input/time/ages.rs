@@ -34,6 +34,36 @@ pub(crate) fn ages(now: i64, instants: &[i64], out: &mut [f32]) {
     });
 }
 
+/// Gives the bits of [`ages`] for microseconds within 71 years of now, in a few instructions that
+/// every instruction set has.
+#[derive(Clone, Copy)]
+pub(crate) struct Clock {
+    now: i64,
+}
+
+impl Clock {
+    /// The floats from 2^52 to 2^53 are the whole numbers, and their bits count up with them. This is
+    /// the middle one.
+    const MIDDLE: f64 = (3u64 << 51) as f64;
+    const REACH: i64 = 1 << 51;
+
+    /// `None` unless all that it reaches are among the scale's valid instants.
+    pub fn at(now: i64, scale: Scale) -> Option<Self> {
+        let span = scale.plain_span();
+        (span.contains(&(now - Self::REACH)) && span.contains(&(now + Self::REACH)))
+            .then_some(Self { now })
+    }
+
+    /// Sets high bits in `beyond` for an instant that is out of reach.
+    #[inline(always)]
+    pub fn days_since<S: Simd>(self, instants: i64x8<S>, beyond: &mut i64x8<S>) -> f64x8<S> {
+        let middle = Self::MIDDLE.to_bits().cast_signed();
+        let bits = i64x8::splat(instants.token(), self.now + middle) - instants;
+        *beyond |= (bits ^ middle) & !(2 * Self::REACH - 1);
+        (bits.bitcast::<f64x8<S>>() - Self::MIDDLE) * (1.0 / MICROS_PER_DAY as f64)
+    }
+}
+
 /// About 140 valid years around now, cut into 2^31 steps of about two seconds. An instant's step
 /// both checks it and gives its age, in `i32`, which every instruction set can convert.
 #[derive(Clone, Copy, PartialEq)]

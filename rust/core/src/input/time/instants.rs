@@ -4,7 +4,7 @@ use fearless_simd::{dispatch, i64x8, mask64x8, prelude::*};
 
 use super::text::parse_usual;
 use super::unix::{Scale, Ticks};
-use super::{NO_TIME, Parsed, TimeField, TimeParser, Unit, Window, Zone};
+use super::{Clock, NO_TIME, Parsed, TimeField, TimeParser, Unit, Window, Zone};
 use crate::input::{Buffer, Cell, Column, Element, Result, Rows, blocks};
 use crate::simd::{self, prefetch, prefetch_next, vectorized, zip_streaming};
 
@@ -237,6 +237,17 @@ impl<'a> Instants<'a> {
         Window::around(now - zone.map_or(0, Zone::greatest_lag), scale)
     }
 
+    /// A block of microseconds in UTC where it lies, and a clock that checks it.
+    #[inline]
+    pub(crate) fn in_place(&self, rows: &Rows, now: i64) -> Option<(&[i64], Clock)> {
+        let Form::Whole(column, scale, None) = self.form() else { return None };
+        let (Column::I64(ticks) | Column::Micros(ticks), Rows::Run(run)) = column.narrow_to(rows)
+        else {
+            return None;
+        };
+        (scale.unit == Unit::Micros).then_some(&ticks[run]).zip(Clock::at(now, scale))
+    }
+
     /// A block of integers as they are held. Nulls are [`NO_TIME`], which no window holds.
     #[inline]
     pub(crate) fn ticks<'s>(&'s self, rows: &Rows, buffers: &'s mut InstantBuffers) -> &'s [i64] {
@@ -322,7 +333,7 @@ impl Unchecked<'_> {
 }
 
 /// Says whether three blocks are plainly valid, and writes the later of the first two, or
-/// [`NO_TIME`] where the first is missing. Memory gives columns faster side by side than in turn.
+/// [`NO_TIME`] where the first is missing. Memory gives columns faster side by side than one by one.
 #[inline]
 pub(crate) fn latest_if_valid([a, b, c]: [Unchecked; 3], out: &mut [i64]) -> bool {
     /// Eight ticks, whose refusals are added to `refused`.

@@ -10,7 +10,7 @@ mod zone;
 use std::ops::RangeInclusive;
 
 pub use ages::age_days;
-pub(crate) use ages::{Window, ages};
+pub(crate) use ages::{Clock, Window, ages};
 pub use instants::Instants;
 pub(crate) use instants::{InstantBuffers, latest_if_valid};
 pub use parser::{TimeField, TimeOptions, TimeParser};
