@@ -1,66 +1,92 @@
-"""A coding agent's morning: what to recall, what to trust, and what to work on."""
+"""An assistant's memory of two users, from an empty file to erasure.
 
-from datetime import UTC, datetime, timedelta
+It recalls by keywords. With `pip install sentence-transformers`, it also recalls by meaning, and
+downloads the model all-MiniLM-L6-v2 on its first run.
+"""
+
+import argparse
+import tempfile
+from collections.abc import Callable
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
 
 import dwindle
 
-NOW = datetime(2026, 6, 1, 9, tzinfo=UTC)
+MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+TODAY, LAST_MARCH = "2026-06-01", "2026-03-31"
+BUDGET = 12  # words, which stand in for tokens
+
+# Whose, when, what, and which fact it is a version of.
+SAID = [
+    ("ann", "2025-02-10", "I was at the dentist this morning", None),
+    ("ann", "2025-09-01", "I live in Oslo", "city"),
+    ("ann", "2025-11-20", "Peanuts give me a rash", None),
+    ("bob", "2026-02-01", "I live in Pune", "city"),
+    ("ann", "2026-04-12", "My cat is called Miso", None),
+    ("ann", "2026-05-01", "I live in Lima", "city"),
+]
+
+Embed = Callable[[str], Any]
 
 
-def days_ago(days: float) -> datetime:
-    return NOW - timedelta(days=days)
+def load_model() -> Embed:
+    from sentence_transformers import SentenceTransformer
+
+    return SentenceTransformer(MODEL).encode
 
 
-def recall() -> dwindle.Drawer:
-    """Decay: memories fade, unless they are pinned or keep proving useful."""
-    decay = dwindle.DecayConfig(half_life_days=30, domain_half_lives={"chat": 2})
-    retries = dwindle.Drawer("billing.py must never retry a charge", 0.9, created_at=days_ago(30))
-    drawers = [
-        dwindle.Drawer("The build is red", 0.9, created_at=days_ago(6), domain="chat"),
-        dwindle.Drawer("Commits are in English", 0.5, created_at=days_ago(400), pinned=True),
-        retries,
-    ]
-    for day in (20, 9, 2):
-        retries.record_access(now=days_ago(day))
-
-    print("What the agent remembers")
-    drawers.sort(key=lambda drawer: drawer.effective_importance(decay, now=NOW), reverse=True)
-    for drawer in drawers:
-        print(f"  {drawer.effective_importance(decay, now=NOW):.2f}  {drawer.content}")
-    return drawers[0]
+def ask(
+    store: dwindle.DrawerStore, embed: Embed, user: str, question: str, as_of: str = TODAY
+) -> list[dwindle.Drawer]:
+    """Print and return the best memories that fit the budget."""
+    print(f"\n{user}, as of {as_of}: {question}")
+    found = store.recall(question, vector=embed(question), group=user, as_of=as_of)
+    chosen, room = [], BUDGET
+    for drawer, score in zip(found.drawers, found.scores, strict=True):
+        if (size := len(drawer.content.split())) <= room:
+            print(f"  {score:.2f}  {drawer.content}")
+            chosen.append(drawer)
+            room -= size
+    if not chosen:
+        print("  No memory has any of those words.")
+    return chosen
 
 
-def trust(memory: dwindle.Drawer) -> float:
-    """Confidence: the top memory is only the agent's word until someone confirms it."""
-    print("\nHow far it trusts the first, and what a hook does when billing.py is read")
-    with dwindle.ConfidenceStore() as store:
+def live(folder: Path, embed: Embed) -> None:
+    with dwindle.DrawerStore(folder / "memory.db") as store:
         store.add(
-            "billing.py",
-            "claude_enrich",
-            content=memory.content,
-            contributor="agent",
-            now=memory.created_at,
+            dwindle.Drawer(text, group=user, created_at=day, fact_key=fact, vector=embed(text))
+            for user, day, text, fact in SAID
         )
-        alone = store.peek("billing.py", now=NOW)
-        confirmed = store.confirm("billing.py", "reviewer", now=NOW)
-    for record, basis in ((alone, "on its own word"), (confirmed, "once a reviewer confirms")):
-        print(f"  {record.score.value:.2f}  {record.action.name:5}  {basis}")
-    return confirmed.score.value
+
+        ask(store, embed, "bob", "Where do I live?")
+        ask(store, embed, "ann", "Where do I live?", as_of=LAST_MARCH)
+        for question in ("Where do I live?", "What is my cat called?", "Any food allergies?"):
+            # Only what the answer drew on is counted. Here, that is the best memory.
+            used = ask(store, embed, "ann", question)[:1]
+            store.record_access([drawer.id for drawer in used], group="ann", now=TODAY)
+
+        store.backup(folder / "backup.db")
+        pruned = store.prune(keep=3, now=TODAY)
+        print(f"\nA cap of 3 for each user removes {len(pruned)} memories: {store.groups()}")
+
+        store.remove_group("ann")
+        traces = sum(file.read_bytes().count(b"Miso") for file in folder.glob("memory.db*"))
+        print(f"Ann is erased, and her cat is named {traces} times in the files: {store.groups()}")
+
+        store.restore(folder / "backup.db")
+        print(f"A backup from before that still has her: {store.groups()}")
 
 
-def plan(confidence: float) -> None:
-    """Discounting: a fix that rests on the memory is worth as much as the memory is trusted."""
-    tracker = dwindle.RewardTracker(rates={"general": 0.2})  # delays are in days
-    cleanup = tracker.create_reward("tidy the logs", 40, delay=10)
-    fix = tracker.create_reward("make charges safe to retry", 100 * confidence, delay=15)
-
-    print("\nWhat each job is worth today")
-    for reward in tracker.most_valuable():
-        print(f"  {reward.subjective_value:.1f}  {reward.label}, in {reward.delay:g} days")
-    flip = tracker.preference_reversal(cleanup.id, fix.id)
-    if flip is not None:
-        print(f"In {flip:.1f} days the nearer job will look better, so it commits to the fix now.")
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--keywords", action="store_true", help="use no model, even if installed")
+    has_model = not parser.parse_args().keywords and find_spec("sentence_transformers") is not None
+    print(f"Recalling by keywords and {MODEL}" if has_model else "Recalling by keywords alone")
+    with tempfile.TemporaryDirectory() as folder:
+        live(Path(folder), load_model() if has_model else lambda _text: None)
 
 
 if __name__ == "__main__":
-    plan(trust(recall()))
+    main()
