@@ -3,16 +3,19 @@
 import doctest
 import inspect
 import re
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import dwindle
 import pytest
+from dwindle._native import fields
 from support import each
 
 ROOT = Path(__file__).parents[2]
-PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+PAGES = {page.name: page for page in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])}
 EXAMPLES = {script.name: script for script in sorted(ROOT.glob("examples/*.py"))}
 PUBLIC = {name: getattr(dwindle, name) for name in dwindle.__all__}
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -44,6 +47,91 @@ def test_a_page_links_only_to_what_exists(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-").lower() for h in headings]
+
+
+def test_the_readme_shows_what_the_kernels_give():
+    shown = re.findall(r"^(dwindle\..*)  # (\[.*\])$", PAGES["README.md"].read_text("utf-8"), re.M)
+    assert len(shown) == 3
+    for call, result in shown:
+        assert eval(call).tolist() == pytest.approx(eval(result))
+
+
+def first_table(page, heading):
+    """The cells of each row of the first table under a heading."""
+    section = PAGES[page].read_text("utf-8").split(f"# {heading}\n")[1]
+    rows = re.search(r"^\|---.*\n((?:\|.*\n)+)", section, re.MULTILINE)[1]
+    return [[cell.strip() for cell in row.split("|")[1:-1]] for row in rows.splitlines()]
+
+
+def names_in(cell):
+    return re.findall(r"`(\w+)`", cell)
+
+
+LOOK_ALIKES = [
+    (owner, field.strip("`"), name)
+    for field, owners, names in first_table("inputs.md", "Look-alikes")
+    for owner in owners.split(", ")
+    for name in names_in(names)
+]
+
+
+def test_the_listed_look_alikes_are_all_that_there_are():
+    owners = {
+        "drawer": "drawers",
+        "stored": "drawers in a store",
+        "reward": "rewards",
+        "record": "records",
+    }
+    known = {
+        (
+            owners[field.role] if name in field.look_alikes(False) else "drawers in `add`",
+            field.name,
+            name,
+        )
+        for field in fields()
+        for name in field.look_alikes(True)
+    }
+    assert {(owner, field, name.replace("_", "")) for owner, field, name in LOOK_ALIKES} == known
+
+
+def test_each_listed_look_alike_is_refused():
+    decay = dwindle.DecayConfig(domain_half_lives={"chat": 2})
+    drawer = {"id": 1, "created_at": "2026-01-01"}
+    with dwindle.DrawerStore(":memory:") as drawers, dwindle.ConfidenceStore() as records:
+        calls = {
+            "drawers": (dwindle.DrawerIndex(decay).add, drawer),
+            "drawers in `add`": (dwindle.DrawerIndex().add, drawer),
+            "drawers in a store": (drawers.add, drawer),
+            "rewards": (
+                dwindle.RewardTracker().create_rewards,
+                {"label": "a", "amount": 1, "delay": 1},
+            ),
+            "records": (records.add_many, {"key": "a", "source": "import"}),
+        }
+        for owner, field, name in LOOK_ALIKES:
+            call, row = calls[owner]
+            with pytest.raises(dwindle.InputError, match=repr(name)) as refusal:
+                call([{key: row[key] for key in row if key != field} | {name: "1"}])
+            assert refusal.value.argument == field
+
+
+@pytest.mark.parametrize(
+    ("kind", "heading"),
+    [(dwindle.DrawerStore, "Drawer store"), (dwindle.ConfidenceStore, "Confidence store")],
+)
+def test_the_listed_columns_are_those_of_a_store(kind, heading):
+    rows = first_table("formats.md", heading) + first_table("formats.md", "In both stores")
+    listed = {}
+    for table, columns, _ in rows:
+        if table:
+            of_table = listed[names_in(table)[0]] = []
+        of_table += names_in(columns)
+    kind("store.db").close()
+    found = {}
+    with closing(sqlite3.connect("store.db")) as database:
+        for (table,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'"):
+            found[table] = [column[1] for column in database.execute(f"PRAGMA table_info({table})")]
+    assert found == {table: [*columns, "checksum"] for table, columns in listed.items()}
 
 
 def documented(name):
@@ -78,8 +166,9 @@ def run_example(script, *arguments):
 
 @each("script", EXAMPLES)
 def test_an_example_runs(script):
-    arguments = ["--rows", "20000"] if script.name == "rank_drawers.py" else []
-    assert run_example(script, *arguments).strip()
+    # Few rows, and no model to download.
+    arguments = {"rank_drawers.py": ["--rows", "20000"], "agent_memory.py": ["--keywords"]}
+    assert run_example(script, *arguments.get(script.name, [])).strip()
 
 
 def test_the_demo_ranks_a_csv_file():
