@@ -1,4 +1,4 @@
-# Each target sets up what it needs in .venv. Python 3.11+ and Rust must be installed.
+# Each target sets up what it needs in .venv. Python 3.11+, Rust and a C compiler must be installed.
 PYTHON ?= python3
 BIN := .venv/bin
 CORE_TESTS := cargo test --release --locked -p dwindle-core
@@ -6,7 +6,7 @@ CORE_TESTS := cargo test --release --locked -p dwindle-core
 KERNEL_TESTS := $(foreach name,decay discount confidence top_k,tests/kernels/test_$(name).py) \
 	--deselect tests/kernels/test_top_k.py::test_memory_does_not_grow_with_the_rows
 
-.PHONY: demo quick postgres test test-exhaustive test-oldest test-wheels test-cross \
+.PHONY: demo quick postgres test test-newest-python test-exhaustive test-oldest test-wheels test-cross \
 	test-arm test-arm-python test-old-x86 lint bench bench-quick build
 
 demo: build
@@ -25,6 +25,12 @@ quick: .venv/with-test
 # The server for the pgvector tests, from conda-forge. Without one, they skip.
 postgres: .venv/ready
 	test -d .venv/postgres || micromamba create -qy -p "$(CURDIR)/.venv/postgres" -c conda-forge postgresql pgvector
+
+# The main jobs, from the same build, on the newest Python that conda-forge has.
+test-newest-python: build
+	test -d .venv/newest || micromamba create -qy -p "$(CURDIR)/.venv/newest" -c conda-forge "python>=3.15" python-gil pip
+	.venv/newest/bin/python -m pip install --quiet --no-compile numpy
+	PYTHONPATH=python .venv/newest/bin/python -Werror .ci/smoke_test.py
 
 # Checks exp2 and log2 on every float32 in range.
 test-exhaustive:
@@ -51,6 +57,7 @@ test-cross: test-arm $(if $(ARM_PYTHON),test-arm-python) test-old-x86
 ARM := aarch64-unknown-linux-gnu
 QEMU_ARM := qemu-aarch64 -L /usr/aarch64-linux-gnu
 FOR_ARM := $(if $(ARM_RUST),PATH="$(ARM_RUST)/bin:$$PATH") \
+	CC_aarch64_unknown_linux_gnu=aarch64-linux-gnu-gcc \
 	CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc \
 	CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER="$(QEMU_ARM)"
 

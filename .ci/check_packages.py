@@ -18,8 +18,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
-LARGEST_EXTENSION = 8 * 2**20
-LARGEST_WHEEL = 4_000_000
+LARGEST_EXTENSION = 12 * 2**20
+LARGEST_WHEEL = 5_000_000
 OLDEST_NUMPY = "numpy==1.26.*"
 LAST_PYTHON_OF_OLDEST_NUMPY = 12
 
@@ -76,7 +76,9 @@ def check_wheel(wheel: Path, folder: Path) -> None:
 def check_sdist(sdist: Path) -> None:
     with tarfile.open(sdist) as archive:
         names = {name.partition("/")[2] for name in archive.getnames()}
-    needed = tracked("python", "rust", "Cargo.*", "pyproject.toml", "README.md", "LICENSE")
+    needed = tracked(
+        "python", "rust", ".cargo", "Cargo.*", "pyproject.toml", "README.md", "LICENSE"
+    )
     require(needed <= names, f"the sdist lacks {needed - names}")
     stray = names - tracked() - {"PKG-INFO"}
     require(not stray, f"the sdist holds untracked files: {stray}")
@@ -89,7 +91,9 @@ def install_and_run(title: str, python: str, *requirements: str | Path) -> None:
         inside = folder / "venv" / "bin" / "python"
         run(python, "-m", "venv", folder / "venv")
         run(inside, "-m", "pip", "install", "--no-compile", *requirements, cwd=folder)
-        print(f"{title}: {run(inside, '-I', ROOT / '.ci' / 'smoke_test.py', cwd=folder)}")
+        print(
+            f"{title}: {run(inside, '-I', '-Werror', ROOT / '.ci' / 'smoke_test.py', cwd=folder)}"
+        )
 
 
 def main() -> None:

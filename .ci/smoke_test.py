@@ -15,6 +15,18 @@ ROWS = 300_000  # enough to be split among threads
 NOW = np.datetime64("2026-06-01T00:00:00")
 
 
+def check_recall(rng: np.random.Generator) -> None:
+    vectors = rng.standard_normal((20_000, 100))
+    cosines = vectors @ vectors[0] / np.linalg.norm(vectors, axis=1) / np.linalg.norm(vectors[0])
+    ids = np.arange(len(vectors))
+    with dwindle.DrawerStore(":memory:") as store:
+        store.add({"id": ids, "created_at": np.full(len(ids), NOW), "vector": vectors})
+        found = store.recall(vector=vectors[0], now=NOW)
+        np.testing.assert_equal(found.ids, np.argsort(-cosines)[:10])
+        store.update([{"id": 7, "content": "Drinks green teas"}])
+        np.testing.assert_equal(store.recall("tea", now=NOW).ids, [7])
+
+
 def main() -> None:
     rng = np.random.default_rng(0)
     seconds = rng.integers(0, 400 * 86_400, ROWS)
@@ -44,10 +56,15 @@ def main() -> None:
     rows = [{"id": "old", "createdAt": "2020-01-01"}, {"id": "new", "createdAt": "2026-05-01"}]
     np.testing.assert_equal(dwindle.rank(rows, relevance=[0.81, 0.8], now=NOW).ids, ["new", "old"])
     hits = [row | {"score": score} for row, score in zip(rows, [0.81, 0.8], strict=True)]
-    found = dwindle.search(lambda n: hits[:n], relevance="score", now=NOW)
+    found = dwindle.search(lambda n: hits[:n], relevance="score", now=NOW, exhaustive=True)
     np.testing.assert_equal((found.ids, found.exact), (["new", "old"], True))
-    with dwindle.ConfidenceStore() as store:
-        np.testing.assert_equal(store.add("key", "import").score.value, 0.7)
+    check_recall(rng)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        dwindle.ConfidenceStore(Path(folder, "notes")) as store,
+    ):
+        store.add("key", "import", contributor="a", now=NOW)
+        np.testing.assert_allclose(store.peek("key", now=NOW).score.value, 0.7 / 3)
 
     level = dwindle.simd_level()
     if sys.argv[1:] not in ([], [level]):

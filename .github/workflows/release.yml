@@ -26,22 +26,29 @@ jobs:
           - { runner: windows-2025, target: x64 }
     runs-on: ${{ matrix.runner }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
-          python-version: "3.11"
+          python-version: |
+            3.11
+            3.12
+            3.13
+            3.14
+            3.15
       - uses: PyO3/maturin-action@v1
         with:
           target: ${{ matrix.target }}
           manylinux: "2014"
           rust-toolchain: ${{ env.RUST }}
           args: --release --locked --out dist
-      - name: Install and run the wheel
+      - name: Install and run the wheel on each Python
         shell: bash
         run: |
-          python -m pip install dist/*.whl
-          python -I .ci/smoke_test.py
-      - uses: actions/upload-artifact@v4
+          python -m pip install uv
+          for version in 3.11 3.12 3.13 3.14 3.15; do
+            uv run --no-project --python "$version" --with dist/*.whl python -I -Werror .ci/smoke_test.py
+          done
+      - uses: actions/upload-artifact@v7
         with:
           name: wheel-${{ matrix.runner }}
           path: dist
@@ -49,8 +56,8 @@ jobs:
   sdist:
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
       - uses: PyO3/maturin-action@v1
@@ -62,8 +69,8 @@ jobs:
         run: |
           rustup default "$RUST"
           python -m pip install dist/*.tar.gz
-          python -I .ci/smoke_test.py
-      - uses: actions/upload-artifact@v4
+          python -I -Werror .ci/smoke_test.py
+      - uses: actions/upload-artifact@v7
         with:
           name: sdist
           path: dist
@@ -75,7 +82,7 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           path: dist
           merge-multiple: true
