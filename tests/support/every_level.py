@@ -6,6 +6,14 @@ import dwindle
 import numpy as np
 
 from support import FORWARD, KERNELS, RANKED, THREADED_ROWS, assert_same_bits, oracle
+from support.recall_oracle import (
+    DECAYS,
+    SHAPES,
+    RecallOracle,
+    draw_drawers,
+    draw_query,
+    draw_vectors,
+)
 from support.tables import EVERY_FIELD, NOW, assert_ranked_as, sample_rows
 
 # Every tail of a few 16-lane vectors, then both sides of each block and stretch edge.
@@ -86,6 +94,37 @@ def gate_boundary():
     scores = config.confidence("claude_enrich", [6] * 33, 1, 0)
     assert (scores == np.float32(0.6)).all()
     assert (config.gate(scores, True) == dwindle.HookAction.DENY).all()
+
+
+def recall_of_any_length():
+    """Each level draws its own drawers and queries, so that together they try more."""
+    rng = np.random.default_rng(list(dwindle.simd_level().encode()))
+    for dimensions in (1, 3, 17, 100, 384, 1537):
+        for shape in SHAPES:
+            decay = DECAYS[rng.integers(len(DECAYS))]
+            drawers = draw_drawers(rng, range(150), draw_vectors(rng, 150, dimensions, shape))
+            expected = RecallOracle(drawers, decay)
+            with dwindle.DrawerStore(":memory:", decay) as store:
+                store.add(drawers)
+                for vector in draw_vectors(rng, 4, dimensions, shape):
+                    expected.check(store, draw_query(rng, vector))
+
+
+def recall_on_threads():
+    """9,000 vectors of this length are enough work to be shared."""
+    rng = np.random.default_rng(list(dwindle.simd_level().encode()))
+    vectors = np.concatenate([draw_vectors(rng, 1800, 384, shape) for shape in SHAPES])
+    sample = draw_drawers(rng, range(499), vectors[:499])
+    drawers = [sample[id % 499] | {"id": id, "vector": vectors[id]} for id in range(9000)]
+    expected = RecallOracle(drawers)
+    with dwindle.DrawerStore(":memory:") as store:
+        store.add(drawers)
+        for vector in vectors[::900]:
+            query = draw_query(rng, vector) | {"vector": vector}
+            dwindle.set_num_threads(2)
+            found = expected.check(store, query)
+            dwindle.set_num_threads(1)
+            assert store.recall(**query)[:] == found[:]
 
 
 def everything():
