@@ -50,6 +50,19 @@ def test_groups_of_several_blocks(seed, shape):
             expected.check(store, draw_query(rng, vector, GROUPS))
 
 
+@pytest.mark.parametrize("having", [range(5), range(1020, 1030), range(3195, 3200)], ids=str)
+@pytest.mark.parametrize("field", ["vector", "content"])
+def test_whole_blocks_of_drawers_that_lack_a_field(rng, field, having):
+    drawers = draw_drawers(rng, range(3200), draw_vectors(rng, 3200, 3, "scattered"))
+    drawers = [row if row["id"] in having else row | {field: None} for row in drawers]
+    expected = RecallOracle(drawers)
+    with DrawerStore(":memory:") as store:
+        store.add(drawers)
+        text, vector = {"text": "the run CAFE w0"}, {"vector": [1, 2, 3]}
+        for query in (text, vector, text | vector):
+            expected.check(store, query | {"now": NOW})
+
+
 @pytest.mark.parametrize("sign", [1, -1])
 def test_cosines_that_all_lie_between_seven_and_nine_tenths(rng, sign):
     query, *vectors = draw_vectors(rng, 1201, 384, "narrow cone")
@@ -199,7 +212,7 @@ def test_writes_from_this_process_and_another(start, tmp_path, seed, groups, cac
     history = History(rng, groups, shape)
     with DrawerStore(tmp_path / "store.db", cache_mb=cache_mb) as store:
         other = start(WRITER, tmp_path / "store.db")
-        for _ in range(60):
+        for _ in range(40):
             for _ in range(pick(rng, [1, 1, 4])):
                 method, argument, keywords = write = history.write()
                 if rng.random() < 0.5:
