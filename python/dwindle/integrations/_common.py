@@ -1,23 +1,31 @@
 """What all the adapters share: their settings, and the ranking of a store's hits."""
 
-from collections.abc import Callable, Mapping
+import functools
+from collections.abc import Callable, Container, Mapping
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
 
 from .._errors import InputError, invalid_value
 from .._inputs.checks import choice, instance
 from .._inputs.times import Timestamp, read_now, to_datetime
 from .._kernels.blends import Blend, Metric, Tilt, WeightedSum, blend_from_dict
 from .._kernels.decay import DecayConfig
-from .._native import Scan, trend
-from .._ranking import Ranking
+from .._native import Field, Scan, transpose, trend
 from .._table.fields import DISTANCE, RELEVANCE
 from .._table.reader import read
-from .._table.schema import Schema
+from .._table.resolve import resolve
+from .._table.rows import Rows
+from .._table.schema import Naming, Schema
 from .._table.scoring import WITHOUT_IDS, Scoring, require_metric, scored_request
 
 Now: TypeAlias = Timestamp | Callable[[], Timestamp] | None
 Scores: TypeAlias = Literal["auto", "similarity", "distance"]
+
+Winners: TypeAlias = tuple[NDArray[np.int64] | Any, NDArray[np.float32]]
+"""Places among the hits, best first, and their scores."""
 
 SCORE = "dwindle_score"
 
@@ -38,12 +46,7 @@ class Settings(NamedTuple):
         instance("decay", self.decay, DecayConfig)
         instance("blend", self.blend, Tilt, WeightedSum)
         instance("schema", self.schema, Schema)
-        choice("scores", self.scores, ("auto", "similarity", "distance"))
-        if self.metric is not None or self.scores == "distance":
-            require_metric(self.metric, 'with scores="distance"')
-            if self.scores == "similarity":
-                problem = 'applies only to distances; leave it or scores="similarity" out'
-                raise InputError("metric", problem)
+        _check_kind(self.scores, self.metric)
         if not callable(self.now):
             read_now(self.now, self.schema._times)
 
@@ -58,25 +61,67 @@ class Settings(NamedTuple):
         configs = {name: getattr(self, name).to_dict() for name in ("decay", "blend", "schema")}
         return configs | {"metric": self.metric, "now": now, "scores": self.scores}
 
-    def rank_hits(
-        self, metadata: list[dict[str, Any]], scores: list[Any], k: int
-    ) -> tuple[Ranking, Scoring]:
-        """Rank hits that came best first. Those that all lack a score go by decay alone."""
-        if scores.count(None) == len(scores):
-            return self.rank(metadata, None, k)
-        if self.scores == "auto":
-            _check_order(scores, self.metric)
-        return self.rank(metadata, scores, k)
-
-    def rank(self, hits: Any, scores: Any, k: int) -> tuple[Ranking, Scoring]:
-        """`scores` are a column, its name, or None. They are distances if there is a metric."""
+    def scoring(self) -> Scoring:
+        """The settings of one query. This reads `now`."""
         decay, blend, schema, metric, now, _ = self
-        moment = read_now(now() if callable(now) else now, schema._times), False
-        scoring = decay, blend, metric, schema._times, moment
-        arguments = () if scores is None else ((DISTANCE if metric else RELEVANCE, scores),)
+        instant = read_now(now() if callable(now) else now, schema._times)
+        return decay, blend, metric, schema._times, (instant, False)
+
+    def rank_hits(
+        self, metadata: list[dict[str, Any]], scores: list[Any], k: int, scoring: Scoring
+    ) -> Winners:
+        """Rank hits that came best first. Those that all lack a score go by decay alone."""
+        decay, _, schema, metric, _, kind = self
+        if not scores or (scores[0] is None and all(score is None for score in scores)):
+            return self.rank(metadata, None, k, scoring)
+        if kind == "auto":
+            _check_order(scores, metric)
+        else:  # again, since a setting may have been assigned after the adapter was made
+            _check_kind(kind, metric)
+
+        # For ten hits the reader costs more than the ranking. So hits that all have the same plain
+        # keys go straight to the scan, and the reader is left to explain any fault.
+        scan, cells = Scan(scoring, k), transpose(metadata) or {}
+        has_domains = bool(decay.domain_half_lives)
+        if plain := _plain_fields(tuple(cells), schema._naming, has_domains, decay.age_from):
+            columns = [(field, cells[name]) for field, name in plain]
+            columns.append((DISTANCE if metric else RELEVANCE, scores))
+            try:
+                if not scan.offer(columns, False):
+                    return scan.finish()[:2]
+            except InputError:
+                pass
+        return self.rank(metadata, scores, k, scoring)
+
+    def rank(self, hits: Any, scores: Any, k: int, scoring: Scoring) -> Winners:
+        """`scores` are a column, its name, or None. They are distances if there is a metric."""
+        arguments = () if scores is None else ((DISTANCE if self.metric else RELEVANCE, scores),)
         scan = Scan(scoring, k)
-        read(hits, scored_request(HITS, decay, schema, arguments), scan)
-        return Ranking(*scan.finish()), scoring
+        read(hits, scored_request(HITS, self.decay, self.schema, arguments), scan)
+        return scan.finish()[:2]
+
+
+@functools.lru_cache(maxsize=256)
+def _plain_fields(
+    keys: tuple[object, ...], naming: Naming, has_domains: bool, age_from: Any
+) -> tuple[tuple[Field, str], ...]:
+    """Each field and its key, if the keys alone settle how hits are read. Otherwise none."""
+    if not keys or None in keys or naming.prefixes:
+        return ()
+    decay = DecayConfig(domain_half_lives={"any": 1} if has_domains else None, age_from=age_from)
+    reading = scored_request(HITS, decay, Schema(), ()).reading
+    layout = resolve(reading, naming, (), keys, Rows.sparse)
+    is_plain = not layout.doubts and all(name in keys for _, name in layout.plain)
+    return layout.plain if is_plain else ()
+
+
+def _check_kind(scores: Scores, metric: Metric | None) -> None:
+    choice("scores", scores, ("auto", "similarity", "distance"))
+    if metric is not None or scores == "distance":
+        require_metric(metric, 'with scores="distance"')
+        if scores == "similarity":
+            problem = 'applies only to distances; leave it or scores="similarity" out'
+            raise InputError("metric", problem)
 
 
 def _check_order(scores: list[Any], metric: Metric | None) -> None:
@@ -89,16 +134,19 @@ def _check_order(scores: list[Any], metric: Metric | None) -> None:
         unless = 'if they are similarities that were reordered, pass scores="similarity"'
         require_metric(metric, f"since the scores rise from hit to hit, as distances do ({unless})")
     elif falls and metric is not None:
-        problem = "is for distances, but the scores fall from hit to hit, so they are similarities"
-        advice = "the framework has already turned them round, so leave metric out"
-        raise invalid_value("metric", metric, f"{problem}; {advice}")
+        problem = "is for distances, but the scores fall from hit to hit, as similarities do"
+        advice = "leave metric out, since the store or its wrapper has already turned them round"
+        unless = 'if they are distances that were reordered, pass scores="distance"'
+        raise invalid_value("metric", metric, f"{problem} ({unless}); {advice}")
 
 
-def read_saved(saved: Mapping[str, Any], schema_key: str = "schema") -> dict[str, Any]:
+def read_saved(
+    saved: Mapping[str, Any], schema_key: str = "schema", given: Container[str] = ()
+) -> dict[str, Any]:
     """The settings of a stored adapter, with configs in place of their dicts.
 
     Those stored by 0.1 may have a distance with no metric, or a `now` with no zone. They keep the
-    meaning that they had.
+    meaning that they had. That does not go for the settings that the caller has `given` anew.
     """
     readers = {
         "decay": DecayConfig.from_dict,
@@ -109,9 +157,10 @@ def read_saved(saved: Mapping[str, Any], schema_key: str = "schema") -> dict[str
         name: readers[name](value) if name in readers and isinstance(value, Mapping) else value
         for name, value in saved.items()
     }
-    if settings.get("scores") == "distance" and settings.get("metric") is None:
-        settings["metric"] = "inverse"
-    now, schema = settings.get("now"), settings.get(schema_key, Schema())
+    if settings.get("scores") == "distance" and "scores" not in given:
+        settings["metric"] = settings.get("metric") or "inverse"
+    now = None if "now" in given else settings.get("now")
+    schema = settings.get(schema_key, Schema())
     if now is not None and not callable(now) and isinstance(schema, Schema) and schema.tz is None:
         try:
             read_now(now, schema._times)

@@ -1,6 +1,6 @@
 """A Haystack component that re-ranks retrieved documents by decay."""
 
-from dataclasses import replace
+import copy
 from typing import Any, Self
 
 from .._errors import missing_extra
@@ -59,8 +59,13 @@ class DecayRanker:
         """The best documents, under `"documents"`. `top_k` replaces the ranker's own."""
         k = self.top_k if top_k is None else whole_number("top_k", top_k)
         metadata, scores = [hit.meta for hit in documents], [hit.score for hit in documents]
-        best, _ = self._settings().rank_hits(metadata, scores, k)
-        return {"documents": [replace(documents[hit.position], score=hit.score) for hit in best]}
+        settings = self._settings()
+        rows, blended = settings.rank_hits(metadata, scores, k, settings.scoring())
+        best = [copy.copy(documents[row]) for row in rows.tolist()]
+        # `dataclasses.replace` would take longer than the ranking, and plain assignment warns.
+        for document, score in zip(best, blended.tolist(), strict=True):
+            vars(document)["score"] = score
+        return {"documents": best}
 
     def to_dict(self) -> dict[str, Any]:
         """The ranker as Haystack saves components."""

@@ -3,10 +3,11 @@
 import inspect
 from typing import Any
 
-from .._errors import InputError, missing_extra
+from .._errors import InputError, describe, missing_extra
 from .._kernels.blends import Blend, Metric, Tilt
 from .._kernels.decay import DecayConfig
-from .._table.names import spellings
+from .._table.fields import DRAWER
+from .._table.names import looks_like, spellings
 from .._table.schema import Schema
 from .._table.scoring import require_metric
 from ._common import Now, Settings, read_saved
@@ -20,6 +21,7 @@ except ImportError as error:
 __all__ = ["DecayReranker"]
 
 _SCORE = "_relevance_score"
+_EXPIRES_AT = DRAWER["expires_at"]
 
 
 class DecayReranker(Reranker):  # type: ignore[misc]
@@ -28,7 +30,7 @@ class DecayReranker(Reranker):  # type: ignore[misc]
     A drawer's fields come from the table's columns, and its score goes to `_relevance_score`.
     A vector query needs the `metric` of its `_distance`. A hybrid query's relevance is reciprocal
     rank fusion, with K = 60. LanceDB applies `limit` before it reranks, so ask for more rows than
-    you keep. `now` may be a callable.
+    you keep. A `select` must keep `expires_at`, if the table has it. `now` may be a callable.
     """
 
     def __init__(
@@ -78,31 +80,47 @@ class DecayReranker(Reranker):  # type: ignore[misc]
             settings = self._settings()
             if scores != "_distance":
                 settings = settings._replace(metric=None)
-            best, _ = settings.rank(rows, scores, len(rows))
-            rows, ranked = rows.take(best.indices), best.scores.tolist()
+            order, blended = settings.rank(rows, scores, len(rows), settings.scoring())
+            rows, ranked = rows.take(order), blended.tolist()
         stale = [name for name in rows.column_names if name in ("_distance", "_score", _SCORE)]
         return rows.drop_columns(stale).append_column(_SCORE, pa.array(ranked, pa.float32()))
 
     def _require_expiry(self, rows: pa.Table) -> None:
         """A `select` that leaves out `expires_at` would serve expired rows."""
-        if self.schema.expires_at is not None or spellings("expires_at", rows.column_names):
+        if self.schema.expires_at is not None:
+            return  # one that is named and absent is refused when the rows are read
+        selected = self._paths(rows.schema)
+        if spellings("expires_at", selected.values()) or (table := _schema_of_table()) is None:
             return
-        for name in spellings("expires_at", _columns_of_table(self)):
-            advice = f"select {name!r} too, or pass Schema(expires_at=False) to serve expired rows"
-            raise InputError("expires_at", f"is in the table, but was not selected; {advice}")
+        for path, name in self._paths(table).items():
+            if path not in selected and looks_like(name, _EXPIRES_AT, False):
+                problem = f"seems to be the table's {describe(path)}, which was not selected"
+                advice = "select it too, or pass Schema(expires_at=False) to serve expired rows"
+                raise InputError("expires_at", f"{problem}; {advice}")
+
+    def _paths(self, columns: pa.Schema) -> dict[str, str]:
+        """The places where a field could be, each with the last part of its name."""
+        prefixes = (self.schema.root, (self.schema.created_at or "").rpartition(".")[0])
+        paths, fields = {}, [("", field) for field in columns]
+        for parent, field in fields:  # which grows
+            path = f"{parent}.{field.name}" if parent else field.name
+            prefix, _, name = path.rpartition(".")
+            if not prefix or spellings(prefix, prefixes):
+                paths[path] = name
+            if pa.types.is_struct(field.type) and any(prefixes):
+                fields += [(path, child) for child in field.type]
+        return paths
 
 
-def _columns_of_table(reranker: Reranker) -> list[str]:
-    """LanceDB hands a reranker only the selected columns, so this asks the query that called it.
-    An async query cannot be asked, and shows none."""
+def _schema_of_table() -> pa.Schema | None:
+    """That of the query that is calling. LanceDB hands a reranker only the selected columns, and
+    nothing that leads to their table, so the call stack is the one way to it."""
     frame = inspect.currentframe()
     while frame := frame and frame.f_back:
-        query = (
-            frame.f_locals.get("self")
-            if frame.f_globals.get("__name__") == "lancedb.query"
-            else None
-        )
-        if getattr(query, "_reranker", None) is reranker:
-            schema = getattr(getattr(query, "_table", None), "schema", None)
-            return list(schema.names) if isinstance(schema, pa.Schema) else []
-    return []
+        if frame.f_globals.get("__name__") == "lancedb.query":
+            table = getattr(frame.f_locals.get("self"), "_table", None)
+            if table is not None:
+                # An async table's `schema` must be awaited, which a reranker cannot do.
+                schema = table._schema_sync() if hasattr(table, "_schema_sync") else table.schema
+                return schema if isinstance(schema, pa.Schema) else None
+    return None

@@ -1,13 +1,14 @@
 """A LangChain retriever that re-ranks a vector store's hits by decay."""
 
-from functools import partial
+from collections.abc import Iterable
 from typing import Any
 
 from .._errors import invalid_value, missing_extra
 from .._inputs.checks import instance
 from .._native import whole_number
+from .._ranking import Ranking
 from .._recall.widening import Widening, beats_the_unfetched
-from ._common import SCORE, Settings
+from ._common import SCORE
 
 try:
     from langchain_core.callbacks import (
@@ -61,15 +62,10 @@ class DecayRetriever(Reranker, BaseRetriever):
             raise invalid_value("vectorstore", self.vectorstore, problem)
         whole_number("k", self.k)
         whole_number("fetch_k", self.fetch_k)
-        if (
-            self.max_fetch_k is not None
-            and whole_number("max_fetch_k", self.max_fetch_k) < self.fetch_k
-        ):
-            raise invalid_value(
-                "max_fetch_k",
-                self.max_fetch_k,
-                f"is less than fetch_k; give at least {self.fetch_k}",
-            )
+        most = self.max_fetch_k
+        if most is not None and whole_number("max_fetch_k", most) < self.fetch_k:
+            problem = f"is less than fetch_k; give at least {self.fetch_k}"
+            raise invalid_value("max_fetch_k", most, problem)
         if self.search_kwargs is not None:
             instance("search_kwargs", self.search_kwargs, dict)
         super()._check()
@@ -78,9 +74,9 @@ class DecayRetriever(Reranker, BaseRetriever):
         self, query: str, *, run_manager: CallbackManagerForRetrieverRun, **kwargs: Any
     ) -> list[Document]:
         store, retrieval = self.vectorstore, _Retrieval(self, kwargs)
-        for size in retrieval.widening:
+        for size in retrieval.sizes:
             hits = store.similarity_search_with_score(query, k=size, **retrieval.options)
-            if retrieval.take(hits, size):
+            if retrieval.take(hits):
                 break
         return retrieval.best
 
@@ -88,10 +84,14 @@ class DecayRetriever(Reranker, BaseRetriever):
         self, query: str, *, run_manager: AsyncCallbackManagerForRetrieverRun, **kwargs: Any
     ) -> list[Document]:
         store, retrieval = self.vectorstore, _Retrieval(self, kwargs)
-        in_thread = partial(run_in_executor, None, store.similarity_search_with_score)  # type: ignore[call-arg]
-        search = getattr(store, "asimilarity_search_with_score", in_thread)
-        for size in retrieval.widening:
-            if retrieval.take(await search(query, k=size, **retrieval.options), size):
+        for size in retrieval.sizes:
+            options = retrieval.options | {"k": size}
+            if hasattr(store, "asimilarity_search_with_score"):
+                hits = await store.asimilarity_search_with_score(query, **options)
+            else:
+                search = store.similarity_search_with_score
+                hits = await run_in_executor(None, search, query, **options)
+            if retrieval.take(hits):
                 break
         return retrieval.best
 
@@ -103,27 +103,31 @@ class _Retrieval:
     """Those of the longest answer so far."""
 
     def __init__(self, retriever: DecayRetriever, kwargs: dict[str, Any]) -> None:
-        self._settings: Settings = retriever._settings()
+        self._settings = retriever._settings()
+        self._scoring = self._settings.scoring()
         self.options = {**(retriever.search_kwargs or {}), **kwargs}
         """The keywords of the store's search."""
         self._k = whole_number("k", self.options.pop("k", retriever.k))
         first = max(self._k, int(retriever.fetch_k), 1)
-        self._most = max(first, int(retriever.max_fetch_k or 0))
+        most = max(first, int(retriever.max_fetch_k or 0))
         # FAISS filters only its own `fetch_k` nearest, 20 by default, which may all be others'.
         stored = getattr(getattr(retriever.vectorstore, "index", None), "ntotal", None)
         if isinstance(stored, int):
             self.options.setdefault("fetch_k", max(stored, 1))
-            self._most = min(self._most, max(stored, 1))  # it allocates all that is asked for
-        self.widening = Widening(first, self._most)
+            most = min(most, max(stored, 1))  # it allocates all that is asked for
+        self._widening = Widening(first, most) if first < most else None
+        self.sizes: Iterable[int] = self._widening or (most,)
 
-    def take(self, hits: list[tuple[Document, float]], asked: int) -> bool:
+    def take(self, hits: list[tuple[Document, float]]) -> bool:
         """Rank one answer, and say whether that was enough."""
-        if not self.widening.note(len(hits)):
+        if self._widening and not self._widening.note(len(hits)):
             return False
         metadata, scores = [document.metadata for document, _ in hits], [score for _, score in hits]
-        best, scoring = self._settings.rank_hits(metadata, scores, self._k)
+        rows, blended = self._settings.rank_hits(metadata, scores, self._k, self._scoring)
         self.best = [
             hits[row][0].model_copy(update={"metadata": {**metadata[row], SCORE: score}})
-            for row, score in zip(best.indices.tolist(), best.scores.tolist(), strict=True)
+            for row, score in zip(rows.tolist(), blended.tolist(), strict=True)
         ]
-        return asked == self._most or beats_the_unfetched(best, self._k, scores, scoring)
+        return not self._widening or beats_the_unfetched(
+            Ranking(rows, blended), self._k, scores, self._scoring
+        )

@@ -1,8 +1,9 @@
 """A LlamaIndex postprocessor that re-ranks retrieved nodes by decay."""
 
+import inspect
 import json
-import pickle
-from typing import Any, Self
+from collections.abc import Callable
+from typing import Any, Self, TypeVar
 
 from .._errors import missing_extra
 from .._native import whole_number
@@ -18,6 +19,14 @@ except ImportError as error:
     raise missing_extra("llama-index", error) from error
 
 __all__ = ["DecayPostprocessor"]
+
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
+
+def _with_signature(method: _Method) -> _Method:
+    """LlamaIndex's tracing asks for this at every call. Working it out costs more than ranking."""
+    vars(method)["__signature__"] = inspect.signature(method)
+    return method
 
 
 class DecayPostprocessor(Reranker, BaseNodePostprocessor):
@@ -51,7 +60,7 @@ class DecayPostprocessor(Reranker, BaseNodePostprocessor):
             "schema" if name == "schema_" else name: value
             for name, value in [*data.items(), *kwargs.items()]
         }
-        return super().from_dict(read_saved(settings))
+        return super().from_dict(read_saved(settings, given=kwargs))
 
     def to_json(self, **kwargs: Any) -> str:
         """`to_dict` as strict JSON. A zone is its name, and `now` is text."""
@@ -60,20 +69,24 @@ class DecayPostprocessor(Reranker, BaseNodePostprocessor):
         return json.dumps({name: settings.get(name, value) for name, value in data.items()})
 
     def __getstate__(self) -> dict[str, Any]:
-        """LlamaIndex deletes what it cannot pickle, from the original too."""
-        pickle.dumps(self.now)  # to lose this would change the results, so let it fail
-        return super(DecayPostprocessor, self.model_copy()).__getstate__()
+        """LlamaIndex deletes what `pickle` cannot take, from the original too. So it gets a copy,
+        and never sees `now`, without which the results would differ."""
+        state = super(DecayPostprocessor, self.model_copy(update={"now": None})).__getstate__()
+        state["__dict__"]["now"] = self.now
+        return state
 
     def _check(self) -> None:
-        whole_number("top_k", self.top_k)
+        self.top_k = whole_number("top_k", self.top_k)  # NumPy's integers cannot be saved
         super()._check()
 
+    @_with_signature
     def _postprocess_nodes(
         self, nodes: list[NodeWithScore], query_bundle: QueryBundle | None = None
     ) -> list[NodeWithScore]:
         metadata, scores = [hit.node.metadata for hit in nodes], [hit.score for hit in nodes]
-        best, _ = self._settings().rank_hits(metadata, scores, self.top_k)
+        settings = self._settings()
+        rows, blended = settings.rank_hits(metadata, scores, self.top_k, settings.scoring())
         return [
             NodeWithScore(node=nodes[row].node, score=score)
-            for row, score in zip(best.indices.tolist(), best.scores.tolist(), strict=True)
+            for row, score in zip(rows.tolist(), blended.tolist(), strict=True)
         ]
