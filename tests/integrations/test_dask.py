@@ -2,7 +2,6 @@
 
 import os
 import signal
-import warnings
 from datetime import UTC, datetime
 from itertools import pairwise
 
@@ -15,6 +14,7 @@ import pytest
 from distributed import Client, LocalCluster
 from dwindle import DecayConfig, InputError, Schema, Tilt, WeightedSum
 from dwindle.integrations.dask import rank
+from support import refused
 
 NOW = datetime(2026, 6, 1, tzinfo=UTC)
 ROWS = 600
@@ -58,7 +58,7 @@ def assert_same(found, expected):
     [
         {},
         {"relevance": "similarity", "blend": Tilt(1)},
-        {"distance": "similarity", "blend": WeightedSum()},
+        {"distance": "similarity", "metric": "cosine", "blend": WeightedSum()},
         {"where": "mine", "min_score": 0.4},
         {"decay": DecayConfig(domain_half_lives={"chat": 3})},
     ],
@@ -107,13 +107,10 @@ def test_reads_the_clock_if_now_is_left_out():
     assert best.dwindle_score.unique().tolist() == [pytest.approx(0.5, abs=1e-4)]
 
 
-def test_unix_times_must_be_in_one_unit_throughout():
+def test_unix_times_may_mix_units():
     table = pd.DataFrame({"created_at": np.arange(ROWS) + 1_770_000_000})
-    assert_same(rank(split(table), now=NOW), on_one_machine(table, 10))
-    table.loc[599, "created_at"] *= 1000
-    with pytest.raises(InputError, match="unit=") as caught:
-        rank(split(table), now=NOW)
-    assert (caught.value.argument, caught.value.row) == ("created_at", 599)
+    table.loc[[1, 598], "created_at"] *= 1000
+    assert rank(split(table), ROWS, now=NOW).index.tolist() == list(range(ROWS))[::-1]
 
 
 @pytest.mark.parametrize("bad", [7.0, np.nan])
@@ -138,12 +135,33 @@ def test_skips_what_rank_skips():
 
 
 @pytest.mark.parametrize("index", ["id", "created_at"])
-def test_times_with_no_zone_warn_once_at_the_caller(index):
-    table = pd.DataFrame({"id": range(ROWS), "created_at": "2026-03-03 00:00"}).set_index(index)
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", NaiveTimeWarning)
-        rank(split(table), now="2026-06-01 00:00")
-    assert [w.filename for w in caught if w.category is NaiveTimeWarning] == [__file__]
+def test_times_with_no_zone_are_refused(index):
+    table = pd.DataFrame({"id": range(ROWS), "created_at": "2026-03-03"})
+    table.loc[300, "created_at"] += " 00:00"
+    with refused("created_at", 300, match="tz="):
+        rank(split(table.set_index(index)), now=NOW)
+    with refused("now", match="tz="):
+        rank(split(table.set_index(index)), now="2026-06-01 00:00")
+
+
+def test_a_look_alike_in_one_partition_is_refused():
+    table = make_table().assign(valid_to=None)
+    assert_same(rank(split(table), now=NOW), on_one_machine(table, 10))
+    table.loc[599, "valid_to"] = "2026-05-01"
+    with refused("expires_at", match="valid_to"):
+        rank(split(table), now=NOW)
+    assert len(rank(split(table), ROWS, now=NOW, schema=Schema(expires_at="valid_to"))) == ROWS - 1
+
+
+def test_keys_that_are_integers_in_one_partition_and_text_in_another_are_refused():
+    table = make_table().assign(tenant=pd.Series([7] * 250 + ["7"] * 350, dtype=object))
+    with refused("per", 250):
+        rank(split(table), now=NOW, per="tenant")
+
+
+def test_a_distance_needs_a_metric():
+    with refused("metric"):
+        rank(split(make_table()), distance="similarity")
 
 
 def test_the_zone_applies_to_now_and_to_every_partition():

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+from dataclasses import replace
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -60,7 +61,8 @@ def test_a_pipeline_is_saved_and_loaded():
     settings = {
         "decay": DecayConfig(domain_half_lives={"law": math.inf}),
         "blend": WeightedSum(),
-        "schema": Schema(tz=ZoneInfo("Asia/Tokyo")),
+        "schema": Schema(tz=ZoneInfo("Asia/Tokyo"), pinned=False),
+        "scores": "similarity",
     }
     pipeline = pipeline_with(DecayRanker(3, now=NOW, **settings))
     loaded = Pipeline.loads(pipeline.dumps(), allowed_modules=["dwindle.integrations.haystack"])
@@ -70,12 +72,13 @@ def test_a_pipeline_is_saved_and_loaded():
 
 def test_scores_are_distances_under_a_metric_and_the_input_stays():
     documents = [Document(meta={"created_at": NOW}, score=score) for score in (0.75, 0.25)]
-    found = DecayRanker(metric="cosine", now=NOW).run(documents)["documents"]
+    found = DecayRanker(metric="cosine", scores="distance", now=NOW).run(documents)["documents"]
     assert [(hit.id, hit.score) for hit in found] == [
         (documents[1].id, 0.75),
         (documents[0].id, 0.25),
     ]
     assert documents[1].score == 0.25
+    assert replace(found[0], score=0.25) == documents[1]
 
 
 def test_documents_with_no_score_or_no_date():

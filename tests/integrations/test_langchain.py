@@ -3,11 +3,13 @@
 import asyncio
 import copy
 import math
+import uuid
 from datetime import UTC, datetime, timedelta
 
 import pytest
 from dwindle import DecayConfig, InputError, Schema, Tilt, WeightedSum
 from dwindle.integrations.langchain import DecayRetriever
+from langchain_chroma import Chroma
 from langchain_community.vectorstores import FAISS
 from langchain_community.vectorstores.utils import DistanceStrategy
 from langchain_core.documents import Document
@@ -16,6 +18,7 @@ from langchain_core.runnables import ConfigurableField
 from langchain_core.vectorstores import InMemoryVectorStore
 from langchain_qdrant import QdrantVectorStore
 from qdrant_client import models
+from support import refused
 
 NOW = datetime(2026, 6, 1, tzinfo=UTC)
 QUERY = "0 query"
@@ -61,6 +64,13 @@ def faiss(strategy):
     return lambda documents: FAISS.from_documents(documents, Angles(), distance_strategy=strategy)
 
 
+def chroma(space):
+    settings = {"collection_configuration": {"hnsw": {"space": space}}}
+    return lambda documents: Chroma.from_documents(
+        documents, Angles(), collection_name=uuid.uuid4().hex, **settings
+    )
+
+
 def in_memory(documents):
     return InMemoryVectorStore.from_documents(documents, Angles())
 
@@ -70,18 +80,20 @@ def only(user, store):
     if isinstance(store, QdrantVectorStore):
         match = models.MatchValue(value=user)
         return models.Filter(must=[models.FieldCondition(key="metadata.user", match=match)])
-    if isinstance(store, FAISS):
+    if isinstance(store, FAISS | Chroma):
         return {"user": user}
     return lambda document: document.metadata["user"] == user
 
 
-# How to fill each store, and the relevance it implies for a cosine.
+# How to fill each store, and the metric of its scores.
 STORES = {
-    "in-memory": (in_memory, lambda cos: cos),
-    "faiss-l2": (faiss(DistanceStrategy.EUCLIDEAN_DISTANCE), lambda cos: 1 / (3 - 2 * cos)),
-    "faiss-inner-product": (faiss(DistanceStrategy.MAX_INNER_PRODUCT), lambda cos: cos),
-    "qdrant-cosine": (qdrant(models.Distance.COSINE), lambda cos: cos),
-    "qdrant-euclid": (qdrant(models.Distance.EUCLID), lambda cos: 1 / (1 + (2 - 2 * cos) ** 0.5)),
+    "in-memory": (in_memory, None),
+    "faiss-l2": (faiss(DistanceStrategy.EUCLIDEAN_DISTANCE), "squared_l2"),
+    "faiss-inner-product": (faiss(DistanceStrategy.MAX_INNER_PRODUCT), None),
+    "qdrant-cosine": (qdrant(models.Distance.COSINE), None),
+    "qdrant-euclid": (qdrant(models.Distance.EUCLID), "l2"),
+    "chroma-l2": (chroma("l2"), "squared_l2"),
+    "chroma-cosine": (chroma("cosine"), "cosine"),
 }
 
 
@@ -95,37 +107,48 @@ def fill(kind):
     return STORES[kind][0]
 
 
+@pytest.fixture
+def retriever_of(kind):
+    """Makes a retriever that has the store's metric."""
+    return lambda store, **settings: DecayRetriever(
+        vectorstore=store, metric=STORES[kind][1], now=NOW, **settings
+    )
+
+
 def texts(documents):
     return [document.page_content for document in documents]
 
 
-def test_every_store_gives_the_same_best_documents(kind, fill):
-    retriever = DecayRetriever(vectorstore=fill(ANNS), now=NOW)
+def test_every_store_gives_the_same_best_documents(fill, retriever_of):
+    retriever = retriever_of(fill(ANNS))
     found = retriever.invoke(QUERY)
     assert texts(found) == BEST
     assert asyncio.run(retriever.ainvoke(QUERY)) == found
 
-    relevance = STORES[kind][1]
     expected = [
-        relevance(math.cos(math.radians(angle))) * (0.95 + 0.05 * importance)
+        math.cos(math.radians(angle)) * (0.95 + 0.05 * importance)
         for angle, importance in [(12, 1), (10, 0.05), (40, 0.5), (70, 1)]
     ]
     assert [d.metadata["dwindle_score"] for d in found] == pytest.approx(expected, abs=1e-5)
 
 
-def test_a_filter_finds_one_users_documents_among_nearer_ones(fill):
+def test_distances_need_a_metric_and_similarities_refuse_one(kind, fill):
+    wrong = None if STORES[kind][1] else "cosine"
+    with refused("metric", match="leave metric out" if wrong else "is required"):
+        DecayRetriever(vectorstore=fill(ANNS), metric=wrong).invoke(QUERY)
+
+
+def test_a_filter_finds_one_users_documents_among_nearer_ones(fill, retriever_of):
     store = fill(BOBS + ANNS)
-    for_bob = DecayRetriever(
-        vectorstore=store, now=NOW, search_kwargs={"filter": only("bob", store)}
-    )
+    for_bob = retriever_of(store, search_kwargs={"filter": only("bob", store)})
     assert [d.metadata["user"] for d in for_bob.invoke(QUERY)] == ["bob"] * 4
     assert texts(for_bob.invoke(QUERY, filter=only("ann", store))) == BEST
     assert texts(asyncio.run(for_bob.ainvoke(QUERY, filter=only("ann", store)))) == BEST
     assert for_bob.invoke(QUERY, filter=only("nobody", store)) == []
 
 
-def test_one_result(fill):
-    assert texts(DecayRetriever(vectorstore=fill(ANNS[:1]), now=NOW).invoke(QUERY)) == ["10 stale"]
+def test_one_result(fill, retriever_of):
+    assert texts(retriever_of(fill(ANNS[:1])).invoke(QUERY)) == ["10 stale"]
 
 
 @pytest.mark.parametrize("blend", [Tilt(), WeightedSum()])
@@ -136,27 +159,27 @@ def test_equal_scores_leave_the_order_to_decay(fill, angle, blend):
     assert texts(found) == [f"{angle} {days}" for days in (1, 50, 900, 2000)]
 
 
-def test_a_document_with_no_date_is_refused_or_skipped(fill):
+def test_a_document_with_no_date_is_refused_or_skipped(fill, retriever_of):
     store = fill([*ANNS, Document("11 undated", metadata={"user": "ann"})])
     with pytest.raises(InputError, match=r'created_at at row . is missing.*missing="skip"'):
-        DecayRetriever(vectorstore=store, now=NOW).invoke(QUERY)
-    retriever = DecayRetriever(vectorstore=store, now=NOW, schema=Schema(missing="skip"))
+        retriever_of(store).invoke(QUERY)
+    retriever = retriever_of(store, schema=Schema(missing="skip"))
     assert texts(retriever.invoke(QUERY)) == BEST
 
 
-def test_stored_documents_are_left_as_they_were(fill):
+def test_stored_documents_are_left_as_they_were(fill, retriever_of):
     documents = copy.deepcopy(ANNS)
     store = fill(documents)
     before = copy.deepcopy(store.similarity_search(QUERY, k=9))
-    found = DecayRetriever(vectorstore=store, now=NOW).invoke(QUERY)
+    found = retriever_of(store).invoke(QUERY)
     assert found[0].id == before[2].id
     found[0].metadata["user"] = "changed"
     assert store.similarity_search(QUERY, k=9) == before
     assert documents == ANNS
 
 
-def test_k_and_fetch_k(fill):
-    retriever = DecayRetriever(vectorstore=fill(ANNS), k=1, fetch_k=1, now=NOW)
+def test_k_and_fetch_k(fill, retriever_of):
+    retriever = retriever_of(fill(ANNS), k=1, fetch_k=1)
     assert texts(retriever.invoke(QUERY)) == ["10 stale"]
     assert texts(retriever.invoke(QUERY, k=3)) == ["12 fresh", "10 stale"]
     assert retriever.invoke(QUERY, k=0) == []
@@ -188,24 +211,14 @@ def test_settings_reach_rank_and_now_is_read_at_each_query():
 
 
 class Canned:
-    """Not a `VectorStore`, and with no async method."""
+    """Not a `VectorStore`, and with no async method. It gives `length(k)` hits."""
 
-    def __init__(self, scores):
-        self.scores = scores
+    def __init__(self, hits, length=lambda k: k):
+        self.hits, self.length, self.asked = hits, length, []
 
     def similarity_search_with_score(self, query, k):
-        return [(note(str(score), 0), score) for score in self.scores]
-
-
-@pytest.mark.parametrize(
-    ("scores", "expected"), [("similarity", ["3", "2", "1"]), ("distance", ["1", "2", "3"])]
-)
-def test_a_mixed_order_needs_to_be_told(scores, expected):
-    with pytest.raises(InputError, match='scores="distance"') as caught:
-        DecayRetriever(vectorstore=Canned([1, 1, 3, 2])).invoke(QUERY)
-    assert (caught.value.argument, caught.value.row) == ("scores", 3)
-    retriever = DecayRetriever(vectorstore=Canned([1, 3, 2]), scores=scores)
-    assert texts(asyncio.run(retriever.ainvoke(QUERY))) == expected
+        self.asked.append(k)
+        return self.hits[: self.length(k)]
 
 
 def test_works_as_a_step_of_a_chain():
@@ -222,6 +235,7 @@ def test_works_as_a_step_of_a_chain():
         {"fetch_k": 2.5},
         {"search_kwargs": "ann"},
         {"scores": "cosine"},
+        {"now": "2026-06-01 12:00"},
         {"now": "soon"},
         {"decay": 30},
         {"blend": 0.5},
@@ -254,15 +268,44 @@ def test_a_metric_makes_distances_rank_as_similarities():
         DecayRetriever(vectorstore=similar.vectorstore, metric="l2", scores="similarity")
 
 
-@pytest.mark.parametrize(
-    "build", [qdrant(models.Distance.COSINE), faiss(DistanceStrategy.EUCLIDEAN_DISTANCE)]
-)
-def test_max_fetch_k_widens_until_nothing_else_could_win(build):
-    store = build([note(f"{n // 10} old", 900) for n in range(300)] + [note("9 fresh", 0)])
-    options = {"vectorstore": store, "k": 1, "fetch_k": 10, "now": NOW}
+@pytest.mark.parametrize("kind", ["qdrant-cosine", "faiss-l2"])
+def test_max_fetch_k_widens_until_nothing_else_could_win(fill, retriever_of):
+    store = fill([note(f"{n // 10} old", 900) for n in range(300)] + [note("9 fresh", 0)])
     for most, best in [(None, "0 old"), (40, "0 old"), (10_000, "9 fresh")]:
-        retriever = DecayRetriever(max_fetch_k=most, **options)
+        retriever = retriever_of(store, k=1, fetch_k=10, max_fetch_k=most)
         assert retriever.invoke(QUERY)[0].page_content == best
         assert asyncio.run(retriever.ainvoke(QUERY))[0].page_content == best
-    with pytest.raises(InputError, match="max_fetch_k"):
-        DecayRetriever(max_fetch_k=9, **options)
+    with refused("max_fetch_k"):
+        retriever_of(store, fetch_k=10, max_fetch_k=9)
+
+
+# The fresher of these lie further down. Only the last beats every hit that could come after it.
+AGES = {30: 90, 99: 60, 350: 0}
+HITS = [(note(str(row), AGES.get(row, 900)), 1 - row / 1e5) for row in range(2000)]
+
+
+@pytest.mark.parametrize(
+    ("length", "asked", "best"),
+    [
+        pytest.param(lambda k: k, [100, 400], "350", id="gives all"),
+        pytest.param(lambda k: k - 1, [100, 400], "350", id="one short"),
+        pytest.param(lambda k: k // 4, [100, 400, 2000], "350", id="a quarter"),
+        pytest.param(lambda k: min(k, 40), [100, 400], "30", id="stops at 40"),
+        pytest.param(lambda k: k if k <= 100 else 0, [100, 400], "99", id="nothing above 100"),
+        pytest.param(lambda k: k if k <= 100 else 50, [100, 400], "99", id="fewer above 100"),
+        pytest.param(lambda k: 0 if k <= 100 else k, [100, 400], "350", id="nothing at first"),
+    ],
+)
+def test_a_short_answer_proves_nothing_and_the_longest_is_ranked(length, asked, best):
+    store, moments = Canned(HITS, length), iter([NOW, NOW])
+    retriever = DecayRetriever(vectorstore=store, k=1, max_fetch_k=2000, now=lambda: next(moments))
+    assert texts(retriever.invoke(QUERY)) == texts(asyncio.run(retriever.ainvoke(QUERY))) == [best]
+    assert store.asked == asked * 2
+
+
+def test_it_never_asks_for_more_than_it_was_told_to():
+    """Some stores refuse that."""
+    store = Canned(HITS)
+    DecayRetriever(vectorstore=store, fetch_k=50).invoke(QUERY)
+    DecayRetriever(vectorstore=store, fetch_k=10, max_fetch_k=50).invoke(QUERY)
+    assert store.asked == [50, 10, 50]

@@ -2,21 +2,24 @@
 
 import asyncio
 import copy
-import json
 import math
 import pickle
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
+import cloudpickle
+import numpy as np
 import pytest
-from dwindle import DecayConfig, InputError, Schema, Tilt
+from dwindle import DecayConfig, InputError, Schema, Tilt, WeightedSum
 from dwindle.integrations.llama_index import DecayPostprocessor
 from llama_index.core import VectorStoreIndex
 from llama_index.core.embeddings import BaseEmbedding
+from llama_index.core.instrumentation import get_dispatcher
+from llama_index.core.instrumentation.span_handlers import SimpleSpanHandler
 from llama_index.core.llms import MockLLM
 from llama_index.core.schema import NodeWithScore, TextNode
 from llama_index.core.vector_stores import MetadataFilter, MetadataFilters
-from support import FORMATS
+from support import refused
 
 NOW = datetime(2026, 6, 1, tzinfo=UTC)
 BEST = ["12", "10", "40", "70"]
@@ -88,19 +91,6 @@ def test_in_a_query_engine(index, user, expected):
     assert texts(asyncio.run(engine.aquery("0")).source_nodes) == expected
 
 
-def test_rising_scores_are_distances():
-    best = DecayPostprocessor(now=NOW).postprocess_nodes(scored([0.0, 0.01, 3.0], [900, 0, 0]))
-    assert texts(best) == ["1", "0", "2"]
-    assert [node.score for node in best] == pytest.approx([1 / 1.01, 0.9525, 0.25])
-
-
-def test_a_mixed_order_needs_to_be_told():
-    nodes = scored([0.5, 0.9, 0.1], [0, 0, 0])
-    with pytest.raises(InputError, match='scores="similarity"'):
-        DecayPostprocessor().postprocess_nodes(nodes)
-    assert texts(DecayPostprocessor(scores="similarity").postprocess_nodes(nodes)) == list("102")
-
-
 def test_nodes_that_all_lack_a_score_rank_by_effective_importance():
     best = DecayPostprocessor(now=NOW).postprocess_nodes(scored([None] * 3, [180, 0, 90]))
     assert [(node.text, node.score) for node in best] == [("1", 1.0), ("2", 0.5), ("0", 0.25)]
@@ -152,14 +142,6 @@ def dated(*scores):
     ]
 
 
-def test_a_guess_from_two_nodes_warns():
-    with pytest.warns(SchemaWarning, match="scores="):
-        DecayPostprocessor().postprocess_nodes(dated(0.25, 0.75))
-    for told in ({"scores": "similarity"}, {"metric": "cosine"}):
-        found = DecayPostprocessor(now="2026-06-01", **told).postprocess_nodes(dated(0.25, 0.75))
-        assert [hit.score for hit in found] == [0.75, 0.25]
-
-
 def test_json_holds_a_zone_and_a_time():
     schema, now = Schema(tz=ZoneInfo("Asia/Tokyo")), datetime(2026, 8, 30, tzinfo=UTC)
     saved = DecayPostprocessor(schema=schema, now=now, blend=Tilt(1), metric="cosine").to_json()
@@ -168,11 +150,40 @@ def test_json_holds_a_zone_and_a_time():
     assert loaded.postprocess_nodes(dated(0.0))[0].score == pytest.approx(2 ** (-90.375 / 90))
 
 
-def test_json_from_the_first_release_loads():
-    saved = json.loads((FORMATS / "postprocessor_v1.json").read_text())
-    loaded = DecayPostprocessor.from_dict(saved)
-    assert (loaded.top_k, loaded.decay.half_life_days) == (
-        saved["top_k"],
-        saved["decay"]["half_life_days"],
-    )
-    assert len(loaded.postprocess_nodes(dated(0.5))) == 1
+@pytest.mark.parametrize("now", [NOW, NOW.date(), NOW.timestamp(), np.datetime64("2026-06-01")])
+def test_every_kind_of_setting_survives_saving(now):
+    decay = DecayConfig(domain_half_lives={"law": math.inf})
+    settings = {"decay": decay, "blend": WeightedSum(), "schema_": Schema(pinned=False, tz="UTC")}
+    original = DecayPostprocessor(top_k=np.int64(1), now=now, **settings)
+    for loaded in (
+        DecayPostprocessor.from_json(original.to_json()),
+        DecayPostprocessor.from_dict(original.to_dict()),
+        pickle.loads(pickle.dumps(original)),
+    ):
+        assert {name: getattr(loaded, name) for name in settings} == settings
+        assert [hit.score for hit in loaded.postprocess_nodes(dated(1, 0.5))] == [1]
+
+
+def the_day():
+    return NOW
+
+
+def test_pickling_with_a_callable_now_leaves_the_original_working():
+    def score(postprocessor):
+        return postprocessor.postprocess_nodes(scored([None], [90]))[0].score
+
+    named, local = DecayPostprocessor(now=the_day), DecayPostprocessor(now=lambda: NOW)
+    with pytest.raises((pickle.PicklingError, AttributeError), match="lambda"):
+        pickle.dumps(local)
+    with refused("now"):
+        local.to_json()
+    copies = [pickle.dumps(named), cloudpickle.dumps(local)]
+    for each in (named, local, copy.deepcopy(local), *map(pickle.loads, copies)):
+        assert score(each) == 0.5
+
+
+def test_it_is_traced_as_other_postprocessors_are(monkeypatch):
+    spans = SimpleSpanHandler()
+    monkeypatch.setattr(get_dispatcher(), "span_handlers", [spans])
+    DecayPostprocessor().postprocess_nodes(dated(0.5))
+    assert [span.id_.partition(".")[0] for span in spans.completed_spans] == ["DecayPostprocessor"]
