@@ -160,7 +160,7 @@ impl Codes {
     /// For each row `start + place`, which has a vector, writes at that place an upper bound on its
     /// cosine, from the high plane alone.
     pub(super) fn coarse(&self, probe: &Probe, start: usize, places: &[u16], upper: &mut [f32]) {
-        let (chunks, slots) = (self.chunks(), &self.slots[start..]);
+        let (chunks, slots) = (self.chunks(), self.slots.get(start..).unwrap_or_default());
         let rows_ahead = AHEAD.div_ceil(size_of::<Chunk>() * chunks);
         dispatch!(simd::level(), simd => {
             for (at, &place) in places.iter().enumerate() {
@@ -190,7 +190,7 @@ impl Codes {
         places: &[u16],
         [lower, upper]: [&mut [f32]; 2],
     ) {
-        let (chunks, slots) = (self.chunks(), &self.slots[start..]);
+        let (chunks, slots) = (self.chunks(), self.slots.get(start..).unwrap_or_default());
         for &place in places.iter().take(64) {
             for line in (0..chunks).step_by(2).take(4) {
                 prefetch_at(&self.low[slots[usize::from(place)] as usize * chunks + line]);
