@@ -133,7 +133,8 @@ impl TimeParser {
         let invalid = |problem: Problem| cell.invalid(field.name(), row, &problem);
         let at = match self.meaning(field, cell).map_err(invalid)? {
             Parsed::Blank => NO_TIME,
-            Parsed::Instant(at) => at,
+            Parsed::Day(at) if field.lasts_through_day(Zoneless::Date) => at + MICROS_PER_DAY - 1,
+            Parsed::Instant(at) | Parsed::Day(at) => at,
             Parsed::Number(ticks) => self.unix_time(field, ticks).map_err(invalid)?,
             Parsed::Local { wall, kind } => {
                 // A `datetime64` is kept as it is, since `to_columns` gives stored instants as those.
@@ -217,6 +218,9 @@ impl TimeParser {
         }
         usual_meaning(cell).or_else(|problem| {
             by_format().ok_or_else(|| match (cell, self.options) {
+                (Cell::Text(_), _) if self.format.is_some() => {
+                    format!("does not fit the schema's time_format, and {problem}").into()
+                }
                 (Cell::Text(_), TimeOptions::Schema) => {
                     format!("{problem}, or give its spelling with Schema(time_format=...)").into()
                 }

@@ -13,6 +13,8 @@ pub enum Parsed {
     Blank,
     Number(Ticks),
     Instant(i64),
+    /// Where a day starts that was given as a date and a zone, with no time.
+    Day(i64),
     /// A wall-clock time that still needs a zone.
     Local {
         wall: i64,
@@ -145,7 +147,20 @@ fn days_since_epoch(year: u32, month: u32, day: u32) -> Option<i64> {
 
 /// Reads text by a `strptime` format. `None` if it does not fit.
 pub(super) fn parse_by_format(format: &str, text: &str) -> Option<Parsed> {
-    let found = strtime::parse(format, trimmed(text)).ok()?;
+    let text = trimmed(text);
+    // jiff's %z takes only +0200. Python's also takes +02:00 and Z, and formats come from there.
+    let Ok(found) = strtime::parse(format, text) else {
+        let with_colon = format.contains("%z").then(|| format.replace("%z", "%:z"));
+        let with_z = format.strip_suffix("%z").map(|rest| format!("{rest}Z"));
+        return with_colon
+            .into_iter()
+            .chain(with_z)
+            .find_map(|other| parse_by_format(&other, text));
+    };
+    // jiff's %Y takes 27 for the year 27, in which every drawer has expired.
+    if found.year().is_some_and(|year| year < 1000 && !text.contains(&format!("{year:04}"))) {
+        return None;
+    }
     if let Some(instant) = found.timestamp() {
         return Some(Parsed::Instant(instant.as_microsecond()));
     }
@@ -154,16 +169,33 @@ pub(super) fn parse_by_format(format: &str, text: &str) -> Option<Parsed> {
         return None;
     }
     let time = found.hour().map(|_| found.to_time()).transpose().ok()?;
-    resolve(found.to_date().ok()?, time, found.offset())
+    let offset = found.offset().or_else(|| spells_out_utc(format).then_some(Offset::UTC));
+    resolve(found.to_date().ok()?, time, offset)
+}
+
+/// Whether a format has the zone as plain text, as "%Y-%m-%dT%H:%M:%SZ" has.
+fn spells_out_utc(format: &str) -> bool {
+    let is_named = |zone| {
+        format.split_once(zone).is_some_and(|(_, rest)| !rest.trim_start().starts_with(['+', '-']))
+    };
+    format.ends_with('Z')
+        || ["UTC", "GMT"].into_iter().any(is_named)
+        || ["+0000", "+00:00"].into_iter().any(|zero| format.contains(zero))
 }
 
 /// Checks that a format reads back a time that it has written.
 pub fn check_time_format(format: &str) -> Result<(), &'static str> {
+    // In "%d/%m/%Y %H:%m", the minutes would be taken for the month.
+    if ["%m", "%d", "%H", "%M"].into_iter().any(|code| format.matches(code).count() > 1) {
+        return Err("has a code twice; %m is the month and %M the minute");
+    }
     let sample = Offset::UTC.to_timestamp(date(2026, 4, 23).at(15, 0, 0, 0));
     let written = sample.ok().and_then(|sample| strtime::format(format, sample).ok());
     let day = date(2026, 4, 23).duration_since(EPOCH).as_secs() * 1_000_000;
     match written.and_then(|text| parse_by_format(format, &text)) {
-        Some(Parsed::Local { wall, kind: Zoneless::Date }) if wall == day => Ok(()),
+        Some(Parsed::Local { wall: at, kind: Zoneless::Date } | Parsed::Day(at)) if at == day => {
+            Ok(())
+        }
         Some(Parsed::Local { wall: at, .. } | Parsed::Instant(at))
             if at == day + 15 * 3_600_000_000 =>
         {
@@ -188,6 +220,7 @@ pub(super) fn parse_any(text: &str) -> Result<Parsed, &'static str> {
     }
     if let Some(rest) = ["UTC", "GMT", "utc", "Z"].iter().find_map(|zone| text.strip_suffix(zone)) {
         match without_zone_name(rest.trim_end()) {
+            Ok(Parsed::Local { wall, kind: Zoneless::Date }) => return Ok(Parsed::Day(wall)),
             Ok(Parsed::Local { wall, .. }) => return Ok(Parsed::Instant(wall)),
             // Go writes "+0000 UTC".
             Ok(instant)
@@ -262,7 +295,10 @@ fn resolve(date: Date, time: Option<Time>, offset: Option<Offset>) -> Option<Par
     let wall = seconds * 1_000_000 + i64::from(clock.subsec_nanosecond() / 1_000);
     match offset {
         Some(offset) if offset.seconds().abs() >= 86_400 => None,
-        Some(offset) => Some(Parsed::Instant(wall - i64::from(offset.seconds()) * 1_000_000)),
+        Some(offset) => {
+            let at = wall - i64::from(offset.seconds()) * 1_000_000;
+            Some(if time.is_some() { Parsed::Instant(at) } else { Parsed::Day(at) })
+        }
         None if time.is_some() => Some(Parsed::Local { wall, kind: Zoneless::TimeOfDay }),
         None => Some(Parsed::Local { wall, kind: Zoneless::Date }),
     }
