@@ -176,7 +176,7 @@ class Triple:
         self, config: DecayConfig = DecayConfig(), *, now: Timestamp | None = None
     ) -> float:
         """The confidence that is left at `now`, never under the config's floor."""
-        age = instance("config", config, DecayConfig).age_days(self.created_at, now=now)
+        age = instance("config", config, DecayConfig).age_days(self.created_at, now=_aware(now))
         return config.effective_confidence(self.confidence, age)
 
 
@@ -203,7 +203,7 @@ def sort_triples(
             raise invalid_value("triples", fact, "has the wrong type; give a Triple", row)
     # Newest first, since float32 ages can tie where the instants do not.
     facts.sort(key=lambda fact: fact.created_at, reverse=True)
-    ages = config.age_days([fact.created_at for fact in facts], now=now)
+    ages = config.age_days([fact.created_at for fact in facts], now=_aware(now))
     best = config.top_k([fact.confidence for fact in facts], ages, k=len(facts))
     assert best.indices is not None
     return [facts[position] for position in best.indices.tolist()]
@@ -229,10 +229,17 @@ def _checked(name: str, value: object) -> object:
         case "pinned":
             return flag(name, value)
         case "metadata" if value is not None:
+            if not isinstance(value, dict) and is_null(value):
+                return None
             metadata_to_json(value)
         case "vector" if value is not None:
             return to_vector(value)
     return value
+
+
+def _aware(now: Timestamp | None) -> datetime:
+    """Read here, since `age_days` would advise a `tz` that these calls do not take."""
+    return to_datetime(read_now(now))
 
 
 def _datetime(micros: int | None) -> datetime | None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._errors import InputError, invalid_value
+from .._errors import InputError, invalid_value, shortened
 from .._native import Column
 from . import from_numpy
 from .cells import to_builtin
@@ -149,7 +149,8 @@ def _to_array(value: Any, name: str) -> NDArray[Any]:
     except (MemoryError, InputError):
         raise
     except Exception as error:
-        raise invalid_value(name, value, f"cannot be read as an array: {error}") from error
+        problem = f"cannot be read as an array: {shortened(str(error), 200)}"
+        raise invalid_value(name, value, problem) from error
 
 
 def _stacks_as_it_is(rows: Any, array: NDArray[Any]) -> bool:

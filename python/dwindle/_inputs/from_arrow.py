@@ -13,6 +13,8 @@ from .._native import Column
 from .cells import from_arrow
 from .library import Frame
 
+_BYTES_PER_CHUNK = 1024
+
 
 def to_column(value: Any, name: str) -> Column | None:
     if not isinstance(value, pa.Array | pa.ChunkedArray):
@@ -57,6 +59,8 @@ def to_batches(value: Any) -> Iterator[Any] | None:
 
 def _field_of(struct: Any, place: int) -> Any:
     """`flatten` hands a struct's nulls down, but not to a field that is run-end encoded."""
+    # pyarrow aborts the process if it runs out of memory here, so make sure that there is enough.
+    np.empty(_BYTES_PER_CHUNK * getattr(struct, "num_chunks", 1) * struct.type.num_fields, np.uint8)
     field = struct.flatten()[place]
     if struct.null_count and pa.types.is_run_end_encoded(field.type):
         import pyarrow.compute as pc

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._errors import InputError
+from .._errors import InputError, shortened
 from .._native import ArrowArray, ArrowStream, Column
 from .library import Frame
 
@@ -30,7 +30,7 @@ def take(column: ArrowArray, rows: NDArray[np.int64], name: str) -> list[Any]:
         return borrowed.take(rows)
     if importlib.util.find_spec("pyarrow") is None:
         advice = "install pyarrow, or cast it to text or integers"
-        raise InputError(name, f"has the Arrow type {column.type_name}; {advice}")
+        raise InputError(name, f"has the Arrow type {shortened(column.type_name, 200)}; {advice}")
     import pyarrow as pa
 
     from . import from_arrow

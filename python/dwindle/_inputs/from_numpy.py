@@ -31,8 +31,8 @@ def to_column(array: NDArray[Any], name: str, *, times: str = "datetime64") -> C
 
 
 def borrow(array: NDArray[Any]) -> Column | None:
-    """An array of booleans, numbers or text where it lies."""
-    is_plain = array.dtype.kind in "biuU" or array.dtype.char in "fd"
+    """An array of booleans or numbers where it lies. Its text may have lone surrogates."""
+    is_plain = array.dtype.kind in "biu" or array.dtype.char in "fd"
     return Column(array) if type(array) is np.ndarray and is_plain else None
 
 

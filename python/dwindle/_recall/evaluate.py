@@ -7,18 +7,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._errors import InputError
+from .._errors import InputError, invalid_value
+from .._inputs.columns import take
 from .._inputs.from_numpy import objects
 from .._inputs.times import Timestamp, read_now
 from .._kernels.blends import Blend, Metric, Tilt
 from .._kernels.decay import DecayConfig
 from .._native import Queries
 from .._public import public
-from .._table.fields import ARGUMENT
-from .._table.reader import read
+from .._table.fields import ARGUMENT, ID
+from .._table.reader import find_columns, read
 from .._table.request import Pairs
+from .._table.rows import Rows
 from .._table.schema import Schema
 from .._table.scoring import DRAWERS, column_name, named_scores, scored_request
+from .._table.tables import Columns, open_source
 
 _CANDIDATES = replace(DRAWERS, argument="candidates", takes_streams=False, carries_ids=False)
 
@@ -110,12 +113,33 @@ def read_log(
     request = scored_request(_CANDIDATES, decay, schema, names, accesses=accesses)
     moment = read_now(now, schema._times), False
     queries = Queries((decay, blend, metric, schema._times, moment), k)
-    columns = read(candidates, request, queries)
+    table = open_source(candidates, _CANDIDATES, schema.missing == "skip")
+    columns = read(table, request, queries)
+    if unchecked := queries.take_unchecked_ids():
+        assert isinstance(table, Columns | Rows)
+        ids = table.column(find_columns(table, request).names()[ID])
+        _refuse_repeats(take(ids, np.arange(len(ids)), "id"), unchecked)
     if not len(queries):
         problem = "marks no row as relevant, so there is nothing to measure"
         advice = "give some rows a label above 0, and a created_at no later than asked_at"
         raise InputError("label", f"{problem}; {advice}")
     return queries, {field.name for field, _ in columns}
+
+
+def _refuse_repeats(ids: list[Any], queries: list[list[int]]) -> None:
+    """For ids that only Python can compare, such as bytes and tuples."""
+    for rows in queries:
+        seen = set()
+        for row in rows:
+            try:
+                key = ids[row]
+                hash(key)
+            except TypeError:
+                key = repr(key)
+            if key in seen:
+                problem = "is in one query twice, and would be counted twice; keep its best row"
+                raise invalid_value("id", ids[row], problem, row)
+            seen.add(key)
 
 
 def mean(values: NDArray[np.float64]) -> float:

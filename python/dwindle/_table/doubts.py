@@ -17,6 +17,7 @@ from .tables import Table
 
 _ROWS_AT_ONCE = 1 << 16
 _ROWS_SAMPLED = 8
+_UNPARSED = (str, bytes, list)
 
 
 def is_borne_out(doubt: Doubt, table: Table, request: Request) -> bool:
@@ -37,7 +38,7 @@ def refuse_unparsed(table: Table, prefix: str) -> None:
     column = table.column(prefix)
     for rows in _some_at_a_time(count_rows(column, "root")):
         filled = rows[~nulls_at(column, rows, "root")][:_ROWS_SAMPLED]
-        if any(isinstance(cell, str | list) and cell for cell in take(column, filled, "root")):
+        if any(isinstance(cell, _UNPARSED) and cell for cell in take(column, filled, "root")):
             raise hints.unparsed(prefix)
 
 
@@ -89,7 +90,7 @@ def _stands_in(table: Table, other: str, name: str) -> bool:
         lacking = (row for row, has in enumerate(have_name) if not has)
         if any(have_other is None or have_other[row] for row in lacking):
             return True
-    if folded(other) != folded(name):
+    if folded(other.rpartition(".")[2]) != folded(name.rpartition(".")[2]):
         return False
     # A table made from such rows has both columns, with nulls.
     unread, read = table.column(other), table.column(name)

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 from .._errors import InputError, describe, invalid_value, shortened
 from .._native import Field
-from .fields import CREATED_AT, GROUP
-from .names import folded, is_typo, looks_like
+from .fields import CREATED_AT
+from .names import folded, is_typo, looks_like, settles_spellings
 from .schema import Naming
 
 if TYPE_CHECKING:
@@ -43,9 +43,11 @@ def ambiguous(field: Field, found: list[str], naming: Naming | None) -> InputErr
     return InputError(field.name, f"could be any of {_listed(found)}; {advice}")
 
 
-def unparsed(prefix: str) -> InputError:
+def unparsed(prefix: str, row: int | None = None) -> InputError:
     advice = "make its cells dicts (json.loads, or dict) or the column a struct"
-    return invalid_value("root", prefix, f"holds text or lists, which have no fields; {advice}")
+    return invalid_value(
+        "root", prefix, f"holds text or lists, which have no fields; {advice}", row
+    )
 
 
 def changed_in_stream(field: Field, name: str) -> InputError:
@@ -75,7 +77,7 @@ def refusal(doubt: "Doubt", names: Sequence[object], naming: Naming | None) -> I
     if kind == "second name":
         problem = f"is read from {_quoted(name)}, but some rows have {_quoted(other)} instead"
         advice = "give every row one spelling"
-        if naming is not None and field.role != "argument" and not _is_group_twice(doubt):
+        if naming is not None and (folded(name) != folded(other) or settles_spellings(field, name)):
             advice += f", or pass {_setting(field, name)} to ignore the other"
         return InputError(field.name, f"{problem}; {advice}")
     if kind == "near miss of root":
@@ -122,10 +124,6 @@ def _read_or_ignore(field: Field, other: str, naming: Naming | None) -> str:
         read = f"Schema(root={_quoted(prefix)}) or {read}"
     ignore = "drop it" if field is CREATED_AT else f"Schema({field.name}=False) to ignore it"
     return f"pass {read} to read it, or {ignore}"
-
-
-def _is_group_twice(doubt: "Doubt") -> bool:
-    return doubt.field is GROUP and folded(doubt.name) == folded(doubt.other)
 
 
 def _setting(field: Field, name: str) -> str:

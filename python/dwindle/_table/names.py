@@ -39,5 +39,12 @@ def looks_like(name: str, field: Field, in_add: bool) -> bool:
     return field.typos_count and is_typo(name, field.name)
 
 
+def settles_spellings(field: Field, name: str) -> bool:
+    """Whether giving this name says that its other spellings are to be ignored. Nobody need give a
+    field's own name for any other reason. But tenants must never be pooled."""
+    is_own = folded(name.rpartition(".")[2]) == folded(field.name)
+    return is_own and field.role != "argument" and field.name != "group"
+
+
 def _less_a_letter(name: str) -> set[str]:
     return {name, *(name[:at] + name[at + 1 :] for at in range(len(name)))}

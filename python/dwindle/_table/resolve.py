@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from .._native import Field
 from . import hints
 from .fields import CREATED_AT, GROUP, ID, PER
-from .names import folded, is_typo, looks_like, spellings
+from .names import folded, is_typo, looks_like, settles_spellings, spellings
 from .request import Reading
 from .schema import Naming
 
@@ -143,7 +143,7 @@ class _Header:
                 yield Doubt("near miss", field, name, other)
             if tells_tenants_apart:
                 yield Doubt("absent", field, name)
-        elif field is GROUP or field.role == "argument":
+        elif not settles_spellings(field, name):
             for other in spellings(name, self._names):
                 if other != found:
                     yield Doubt("second name", field, found, other)

@@ -11,6 +11,7 @@ from .. import _native
 from .._errors import invalid_value
 from .._inputs.library import once_per_type
 from .._native import Field
+from . import hints
 from .fields import DRAWER, STORED
 
 _FIELDS = (*DRAWER, *STORED)
@@ -24,15 +25,17 @@ class Rows:
 
     sparse: tuple[str, ...] = ("",)
 
-    def __init__(self, rows: list[Any], skip_none: bool = False) -> None:
+    def __init__(self, rows: list[Any], skip_none: bool = False, argument: str = "drawers") -> None:
         self.rows = rows
         self.has_no_rows = not rows
         self._columns = _native.transpose(rows) or {}
         self.names = (
-            tuple(self._columns) or _native.dict_keys(rows) or _names_of_any(rows, skip_none)
+            tuple(self._columns)
+            or _native.dict_keys(rows)
+            or _names_of_any(rows, skip_none, argument)
         )
         if None in self.names:
-            _refuse_extra_cells(rows)
+            _refuse_extra_cells(rows, argument)
 
     @property
     def is_uniform(self) -> bool:
@@ -58,10 +61,9 @@ class Rows:
         return [cell is not ... for cell in _native.pluck(self.rows, name, ...)]
 
     def nested(self, name: str) -> "Rows":
-        return nested_rows(self.column(name))
+        return nested_rows(self.column(name), name)
 
     def blank(self, rows: NDArray[np.int64]) -> NDArray[np.bool_]:
-
         cells = (_cells_of(self.rows[row]) for row in rows.tolist())
         return np.array([len(row) >= 2 and all(map(_native.is_null, row)) for row in cells], bool)
 
@@ -79,8 +81,15 @@ class _Unplucked:
         return _native.pluck([self._rows[row] for row in rows.tolist()], self._name)
 
 
-def nested_rows(cells: list[Any]) -> Rows:
+def nested_rows(cells: list[Any], name: str) -> Rows:
     """The rows inside a column. A cell that is no row is one with nothing in it."""
+    kinds = set(map(type, cells))
+    if kinds.isdisjoint(_NOT_ROWS):
+        return Rows(cells)
+    if not kinds.isdisjoint((str, bytes)):
+        for row, cell in enumerate(cells):
+            if isinstance(cell, str | bytes) and cell.lstrip()[:1] in ("{", b"{"):
+                raise hints.unparsed(name, row)
     return Rows([{} if type(cell) in _NOT_ROWS else cell for cell in cells])
 
 
@@ -127,7 +136,7 @@ def _has_only_attributes(kind: type) -> bool:
     )
 
 
-def _names_of_any(rows: list[Any], skip_none: bool) -> tuple[object, ...]:
+def _names_of_any(rows: list[Any], skip_none: bool, argument: str) -> tuple[object, ...]:
     found: dict[object, None] = {}
     keyed: dict[type, bool] = {}
     alike = len(set(map(type, rows))) == 1 and _has_only_attributes(type(rows[0]))
@@ -138,9 +147,10 @@ def _names_of_any(rows: list[Any], skip_none: bool) -> tuple[object, ...]:
             if type(row) in _NOT_ROWS or (
                 isinstance(row, np.generic | np.ndarray) and not row.dtype.names
             ):
-                advice = "give dicts, Drawers or objects with named fields"
-                advice += ', or pass Schema(missing="skip")' if row is None else ""
-                raise invalid_value("drawers", row, f"is not a row; {advice}", place)
+                advice = "give dicts, or objects with named fields"
+                if row is None and argument == "drawers":
+                    advice += ', or pass Schema(missing="skip")'
+                raise invalid_value(argument, row, f"is not a row; {advice}", place)
             keyed[type(row)] = _is_keyed(type(row))
             found.update(dict.fromkeys(names_of(row)))
         own = row.keys() if keyed[type(row)] else getattr(row, "__dict__", ())
@@ -164,16 +174,14 @@ def _cells_of(row: Any) -> list[Any]:
     return [getattr(row, name, None) for name in names]
 
 
-def _refuse_extra_cells(rows: list[Any]) -> None:
+def _refuse_extra_cells(rows: list[Any], argument: str) -> None:
     """`csv.DictReader` lists the cells beyond its header under None. Such a row is misaligned."""
     for place, row in enumerate(rows):
         extra = row.get(None) if isinstance(row, Mapping) else None
         if isinstance(extra, list) and not all(map(_native.is_null, extra)):
             advice = "check the file's first line, its delimiter (separator),"
             advice += " and for unquoted decimal commas"
-            raise invalid_value(
-                "drawers", extra, f"has more cells than the header; {advice}", place
-            )
+            raise invalid_value(argument, extra, f"has more cells than the header; {advice}", place)
 
 
 def _has_extras(row: object) -> bool:

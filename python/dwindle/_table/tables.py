@@ -68,7 +68,7 @@ class Columns:
     def nested(self, name: str) -> "Table | None":
         """The fields of a column of structs or dicts."""
         if name not in self._nested:
-            self._nested[name] = _open_struct(self.column(name))
+            self._nested[name] = _open_struct(self.column(name), name)
         return self._nested[name]
 
     def blank(self, rows: NDArray[np.int64]) -> NDArray[np.bool_]:
@@ -99,7 +99,7 @@ Stream: TypeAlias = Generator[Columns, None, None]
 def open_source(source: Any, reading: Reading, skip_none: bool) -> Table | Stream:
     """With `skip_none`, a None among rows is a row with nothing in it."""
     if type(source) is list and (not source or type(source[0]) is dict):
-        return Rows(source, skip_none=skip_none)
+        return Rows(source, skip_none, reading.argument)
     library = library_of(type(source))
     if library is not None and (frame := library.to_frame(source)) is not None:
         return Columns(frame)
@@ -123,7 +123,7 @@ def _open_other(source: Any, argument: str, skip_none: bool) -> Table | Stream:
     first = list(islice(items, 1))
     if first and _is_batch(first[0]):
         return _tables(_after(first, items), argument)
-    return Rows([*first, *items], skip_none=skip_none)
+    return Rows([*first, *items], skip_none, argument)
 
 
 def _items_of(source: Any, argument: str) -> Iterator[Any]:
@@ -176,10 +176,12 @@ def _is_structured_array(value: object) -> bool:
 
 def _frame_of_mapping(columns: Mapping[Any, Any]) -> Frame:
     names = list(columns)
-    lengths = (
-        len(c) for c in columns.values() if isinstance(c, Sized) and getattr(c, "ndim", 1) != 0
-    )
-    is_empty = not names or (next(lengths, None) == 0 and not any(lengths))
+    is_empty = not names
+    for column in columns.values():
+        if isinstance(column, Sized) and getattr(column, "ndim", 1) != 0:
+            is_empty = len(column) == 0
+            if not is_empty:
+                break
     return Frame(names, lambda place: columns[names[place]], is_empty, to_flat_column)
 
 
@@ -205,12 +207,12 @@ def _batches_of(value: Any) -> Iterator[Any] | None:
     return from_capsule.to_batches(value)
 
 
-def _open_struct(column: Any) -> Table | None:
+def _open_struct(column: Any, name: str) -> Table | None:
     library = library_of(type(column))
     frame = _frame_of(column) if library is None else library.to_struct(column)
     if frame is not None:
         return Columns(frame)
     if isinstance(column, list | tuple):
-        return nested_rows(list(column))
+        return nested_rows(list(column), name)
     holds_objects = str(getattr(column, "dtype", "")).lower() == "object"
-    return nested_rows(to_cells(column, "root")) if holds_objects else None
+    return nested_rows(to_cells(column, "root"), name) if holds_objects else None

@@ -200,11 +200,17 @@ class RewardTracker:
         """
         elapsed = quantity("elapsed", elapsed)
         least = self._config.prune_below if min_value is None else quantity("min_value", min_value)
-        with self._lock:
-            # The answer is whole before anything changes, so that Ctrl-C loses no reward.
-            upkeep = self._preview(elapsed, least)
-            self._book.commit()
-            return upkeep
+        # The answer is whole before anything changes, so that Ctrl-C loses no reward.
+        ticket = object()
+        try:
+            with self._lock:
+                upkeep = self._preview(elapsed, least)
+                self._book.commit(ticket)
+        except BaseException:  # which may come as `commit` returns, or as the lock is released
+            with self._lock:
+                self._book.cancel(ticket)
+            raise
+        return upkeep
 
     def to_columns(self) -> dict[str, NDArray[Any]]:
         """Every field of every `Reward` as an array, in order of creation."""

@@ -58,15 +58,15 @@ pub struct RewardBook {
     /// By id, each at its slot in the ledger. The hashes are Python's own.
     texts: IndexMap<Text, Texts>,
     domains: DomainCodes,
-    /// The slots that the last `preview` found would leave, and whether it has been committed.
-    tick: Option<(Vec<usize>, bool)>,
+    /// The slots that the last `preview` found would leave, and the ticket that committed it, if any.
+    tick: Option<(Vec<usize>, Option<Py<PyAny>>)>,
 }
 
 impl RewardBook {
     /// Carries out a tick that has been committed, and forgets one that has not. Every call starts with
     /// this.
     fn catch_up(&mut self, py: Python<'_>) -> PyResult<()> {
-        let Some((mut leaving, true)) = self.tick.take() else { return Ok(()) };
+        let Some((mut leaving, Some(_))) = self.tick.take() else { return Ok(()) };
         self.ledger.commit();
         // From the end, so that no row which is yet to leave is moved.
         leaving.sort_unstable();
@@ -325,16 +325,22 @@ impl RewardBook {
         leaving.try_reserve(pruned.len())?;
         leaving.extend(pruned);
         let remaining = self.texts.len() - leaving.len();
-        self.tick = Some((leaving, false));
+        self.tick = Some((leaving, None));
         Ok((rows.0, rows.1, remaining))
     }
 
-    /// It only sets a flag, and leaves the work to the next call. A Ctrl-C during that work would be
-    /// raised after it, and the rewards that left would be in nobody's hands.
-    fn commit(&mut self) {
-        if let Some((_, is_committed)) = &mut self.tick {
-            *is_committed = true;
+    /// It leaves the work to the next call. Python raises a Ctrl-C once a native call has returned, so
+    /// until then `cancel` must be able to take the tick back.
+    fn commit(&mut self, ticket: Py<PyAny>) {
+        if let Some((_, committed_by)) = &mut self.tick {
+            *committed_by = Some(ticket);
         }
+    }
+
+    /// Forgets the tick that this ticket committed, and no other.
+    fn cancel(&mut self, ticket: &Bound<PyAny>) {
+        self.tick
+            .take_if(|(_, committed_by)| committed_by.as_ref().is_some_and(|by| by.is(ticket)));
     }
 }
 

@@ -68,6 +68,14 @@ impl PyQueries {
         Ok(self.queries.has_missing)
     }
 
+    /// The rows of each query whose ids could not be told apart here. It gives them only once.
+    fn take_unchecked_ids(&mut self) -> Result<Vec<Vec<usize>>> {
+        let rows = std::mem::take(&mut self.queries.unchecked_ids);
+        // PyO3 panics if it cannot make an object.
+        memory::ensure(80 * rows.iter().map(Vec::len).sum::<usize>())?;
+        Ok(rows)
+    }
+
     fn __len__(&self) -> usize {
         self.queries.len()
     }

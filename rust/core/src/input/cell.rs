@@ -98,7 +98,7 @@ impl<'a> Cell<'a> {
             Self::Real(value) => show(&format!("{value:?}")),
             Self::Narrow(value) => show(&format!("{value:?}")),
             Self::Time(_) => show(&"a timestamp"),
-            Self::Other(shown) => show(&shown),
+            Self::Other(shown) => show(&format!("{shown:.200}")),
         }
         Error::Input(Box::new(InputError { argument, row, text, problem }))
     }

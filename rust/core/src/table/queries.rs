@@ -57,6 +57,9 @@ pub struct Queries {
     pub(super) ages: [Ages; 2],
     /// Whether any row lacked a required field.
     pub has_missing: bool,
+    /// The rows of each query that has several whose ids are no keys, such as bytes or tuples. Only
+    /// the caller can tell those apart.
+    pub unchecked_ids: Vec<Vec<usize>>,
 }
 
 /// What a gain counts for at a rank, from 0.
@@ -95,8 +98,9 @@ impl Queries {
         let as_of = judgements.asked_at.is_some();
         let mut seen = HashSet::new();
         let push = |listed: &Vec<usize>| {
-            let distinct =
-                judgements.id.as_ref().map_or(Ok(()), |ids| distinct(ids, listed, &mut seen));
+            let unchecked = &mut queries.unchecked_ids;
+            let distinct = (judgements.id.as_ref())
+                .map_or(Ok(()), |ids| distinct(ids, listed, &mut seen, unchecked));
             first_error([distinct, queries.push(&rows, listed, as_of)])
         };
         first_error(by_query.iter().map(push))?;
@@ -246,19 +250,29 @@ impl Copied {
     }
 }
 
-/// Refuses an id that one query has twice. Ids that are no keys cannot be told apart.
-fn distinct(ids: &Column, rows: &[usize], seen: &mut HashSet<Fingerprint>) -> Result<()> {
+/// Refuses an id that one query has twice. The rows whose ids are no keys go to `unchecked`.
+fn distinct(
+    ids: &Column,
+    rows: &[usize],
+    seen: &mut HashSet<Fingerprint>,
+    unchecked: &mut Vec<Vec<usize>>,
+) -> Result<()> {
     const PROBLEM: &str = "is in one query twice, and would be counted twice; keep its best row";
     // Clearing takes as long as the set is large, which after one long query every short one would pay.
     seen.clear();
     seen.shrink_to(4 * rows.len());
-    let scratch = &mut Vec::new();
+    let (scratch, mut others) = (&mut Vec::new(), Vec::new());
     for &row in rows {
         let cell = ids.cell(row, scratch);
         let id = Fingerprint::of(cell);
-        if id != Fingerprint::NULL && id != Fingerprint::INVALID && !seen.insert(id) {
+        if id == Fingerprint::INVALID {
+            others.push(row);
+        } else if id != Fingerprint::NULL && !seen.insert(id) {
             return Err(cell.invalid("id", Some(row), PROBLEM));
         }
+    }
+    if others.len() > 1 {
+        unchecked.push(others);
     }
     Ok(())
 }
