@@ -23,7 +23,7 @@ def test_defaults():
         *(90, 0.05, 0.05, 0.3),
         *("exponential", 1, 0, None, "created_at"),
     )
-    assert dataclasses.astuple(DiscountConfig()) == (1, 0.3, 0.05)
+    assert dataclasses.astuple(DiscountConfig()) == (1, 0.3, 0)
     assert dataclasses.astuple(ConfidenceConfig()) == (90, 1.5, 0.6, 0.3, None, "share")
 
 
@@ -99,8 +99,7 @@ def test_an_input_error_names_the_place_and_the_value_and_pickles():
     assert (twin.argument, twin.row, str(twin)) == ("rate", 2, str(caught.value))
 
 
-def test_the_other_error_and_the_warning():
+def test_a_format_error_is_a_value_error_and_pickles():
     twin = pickle.loads(pickle.dumps(FormatError("damaged")))
     assert (type(twin), str(twin)) == (FormatError, "damaged")
     assert isinstance(twin, ValueError)
-    assert issubclass(NaiveTimeWarning, Warning)

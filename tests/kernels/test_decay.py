@@ -190,3 +190,10 @@ def test_from_scale_reaches_the_factor_at_the_scale(curve, factor):
 def test_from_scale_refuses(argument, value):
     with refused(argument):
         DecayConfig.from_scale(**{"curve": "linear", "scale_days": 10, argument: value})
+
+
+@pytest.mark.parametrize("unit", ["s", "ms", "us", "ns"])
+def test_a_pandas_duration_in_any_unit(unit):
+    span = pd.Timedelta(days=90).as_unit(unit)
+    assert DecayConfig().factor(span) == DecayConfig().factor([span])[0] == 0.5
+    assert DecayConfig(span).half_life_days == 90

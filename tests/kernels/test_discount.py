@@ -81,3 +81,9 @@ def test_worth_waiting_is_the_same_for_a_number_and_an_array_holding_it(rng):
 def test_a_duration_is_refused_with_advice(delay):
     with refused("delay", match="plain numbers"):
         DiscountConfig().value_ratio(delay, 0.1)
+
+
+def test_an_array_agrees_with_a_number_where_float32_overflows():
+    config = DiscountConfig()
+    assert config.optimal_delay([1e30], 1e-10, 1e5) == pytest.approx([1e35], rel=1e-6)
+    assert config.optimal_delay(1e30, 1e-10, 1e5) == pytest.approx(1e35)

@@ -150,3 +150,50 @@ dwindle.rank([{"created_at": "2026-01-01"}])
 print(*{"pandas", "polars", "pyarrow"} & set(sys.modules))
 """
     assert run_python(code).stdout.strip() == ""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.parametrize(
+    "call",
+    [
+        "config.factor(ages)",
+        "config.factor([0.0, 90.0])",
+        "config.factor(ages, out=out)",
+        "config.top_k(1, ages, k=1)",
+        "config.age_days(['2026-01-01'])",
+        "rank([{'created_at': 1.7e9}])",
+        "score({'created_at': ages + 1.7e9})",
+        "tracker.to_columns()",
+    ],
+)
+def test_ctrl_c_in_the_first_array_call_of_a_process(run_python, call):
+    """Each child is interrupted at another of the Python functions that the call runs."""
+    script = f"""
+        import itertools, os, sys, numpy as np
+        from dwindle import DecayConfig, RewardTracker, rank, score
+        config, tracker = DecayConfig(), RewardTracker()
+        ages, out = np.ones(2), np.ones(2, np.float32)
+
+        def interrupted_at(place):
+            calls = itertools.count()
+            def interrupt(frame, event, _):
+                if event == "call" and next(calls) == place:
+                    raise KeyboardInterrupt
+            sys.setprofile(interrupt)
+            try:
+                {call}
+                return False
+            except KeyboardInterrupt:
+                {call}
+                return True
+            finally:
+                sys.setprofile(None)
+
+        for place in range(60):
+            if not os.fork():
+                os._exit(0 if interrupted_at(place) else 7)
+            if status := os.waitstatus_to_exitcode(os.wait()[1]):
+                assert status == 7 and place > 0
+                break
+    """
+    assert run_python(script, OPENBLAS_NUM_THREADS="1").stderr == ""

@@ -29,7 +29,7 @@ from support.tables import NOW, ago
 
 SAVED = [
     DecayConfig(math.inf, curve="power", domain_half_lives={"law": math.inf, "chat": 7}),
-    DiscountConfig(60),
+    DiscountConfig(60, prune_below=0.05),
     ConfidenceConfig(30, confirmation_cap=2),
     Tilt(0.5),
     WeightedSum(1, 2, 3),
@@ -39,7 +39,14 @@ ZONES = [UTC, ZoneInfo("Asia/Tokyo"), timezone(timedelta(hours=-3.5))]
 
 
 @pytest.mark.parametrize(
-    "config", [*SAVED, Schema(id="inf"), *(Schema(tz=zone) for zone in ZONES)], ids=repr
+    "config",
+    [
+        *SAVED,
+        Schema(id="inf"),
+        Schema(time_format="%d/%m/%Y", vector="embedding", content=False),
+        *(Schema(tz=zone) for zone in ZONES),
+    ],
+    ids=repr,
 )
 def test_a_config_goes_through_strict_json(config):
     kind, saved = type(config), json.loads(json.dumps(config.to_dict(), allow_nan=False))

@@ -19,6 +19,19 @@ def released():
     return pickle.loads((FORMATS / "pickles_v1.pickle").read_bytes())
 
 
+def test_the_exports():
+    names = """ConfidenceConfig ConfidenceScore ConfidenceStore DecayConfig DiscountConfig
+        DomainRates Drawer DrawerIndex DrawerStore Evaluation FormatError Hit HookAction
+        ImpulsivityLabel InputError Ranking RecallResult Record RecordSource Reward RewardTracker
+        Schema SearchResult Tilt Triple Tuning ValueLabel WeightedSum asearch evaluate
+        get_num_threads rank score search set_num_threads simd_level sort_triples tune"""
+    assert dwindle.__all__ == names.split()
+    public = {name for name in dir(dwindle) if not name.startswith("_")}
+    assert public - {"rewards", "integrations"} == set(dwindle.__all__)
+    assert all(callable(getattr(dwindle, name)) for name in dwindle.__all__)
+    assert not [name for name in ("SchemaWarning", "NaiveTimeWarning") if hasattr(dwindle, name)]
+
+
 def test_each_pickle_is_of_its_public_class(released):
     for module in (dwindle, rewards):
         for name in released.keys() & module.__all__:
@@ -44,6 +57,25 @@ def test_pickled_results_of_search_and_tuning(released):
     assert (tuned.before, tuned.after, tuned.improved) == (0, 1, True)
     assert "ndcg" in repr(tuned)
     assert released["RateFit"].rate == pytest.approx(0.05)
+
+
+def test_pickled_results_can_be_shown_and_pickled_again(released):
+    for name in ("SearchResult", "Evaluation", "Tuning", "RateFit", "Ranking"):
+        assert repr(pickle.loads(pickle.dumps(released[name]))) == repr(released[name])
+    assert repr(released["SearchResult"]).startswith("Ranking of 1, exact")
+    assert released["SearchResult"].to_dict()["id"] == ["new"]
+
+
+def test_a_pickled_drawer_has_nothing_of_what_a_store_keeps(released):
+    drawer = released["Drawer"]
+    assert drawer.metadata is drawer.vector is drawer.fact_key is None
+    assert dataclasses.replace(drawer) == drawer != dataclasses.replace(drawer, vector=[1])
+    assert "tea" in repr(drawer)
+
+
+def test_a_pickled_config_keeps_the_prune_below_that_it_had(released):
+    assert released["DiscountConfig"].prune_below == 0.05
+    assert released["RewardTracker"].config.prune_below == 0.05
 
 
 def test_pickled_drawers_and_rankings(released):
@@ -81,7 +113,6 @@ def test_pickled_records_and_errors(released):
 
 
 def test_pickled_adapters():
-
     from llama_index.core.schema import NodeWithScore, TextNode
 
     adapters = pickle.loads((FORMATS / "pickles_v1_adapters.pickle").read_bytes())

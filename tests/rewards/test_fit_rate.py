@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 import pytest
-from dwindle import DiscountConfig
+from dwindle import DiscountConfig, DomainRates, InputError
 from scipy.optimize import minimize, minimize_scalar
 from scipy.special import log_expit
 from support import refused
@@ -111,8 +111,12 @@ def test_choices_that_say_nothing(choices):
 
 
 def test_bad_choices():
-    with refused("sooner_amount", 1):
+    with refused("sooner_amount", 1, match="a gain and a loss"):
         fit_rate([5, -1], 100, 10, True)
+    with refused("sooner_amount", 1, match="a gain and a loss"):
+        fit_rate([-5, 1], -100, 10, True)
+    with refused("later_amount", 1):
+        fit_rate(-5, [-10, -math.inf], 10, True)
     with refused("chose_later", 1):
         fit_rate(50, 100, 10, [1, 2])
     with refused("later_delay", 1):
@@ -124,3 +128,39 @@ def test_bad_choices():
 def test_amounts_in_the_wrong_order_are_refused():
     with refused("later_amount", match="sooner_amount first"):
         fit_rate(100, [40, 60, 80, 90], 30, [True, True, True, False])
+
+
+def test_choices_between_losses():
+    fit = fit_rate([-50, -80], -100, 10, [False, True])
+    assert dataclasses.astuple(fit) == pytest.approx((0.05, 0.025, 0.1, math.inf, 1))
+    with refused("later_amount", match="sooner_amount first"):
+        fit_rate(-100, [-40, -60, -80, -90], 30, [True, True, False, False])
+
+
+@pytest.mark.parametrize("share", [0.5, 1])
+def test_losses_mirror_gains(rng, share):
+    """To refuse to wait for a gain is to put off the same loss."""
+    sooner, later, delay, chose_later, start = simulated(rng, 300, 0.02, front=0.5)
+    is_loss = rng.random(300) < share
+    sign = np.where(is_loss, -1, 1)
+    mirrored = fit_rate(
+        sign * sooner, sign * later, delay, chose_later ^ is_loss, sooner_delay=start
+    )
+    expected = fit_rate(sooner, later, delay, chose_later, sooner_delay=start)
+    assert dataclasses.astuple(mirrored) == pytest.approx(dataclasses.astuple(expected))
+
+
+def test_a_fitted_rate_is_always_one_that_a_tracker_takes(rng):
+    unbounded = 0
+    for _ in range(400):
+        count, sign = rng.integers(1, 30), rng.choice([-1, 1])
+        sooner, later = sign * rng.integers(0, 100, count), sign * 100
+        delay = 10 ** rng.uniform(-40 if rng.random() < 0.1 else 0, 2, count)
+        try:
+            fit = fit_rate(sooner, later, delay, (rng.random(count) < 0.1) == (sign > 0))
+        except InputError as error:
+            assert "says nothing" in str(error)  # noqa: PT017
+            continue
+        assert DomainRates({"a": fit.rate})["a"] == fit.rate
+        unbounded += (fit.rate, fit.high) == (fit.low, math.inf) and fit.sensitivity < math.inf
+    assert unbounded > 10

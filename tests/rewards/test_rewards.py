@@ -50,7 +50,7 @@ def test_the_ruby_gems_answers():
     cases = json.loads(CASES.read_text())
     assert len(cases) == 141
     for case in cases:
-        tracker, ids = RewardTracker(), {}
+        tracker, ids = RewardTracker(DiscountConfig(prune_below=0.05)), {}
         for step in case["steps"]:
             call, expected = step["call"], step["expect"]
             args = {k: ids[v] if k.endswith("_id") else v for k, v in step["args"].items()}
@@ -76,7 +76,7 @@ def test_a_reward_is_a_frozen_float64_snapshot():
 @pytest.mark.parametrize("bound", [0.05, 0.15, 0.3, 0.6])
 def test_impulsivity_labels_include_their_lower_bound(bound):
     tracker, rates = RewardTracker(), [math.nextafter(bound, 0), bound]
-    found = [tracker.create_reward("", 1, 1, discount_rate=r).impulsivity_label for r in rates]
+    found = [tracker.create_reward("a", 1, 1, discount_rate=r).impulsivity_label for r in rates]
     assert found == list(map(impulsivity, rates))
     assert tracker.patience_report().distribution == dict.fromkeys(found, 1)
 
@@ -85,8 +85,8 @@ def test_value_labels_include_their_lower_bound():
     tracker = RewardTracker(rates={"general": 1})
     names = ["negligible", "low_value", "moderate_value", "high_value", "full_value"]
     for step, delay in enumerate([4, 1.5, 2 / 3, 0.25]):
-        assert tracker.create_reward("", 9, delay).value_label == names[step + 1]
-        assert tracker.create_reward("", 9, delay + 1e-12).value_label == names[step]
+        assert tracker.create_reward("a", 9, delay).value_label == names[step + 1]
+        assert tracker.create_reward("a", 9, delay + 1e-12).value_label == names[step]
 
 
 def test_rewards_keep_the_rate_they_were_made_with():
@@ -102,7 +102,7 @@ def test_rewards_keep_the_rate_they_were_made_with():
 
 def test_ties_are_within_a_billionth():
     tracker = RewardTracker()
-    a, b, c = (tracker.create_reward("", 1e-20 * x, 0) for x in (1, 1 + 9e-10, 1 + 2e-9))
+    a, b, c = (tracker.create_reward("a", 1e-20 * x, 0) for x in (1, 1 + 9e-10, 1 + 2e-9))
     assert tracker.compare_rewards(a.id, b.id).preferred is None
     assert tracker.compare_rewards(a.id, c.id).preferred == c
     assert tracker.compare_rewards(c.id, a.id).preferred == c
@@ -112,9 +112,9 @@ def test_ties_are_within_a_billionth():
     assert tracker.immediate_vs_delayed(1, 2 + 1e-8, 10).preferred == "delayed"
 
 
-def test_worth_waiting_tests_the_ratio_in_float64():
+def test_worth_waiting_tests_the_ratio_and_not_the_amount():
     tracker = RewardTracker(DiscountConfig(worth_waiting_threshold=0.5))
-    small, large = tracker.create_reward("", 0.01, 10), tracker.create_reward("", 1e6, 10 + 1e-9)
+    small, large = tracker.create_reward("a", 0.01, 10), tracker.create_reward("a", 1e6, 10.0001)
     assert (small.worth_waiting, large.worth_waiting) == (True, False)
     assert dataclasses.astuple(tracker.check_worth_waiting(small.id)) == (True, 0.5, 0.5)
     assert not tracker.check_worth_waiting(large.id)
@@ -123,9 +123,33 @@ def test_worth_waiting_tests_the_ratio_in_float64():
         tracker.check_worth_waiting(small.id, 1.5)
 
 
+@pytest.mark.parametrize("time_unit", [1, 3600])
+def test_worth_waiting_has_one_answer_which_is_yes_at_the_optimal_delay(rng, time_unit):
+    cases = [
+        (0.3, 0.1),
+        *zip(rng.uniform(0.01, 0.99, 200), 10 ** rng.uniform(-4, 1, 200), strict=True),
+    ]
+    for threshold, rate in cases:
+        config = DiscountConfig(time_unit, threshold)
+        optimal = [
+            config.optimal_delay(1, threshold, rate),
+            *config.optimal_delay([1], threshold, rate),
+        ]
+        # Around the delay at which the allowance for rounding runs out.
+        near = optimal[0] * (1 + rng.uniform(0.7e-6, 1.3e-6, 9) / (1 - threshold))
+        delays, tracker = [*map(float, optimal), optimal[0] * 1.001, *near], RewardTracker(config)
+        rewards = [tracker.create_reward("a", 1, delay, discount_rate=rate) for delay in delays]
+        answers = [config.worth_waiting(delay, rate) for delay in delays]
+        assert answers[:3] == [True, True, False]
+        assert config.worth_waiting(delays, rate).tolist() == answers
+        assert [reward.worth_waiting for reward in rewards] == answers
+        assert [bool(tracker.check_worth_waiting(id)) for id in tracker] == answers
+        assert tracker.to_columns()["worth_waiting"].tolist() == answers
+
+
 def test_optimal_delay():
     tracker = RewardTracker(DiscountConfig(time_unit=1000))
-    fading, lasting = (tracker.create_reward("", 1, 5, discount_rate=r).id for r in (0.05, 0))
+    fading, lasting = (tracker.create_reward("a", 1, 5, discount_rate=r).id for r in (0.05, 0))
     assert tracker.optimal_delay(fading, 0.3) == pytest.approx(140_000 / 3, rel=1e-14)
     assert tracker.optimal_delay(fading) == pytest.approx(20_000, rel=1e-14)
     assert tracker.optimal_delay(fading, 0) == tracker.optimal_delay(lasting, 1) == math.inf
@@ -142,7 +166,7 @@ def test_reversal_is_where_exact_values_cross():
     for _ in range(1000):
         a, b = (
             tracker.create_reward(
-                "", rng.uniform(1, 9), rng.uniform(0, 50), discount_rate=rng.choice([0, 0.3, 2])
+                "a", rng.uniform(1, 9), rng.uniform(0, 50), discount_rate=rng.choice([0, 0.3, 2])
             )
             for _ in "ab"
         )
@@ -168,12 +192,12 @@ def test_reversal_is_where_exact_values_cross():
 )
 def test_no_reversal(a, b):
     tracker = RewardTracker(rates={"general": 1})
-    ids = [tracker.create_reward("", *terms).id for terms in (a, b)]
+    ids = [tracker.create_reward("a", *terms).id for terms in (a, b)]
     assert tracker.preference_reversal(*ids) is None
 
 
 def test_upkeep_matures_first_and_prunes_strictly():
-    tracker = RewardTracker()
+    tracker = RewardTracker(DiscountConfig(prune_below=0.05))
     for terms in [("due", 1, 0), ("tiny", 0.001, 2), ("edge", 0.1, 10), ("far", 1, 3600)]:
         tracker.create_reward(*terms)
     assert tracker.update(min_value=0).remaining == 4
@@ -207,7 +231,7 @@ def test_any_history_matches_a_plain_dict(seed):
     for _ in range(25):
         for _ in range(rng.randrange(400)):
             terms = [draw(0, 5), draw(0, 30), draw(0, 4) / 4, rng.choice("aaaaab")]
-            reward = tracker.create_reward("", *terms[:2], discount_rate=terms[2], domain=terms[3])
+            reward = tracker.create_reward("a", *terms[:2], discount_rate=terms[2], domain=terms[3])
             model[reward.id] = terms
         for key in rng.sample(list(model), len(model) // 10):
             if rng.random() < 0.5:
@@ -244,7 +268,7 @@ def test_a_million_rewards_and_none_dropped():
     rng, tracker = np.random.default_rng(3), RewardTracker()
     amounts, delays = rng.uniform(1, 100, (2, 10**6))
     terms = zip(amounts.tolist(), delays.tolist(), strict=True)
-    ids = [tracker.create_reward("", amount, delay).id for amount, delay in terms]
+    ids = [tracker.create_reward("a", amount, delay).id for amount, delay in terms]
     assert tracker.update(0.5).remaining == 10**6
     assert list(tracker) == ids
     values = amounts / (1 + 0.1 * (delays - 0.5))
@@ -256,11 +280,11 @@ def test_a_million_rewards_and_none_dropped():
 def test_threads_share_a_tracker():
     tracker = RewardTracker()
     for _ in range(40_000):  # enough for passes to release the GIL
-        tracker.create_reward("", 1, 1000)
+        tracker.create_reward("a", 1, 1000)
 
     def work(_):
         for _ in range(50):
-            reward = tracker.create_reward("", 1, 1000)
+            reward = tracker.create_reward("a", 1, 1000)
             tracker.update(1, min_value=0)
             tracker.most_valuable()
             del tracker[reward.id]
@@ -274,7 +298,7 @@ def test_threads_share_a_tracker():
 def test_extreme_values_give_finite_answers(time_unit):
     tracker, sizes = RewardTracker(DiscountConfig(time_unit)), [-0.0, 5e-324, 1, 3.4e38]
     terms = [(a, d, r) for a in sizes for d in sizes for r in sizes]
-    rewards = [tracker.create_reward("", a, d, discount_rate=r) for a, d, r in terms]
+    rewards = [tracker.create_reward("a", a, d, discount_rate=r) for a, d, r in terms]
     for reward in rewards:
         wait = Fraction(reward.discount_rate) * Fraction(reward.delay) / Fraction(time_unit)
         wanted = float(Fraction(reward.amount) / (1 + wait))
@@ -294,7 +318,7 @@ def test_bad_numbers_are_named_and_change_nothing(bad):
     key = tracker.create_reward("kept", 1, 1).id
     before = tracker.to_dict()
     calls = [
-        (tracker.create_reward, {"label": ""}, ["amount", "delay", "discount_rate"]),
+        (tracker.create_reward, {"label": "a"}, ["amount", "delay", "discount_rate"]),
         (tracker.adjust, {"reward_id": key}, ["delay", "discount_rate"]),
         (tracker.check_worth_waiting, {"reward_id": key}, ["threshold"]),
         (tracker.immediate_vs_delayed, {}, ["immediate_amount", "delayed_amount", "delay"]),
@@ -316,8 +340,8 @@ def test_wrong_types_are_named():
         ("config", lambda: RewardTracker({})),
         ("rates", lambda: RewardTracker(rates=0.1)),
         ("label", lambda: tracker.create_reward(1, 1, 1)),
-        ("domain", lambda: tracker.create_reward("", 1, 1, domain=["a"])),
-        ("domain", lambda: tracker.create_reward("", 1, 1, domain=None, discount_rate=1)),
+        ("domain", lambda: tracker.create_reward("a", 1, 1, domain=["a"])),
+        ("domain", lambda: tracker.create_reward("a", 1, 1, domain=None, discount_rate=1)),
         ("domain", lambda: tracker.immediate_vs_delayed(1, 1, 1, domain=["a"])),
         ("domain", lambda: tracker.most_valuable(domain=1)),
         *[("limit", lambda n=n: tracker.most_valuable(n)) for n in (-1, 1.5, None, True)],
@@ -332,7 +356,7 @@ def test_wrong_types_are_named():
 @pytest.mark.parametrize("unknown", ["nothing", "\ud800", 0, None, [], ("a", "b")])
 def test_unknown_ids_are_key_errors(unknown):
     tracker = RewardTracker()
-    known = tracker.create_reward("", 1, 1).id
+    known = tracker.create_reward("a", 1, 1).id
     assert (known in tracker, unknown in tracker) == (True, False)
     for call in (
         tracker.__getitem__,

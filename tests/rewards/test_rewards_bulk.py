@@ -1,5 +1,6 @@
 """Rewards in bulk equal those made one at a time."""
 
+import csv
 import dataclasses
 
 import pandas as pd
@@ -53,16 +54,16 @@ def test_a_table_equals_single_calls(hold):
         ("amount", -1.0),
         ("delay", None),
         ("label", None),
+        ("label", ""),
+        ("label", " "),
         ("discount_rate", float("inf")),
         ("id", "a"),
         ("id", "kept"),
     ],
 )
 def test_a_bad_row_changes_nothing(hold, field, value):
-    if hold is HOLDERS["CSV"] and field == "label":
-        pytest.skip("an empty label is allowed")
     tracker = RewardTracker()
-    tracker.create_reward("", 1, 1, id="kept")
+    tracker.create_reward("a", 1, 1, id="kept")
     before = tracker.to_dict()
     with refused(field, 2):
         tracker.create_rewards(hold([*REWARDS[:2], REWARDS[2] | {field: value}]))
@@ -99,12 +100,37 @@ def test_columns_follow_deletions_and_adjustments():
 def test_absent_and_misspelt_columns():
     with refused("amount", match="amonut"):
         RewardTracker().create_rewards([{"label": "a", "amonut": 1, "delay": 1}])
-    with pytest.warns(SchemaWarning, match="discount_rat"):
+    with refused("discount_rate", match="'discount_rat'"):
         RewardTracker().create_rewards([{"label": "a", "amount": 1, "delay": 1, "discount_rat": 1}])
 
 
-def test_a_blank_id_is_refused_and_a_rate_by_another_name_is_pointed_out():
+@pytest.mark.parametrize("blank", ["", " ", "\t\n", "\xa0"])
+def test_a_blank_label_or_id_is_refused(blank):
+    tracker = RewardTracker()
     with refused("id"):
-        RewardTracker().create_reward("run", 1, 1, id=" ")
-    with pytest.warns(SchemaWarning, match="'rate' looks like discount_rate"):
-        RewardTracker().create_rewards([{"label": "run", "amount": 1, "delay": 1, "rate": 0.5}])
+        tracker.create_reward("run", 1, 1, id=blank)
+    with refused("label"):
+        tracker.create_reward(blank, 1, 1)
+    with refused("label", 0):
+        tracker.create_rewards([{"label": blank, "amount": 1, "delay": 1}])
+    assert len(tracker) == 0
+
+
+@each("hold", HOLDERS)
+def test_a_rate_by_another_name_is_refused(hold):
+    tracker = RewardTracker()
+    with refused("discount_rate", match="(?i)'rate'.*rename it"):
+        tracker.create_rewards(hold([{"label": "run", "amount": 1, "delay": 1, "rate": 0.5}]))
+    assert len(tracker) == 0
+
+
+@pytest.mark.parametrize("empty", [[], {}, {"other": []}, pd.DataFrame()], ids=range(4))
+def test_no_rows_make_no_rewards(empty):
+    assert RewardTracker().create_rewards(empty) == []
+
+
+def test_what_is_no_row_is_blamed_on_the_calls_own_argument():
+    with refused("rewards", 1, match="more cells than the header"):
+        RewardTracker().create_rewards(csv.DictReader(["label,amount,delay", "a,1,1", "b,1,5,1"]))
+    with refused("rewards", 1, match="named fields$"):
+        RewardTracker().create_rewards([REWARDS[0], None])

@@ -37,7 +37,7 @@ def test_a_round_trip_loses_nothing(round_trip):
     tracker = RewardTracker(DiscountConfig(7, 0.1, 0), DomainRates({"\0": 5e-324}, default=1 / 3))
     for _ in range(2000):
         words = rng.choices(["", "\0", "\ud800", "🙂", '"'], k=2)
-        tracker.create_reward(words[0], rng.choice([1, rng.random()]), 0.1, domain=words[1])
+        tracker.create_reward(words[0] or "a", rng.choice([1, rng.random()]), 0.1, domain=words[1])
     for key in rng.sample(list(tracker), 500):
         del tracker[key]
     other = round_trip(tracker)
@@ -45,7 +45,7 @@ def test_a_round_trip_loses_nothing(round_trip):
     assert [other[key] for key in other] == [tracker[key] for key in tracker]
     assert other.most_valuable(2000) == tracker.most_valuable(2000)
     assert other.patience_report() == tracker.patience_report()
-    assert other.create_reward("", 1, 1).id != tracker.create_reward("", 1, 1).id
+    assert other.create_reward("a", 1, 1).id != tracker.create_reward("a", 1, 1).id
 
 
 @pytest.mark.parametrize("bad", [None, [], "text", {}, {"format_version": 1}, {1: 2}])
@@ -85,3 +85,20 @@ def test_every_field_is_checked(part):
     part(damaged)["extra"] = 1
     with pytest.raises(FormatError):
         RewardTracker.from_dict(damaged)
+
+
+@pytest.mark.parametrize("blank", ["", " "])
+def test_a_blank_label_that_is_already_stored_still_opens(blank):
+    stored = saved()
+    stored["rewards"][0]["label"] = blank
+    tracker = pickle.loads(pickle.dumps(RewardTracker.from_dict(stored)))
+    assert tracker.to_dict() == stored
+    assert tracker.adjust(next(iter(tracker)), delay=1).label == blank
+
+
+def test_a_stored_tracker_prunes_as_it_did():
+    stored = saved()
+    stored["rewards"][0]["amount"] = 0.005
+    assert [reward.label for reward in RewardTracker.from_dict(stored).update().pruned] == [
+        "review"
+    ]

@@ -14,6 +14,6 @@ def check(rng):
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore")
+    warnings.simplefilter("error")
     check_layouts(np.random.default_rng(0))  # the libraries start their threads before the cap
     fuzz(read_options(__doc__), check, spare_bytes=8 * 2**30)

@@ -80,6 +80,8 @@ def spell(rng):
         (f"{whole:%a %b} {day.day} {whole:%H:%M:%S} {year} {whole:%z}", whole),
         (f"{wall.isoformat(' ')} {aware:%z} CET m=+0.1", aware),
         (f"{whole:%a %b %d} {year} {whole:%H:%M:%S GMT%z} (Some Time)", whole),
+        (f"{minute:%I:%M %p} on {day.day} {day:%B}, {year}".replace("M on", "m on"), minute),
+        (f"{year}/{minute:%m/%d (%a) %H:%M}", minute),
     ]
     if years[0] > 1990:
         promised += [(str(micros(second) // 10**6), second), (f"{micros(wall)}999", wall)]

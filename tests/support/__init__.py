@@ -1,12 +1,13 @@
 """Assertions, and one description of each kernel method for the tests that apply to them all."""
 
+import re
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pytest
-from dwindle import ConfidenceConfig, DecayConfig, DiscountConfig, InputError
+from dwindle import ConfidenceConfig, DecayConfig, DiscountConfig, InputError, Schema
 
 from support import oracle
 
@@ -28,11 +29,17 @@ def each(name, cases):
 def refused(argument, row=None, match=None):
     """Expect an InputError about `argument` at `row`, whose message names both."""
     with pytest.raises(InputError, match=match) as caught:
-        yield
+        yield caught
     error = caught.value
     assert (error.argument, error.row) == (argument, row), error
     assert argument in str(error)
     assert row is None or str(row) in str(error)
+
+
+def advised(caught):
+    """Each `Schema` that a refusal spells out in full."""
+    found = re.findall(r"Schema\([^)]*\)", str(caught.value))
+    return [eval(code, {"Schema": Schema}) for code in found if "..." not in code]
 
 
 def assert_same_bits(actual, expected):

@@ -28,3 +28,8 @@ HOLDERS = {
     "stream": lambda rows: pa.Table.from_pylist(rows).to_reader(2),
     "CSV": _as_csv,
 }
+
+
+NESTED = {name: HOLDERS[name] for name in ("rows", "columns", "pandas", "Polars", "Arrow")}
+NESTED["stream"] = lambda rows: [pa.Table.from_pylist(rows)] * 2
+"""The forms that keep names, types and nested rows as they are. The stream has each row twice."""

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
-from dwindle import DecayConfig, DrawerIndex, Tilt, WeightedSum, rank, score
+from dwindle import DecayConfig, DrawerIndex, Schema, Tilt, WeightedSum, rank, score
 
 from support.index_model import pick, state_of
 from support.tables import EVERY_FIELD, NOW, outcome
@@ -27,10 +27,12 @@ TYPES = {
     "access_count": [*INTEGERS, *NUMBERS],
     "domain": TEXTS,
     "pinned": [pa.bool_(), pa.bool_(), pa.int8(), pa.float64(), *TEXTS],
-    "expires_at": TIMES,
+    # An expiry that is a date alone is the end of that day.
+    "expires_at": [kind for kind in TIMES if not pa.types.is_date(kind)],
     "relevance": NUMBERS,
 }
 BAD = {"importance": 7.0, "access_count": 1.5, "created_at": None, "pinned": 2, "relevance": None}
+IN_UTC = Schema(tz="UTC")
 
 
 def random_rows(rng, count):
@@ -143,7 +145,8 @@ HOLDERS = {
 
 def random_options(rng):
     blend = pick(rng, [None, None, Tilt(), Tilt(1), WeightedSum()])
-    options = {"now": NOW, "decay": pick(rng, [EVERY_FIELD, EVERY_FIELD, DecayConfig()])}
+    decay = pick(rng, [EVERY_FIELD, EVERY_FIELD, DecayConfig()])
+    options = {pick(rng, ["now", "now", "as_of"]): NOW, "decay": decay, "schema": IN_UTC}
     return options | ({} if blend is None else {"relevance": "relevance", "blend": blend})
 
 
@@ -158,7 +161,7 @@ def check_layouts(rng):
 
     def added(drawers):
         index = DrawerIndex()
-        index.add(drawers)
+        index.add(drawers, schema=IN_UTC)
         return state_of(index)
 
     calls = [

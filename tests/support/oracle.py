@@ -97,6 +97,16 @@ def order(scores, unclamped, ages, where=None):
     return ranked if where is None else ranked[np.asarray(where)[ranked]]
 
 
+def relevance_of(metric, distance):
+    return {
+        "inverse": lambda: 1 / (1 + np.maximum(distance, 0)),
+        "cosine": lambda: 1 - distance,
+        "l2": lambda: 1 - distance**2 / 2,
+        "squared_l2": lambda: 1 - distance / 2,
+        "negative_inner_product": lambda: -distance,
+    }[metric]()
+
+
 def tilt(weight, relevance, effective):
     lost = weight * (1 - effective)
     return relevance * np.where(relevance < 0, 1 + lost, 1 - lost)
@@ -110,7 +120,7 @@ def half_life_of(config, domain):
     return listed[alike[0]] if len(alike) == 1 else config.half_life_days
 
 
-def explain(rows, now, config, blend=None):
+def explain(rows, now, config, blend=None, metric="inverse"):
     """The columns of `explain=True` for every row, with `unclamped` and `since` for ordering.
 
     `rows` are dicts of clean values: aware datetimes, numbers, and None or no key for a null.
@@ -139,7 +149,7 @@ def explain(rows, now, config, blend=None):
     score = effective
     if blend is not None:
         if "distance" in rows[0]:
-            relevance = 1 / (1 + np.maximum(f32(column("distance", np.nan)), 0))
+            relevance = relevance_of(metric, f32(column("distance", np.nan)))
         else:
             relevance = f32(column("relevance", np.nan))
         found["relevance"] = relevance

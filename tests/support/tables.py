@@ -4,7 +4,8 @@ import math
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
-from dwindle import DecayConfig, InputError
+import pytest
+from dwindle import DecayConfig, Drawer, DrawerIndex, InputError, score
 
 from support import oracle
 
@@ -17,6 +18,10 @@ EVERY_FIELD = DecayConfig(
 
 def ago(days=0, **more):
     return NOW - timedelta(days, **more)
+
+
+OLD = {"id": 1, "created_at": ago(90)}
+"""A drawer that is one default half-life old."""
 
 
 def sample_rows(count):
@@ -70,3 +75,17 @@ def outcome(call):
         return call()
     except InputError as error:
         return error.argument, error.row
+
+
+def everywhere(row, decay=DecayConfig()):  # noqa: B008
+    """The one score that a row gets in rows, in a table, in an index and as a Drawer."""
+    index = DrawerIndex(decay)
+    index.add([row])
+    found = [
+        score([row], now=NOW, decay=decay)[0],
+        score(columns_of([{"last_accessed_at": None} | row]), now=NOW, decay=decay)[0],
+        *index.top(now=NOW).scores,
+        Drawer(importance=1, **row).effective_importance(decay, now=NOW),
+    ]
+    assert found == pytest.approx([found[0]] * 4)
+    return found[0]

@@ -19,6 +19,7 @@ from support.tables import EVERY_FIELD, NOW, ago, columns_of, sample_rows
 SETTINGS = {"now": NOW, "decay": EVERY_FIELD}
 SKIP = Schema(missing="skip")
 ROW = {"id": "a", "importance": 0.5, "created_at": ago(40), "relevance": 1.0, "distance": 0.0}
+ROW["last_accessed_at"] = None
 OPTIONAL = ["last_accessed_at", "access_count", "domain", "pinned", "expires_at"]
 NULLS = [None, math.nan, np.float32("nan"), pd.NA, pd.NaT, np.datetime64("NaT", "s"), "", " \t"]
 NULLS += [np.ma.masked]
@@ -29,7 +30,8 @@ forms = each(
 
 
 def settings_for(field):
-    return SETTINGS | ({field: field} if field in ("relevance", "distance") else {})
+    scores = {"relevance": {"relevance": field}, "distance": {"distance": field, "metric": "l2"}}
+    return SETTINGS | scores.get(field, {})
 
 
 @forms
@@ -91,8 +93,8 @@ def test_a_row_with_two_nulls_is_skipped_once():
 MALFORMED = {
     "importance": [-0.01, 1.01, math.inf, "high", "0,5", "50%", "1e999", "inf", [0.5], NOW],
     "created_at": ["soon", "03/04/2026", 5, math.inf, True, np.float32(1.7e9)],
-    "last_accessed_at": ["never", 0],
-    "expires_at": ["never", "2026-02-30"],
+    "last_accessed_at": ["never", -1],
+    "expires_at": ["never", "2026-02-30", -1, 3600],
     "access_count": [-1, 1.5, "1.5", "-1", "1,000", "many", math.inf],
     "domain": [5, 1.5, ["news"]],
     "pinned": ["maybe", 2, 0.5, "2"],

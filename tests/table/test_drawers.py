@@ -10,16 +10,16 @@ from datetime import UTC, date, datetime, timedelta, timezone
 
 import dwindle
 import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from dwindle import DecayConfig, Drawer, InputError, Triple, sort_triples
-from support import OUTSIDE_DATA
+from support import OUTSIDE_DATA, refused
+from support.index_model import filled
+from support.tables import NOW, OLD, ago
 
-NOW = datetime(2026, 6, 1, tzinfo=UTC)
 HISTORIES = OUTSIDE_DATA / "git_drawers.csv.gz"
-
-
-def ago(days):
-    return NOW - timedelta(days=days)
 
 
 def test_defaults_are_fresh_for_each_drawer():
@@ -29,6 +29,7 @@ def test_defaults_are_fresh_for_each_drawer():
     assert uuid.UUID(first.id) != uuid.UUID(second.id)
     assert (first.content, first.importance, first.access_count) == ("", 0.5, 0)
     assert first.last_accessed_at is first.domain is first.group is first.expires_at is None
+    assert first.metadata is first.vector is first.fact_key is None
     assert first.pinned is False
 
 
@@ -54,24 +55,40 @@ def test_timestamps_are_kept_in_utc(given):
     drawer = Drawer(created_at=given, last_accessed_at=given)
     drawer.expires_at = given
     fact = Triple("s", "p", "o", created_at=given)
-    for kept in (drawer.created_at, drawer.last_accessed_at, drawer.expires_at, fact.created_at):
+    for kept in (drawer.created_at, drawer.last_accessed_at, fact.created_at):
         assert (type(kept), kept, kept.tzinfo) == (datetime, NOW, UTC)
+    expiry = ago(-1, microseconds=1) if type(given) is date else NOW
+    assert (drawer.expires_at, drawer.expires_at.tzinfo) == (expiry, UTC)
 
 
 @pytest.mark.parametrize("null", [None, math.nan, np.datetime64("NaT"), " "])
 def test_a_null_is_absent_only_where_the_field_is_optional(null):
     drawer = Drawer(last_accessed_at=null, expires_at=null, domain=null)
+    stored = Drawer(metadata=null, vector=null, fact_key=null)
+    assert stored.metadata is stored.vector is stored.fact_key is None
     assert drawer.last_accessed_at is drawer.expires_at is drawer.domain is None
     with pytest.raises(InputError, match="created_at"):
         Drawer(created_at=null)
 
 
-def test_naive_times_warn_once_at_the_callers_line():
-    naive = datetime(2026, 6, 1)
-    with pytest.warns(NaiveTimeWarning) as caught:
-        drawer = Drawer(created_at=naive, expires_at=naive)
-    assert [warning.filename for warning in caught] == [__file__]
-    assert drawer.created_at == NOW
+@pytest.mark.parametrize("naive", [datetime(2026, 6, 1), "2026-06-01 09:30"], ids=str)
+def test_a_naive_time_is_refused_with_advice_that_names_no_tz(naive):
+    drawer, fact = Drawer(), Triple("s", "p", "o")
+    calls = [
+        ("created_at", lambda: Drawer(created_at=naive)),
+        ("last_accessed_at", lambda: Drawer(last_accessed_at=naive)),
+        ("expires_at", lambda: setattr(drawer, "expires_at", naive)),
+        ("created_at", lambda: Triple("s", "p", "o", created_at=naive)),
+        ("now", lambda: drawer.record_access(now=naive)),
+        ("now", lambda: drawer.effective_importance(now=naive)),
+        ("now", lambda: fact.effective_confidence(now=naive)),
+        ("now", lambda: sort_triples([fact], now=naive)),
+    ]
+    for argument, call in calls:
+        with refused(argument, match="give it a zone") as caught:
+            call()
+        assert "tz=" not in str(caught.value)
+    assert (drawer.access_count, drawer.expires_at) == (0, None)
 
 
 @pytest.mark.parametrize(
@@ -81,16 +98,22 @@ def test_naive_times_warn_once_at_the_callers_line():
         *[("access_count", bad) for bad in (-1, 1.5, math.inf, math.nan, None, "2")],
         *[("created_at", bad) for bad in ("03/04/2026", 1e300, True, object(), "\ud800", [NOW])],
         *[("pinned", bad) for bad in ("no", 2, None, np.ones(2))],
+        *[("vector", bad) for bad in ([], [0, 0], [1e-50], [1, math.nan], [1e39], [1, None])],
+        *[("vector", bad) for bad in ([[1, 2]], "12", 5, np.ones(16_385), np.ones((2, 2)))],
+        *[("metadata", bad) for bad in ("{}", [1], {1: 2}, {"a": (1,)}, {"a": math.inf})],
+        *[("metadata", bad) for bad in ({"a": NOW}, {"a": "\ud800"}, {"a": b""})],
+        ("fact_key", 7),
         ("content", b"bytes"),
         ("domain", 3),
         ("expires_at", "soon"),
         ("last_accessed_at", timedelta(1)),
     ],
+    ids=lambda value: ascii(value)[:20],
 )
 def test_bad_fields_are_refused_when_made_and_when_set(field, bad):
-    with pytest.raises(InputError) as refused:
+    with pytest.raises(InputError) as caught:
         Drawer(**{field: bad})
-    assert refused.value.argument == field
+    assert caught.value.argument == field
     drawer = Drawer()
     before = copy.copy(drawer)
     with pytest.raises(InputError, match=field):
@@ -186,9 +209,9 @@ def test_tied_triples_go_to_the_newer_then_the_earlier():
 
 def test_wrong_types_are_named():
     fact = Triple("s", "p", "o")
-    with pytest.raises(InputError) as refused:
+    with pytest.raises(InputError) as caught:
         sort_triples([fact, ("s", "p", "o")])
-    assert (refused.value.argument, refused.value.row) == ("triples", 1)
+    assert (caught.value.argument, caught.value.row) == ("triples", 1)
     with pytest.raises(InputError, match="triples"):
         sort_triples(fact)
     calls = (Drawer().accumulated_boost, Drawer().effective_importance, fact.effective_confidence)
@@ -213,3 +236,48 @@ def test_a_dataclass_subclass_keeps_the_defaults_and_the_checks():
     assert Note().id != Note().id
     with pytest.raises(InputError, match="importance"):
         Note("a", 7)
+
+
+def test_a_late_access_counts_but_never_moves_the_last_back():
+    index, drawer = filled([OLD]), Drawer(**OLD)
+    for now in (NOW, "2025-01-01"):
+        index.record_access(1, now=now)
+        drawer.record_access(now=now)
+    for held in (index[1], drawer):
+        assert (held.access_count, held.last_accessed_at) == (2, NOW)
+    assert index.prune(now=NOW, at_most=1) == []
+
+
+@pytest.mark.parametrize(
+    "hold", [list, tuple, np.array, np.float16, pd.Series, pl.Series, pa.array]
+)
+def test_a_vector_is_kept_as_float32(hold):
+    vector = Drawer(vector=hold([0.5, 0.0, -2.0])).vector
+    np.testing.assert_array_equal(vector, np.float32([0.5, 0, -2]), strict=True)
+
+
+def test_a_vector_is_the_drawers_own():
+    given = np.ones(16_384, np.float32)
+    drawer = Drawer(vector=given)
+    given[:] = 0
+    assert drawer.vector.all()
+    assert len(repr(drawer)) < 400
+
+
+def test_drawers_compare_what_a_store_keeps_by_value():
+    drawer = Drawer("tea", metadata={"tags": ["a", None]}, vector=[0.1, 2], fact_key="drink")
+    twins = [pickle.loads(pickle.dumps(drawer)), copy.deepcopy(drawer)]
+    twins += [Drawer(**dataclasses.asdict(drawer)), dataclasses.replace(drawer, vector=(0.1, 2.0))]
+    assert [twin == drawer for twin in twins] == [True] * 4
+    changes = [{"vector": other} for other in (None, [0.1, 3], [0.1], [0.1, 2, 0])]
+    for change in [*changes, {"metadata": {}}, {"metadata": None}, {"fact_key": None}]:
+        other = dataclasses.replace(drawer, **change)
+        assert (other == drawer, drawer == other, other != drawer) == (False, False, True)
+    assert drawer != dataclasses.asdict(drawer)
+
+
+def test_what_a_store_keeps_is_keyword_only_and_plays_no_part_in_a_score():
+    with pytest.raises(TypeError):
+        Drawer("tea", 0.5, {})
+    drawer = Drawer(**OLD, metadata={"expires_at": "2020-01-01"}, vector=[1], fact_key="drink")
+    assert dwindle.score([drawer, drawer], now=NOW).tolist() == [0.25, 0.25]

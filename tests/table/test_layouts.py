@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 from dwindle import DecayConfig, Schema, Tilt, WeightedSum, rank, score
 from support import THREADED_ROWS, assert_same_bits, each, refused
-from support.layouts import HOLDERS, check_layouts
+from support.layouts import HOLDERS, IN_UTC, check_layouts
 from support.tables import EVERY_FIELD, NOW, ago, assert_same_ranking
 
 
@@ -71,7 +71,7 @@ LARGE_FORMS = {
 @pytest.mark.parametrize("blend", [None, Tilt(0.3), WeightedSum()])
 @pytest.mark.parametrize("decay", [DecayConfig(), EVERY_FIELD], ids=["plain", "every field"])
 def test_pruning_changes_no_winner(large, hold, blend, decay):
-    options = {"now": NOW, "decay": decay} | (
+    options = {"now": NOW, "decay": decay, "schema": IN_UTC} | (
         {"relevance": "relevance", "blend": blend} if blend else {}
     )
     unpruned = rank(large, THREADED_ROWS // 2, **options)
@@ -98,7 +98,7 @@ def test_a_bad_value_is_found_in_a_row_that_cannot_win(large, hold, field, value
     table["importance"][row] = table["relevance"][row] = 0
     table[field][[row, row + 200_000]] = value
     with refused(field, row):
-        rank(hold(table), now=NOW, decay=EVERY_FIELD, relevance="relevance")
+        rank(hold(table), now=NOW, decay=EVERY_FIELD, relevance="relevance", schema=IN_UTC)
 
 
 def test_naive_times_in_a_zone_equal_the_instants_that_they_name(large):
@@ -155,3 +155,18 @@ def test_a_dotted_name_reaches_into_a_struct(hold):
     np.testing.assert_allclose(score(hold(table), now=NOW, schema=schema), [0.4, np.nan], 1e-6)
     shadowed = table.append_column("payload.deep.w", pa.array([0.2, 0.2]))
     assert score(hold(shadowed), now=NOW, schema=schema)[0] == pytest.approx(0.1)
+
+
+@each("hold", {name: hold for name, hold in HOLDERS.items() if name != "Polars"})
+def test_a_null_struct_hides_a_run_end_encoded_child(hold):
+    def runs(ends, values):
+        return pa.RunEndEncodedArray.from_arrays(ends, values)
+
+    payload = pa.StructArray.from_arrays(
+        [runs([4], [True]), runs([2, 4], ["a", "b"]), runs([4], [7])],
+        ["pinned", "id", "tenant"],
+        mask=pa.array([True, False, True, False]),
+    )
+    table = pa.table({"created_at": [ago(90)] * 4, "payload": payload}).slice(1)
+    best = rank(hold(table), now=NOW, per="payload.tenant", schema=Schema(root="payload"))
+    assert (list(best), best.per) == ([(0, "a", 1), (2, "b", 1), (1, None, 0.5)], [7, 7, None])

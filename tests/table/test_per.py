@@ -1,15 +1,18 @@
 """`per=` and `latest_per=`, against ranking each set of rows alone."""
 
+import io
 import uuid
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from dwindle import Schema, rank, score
+from dwindle import Schema, evaluate, rank, score
 from support import THREADED_ROWS, each, refused
 from support.index_model import pick
+from support.layouts import Capsule
 from support.tables import EVERY_FIELD, NOW, ago, columns_of, sample_rows
 
 VALUES = {
@@ -150,3 +153,106 @@ def test_an_old_fact_never_comes_back():
             rank(rows, now=NOW, latest_per="fact", per="user", where="keep", min_score=0.5).ids
             == []
         )
+
+
+@pytest.mark.parametrize("hold", HOLDERS)
+def test_one_tenants_fact_never_retires_anothers(hold):
+    facts = [("ann", 9), ("bob", 1), ("ann", 5), (None, 7), (None, 8)]
+    rows = [
+        {"id": id, "tenant": tenant, "fact": "city", "created_at": ago(days)}
+        for id, (tenant, days) in enumerate(facts)
+    ]
+    best = rank(hold(rows), now=NOW, per="tenant", latest_per="fact")
+    assert (best.ids, best.per) == ([2, 1, 3], ["ann", "bob", None])
+
+
+@each("value", VALUES)
+@pytest.mark.parametrize("count", [300, 20_000])
+def test_latest_per_within_sets_is_latest_per_of_each_set_alone(rng, value, count):
+    rows = [
+        row | {"a": None if a < 0 else value(a), "fact": None if fact < 0 else fact}
+        for row, (a, fact) in zip(
+            sample_rows(count), rng.integers(-1, 30, (count, 2)).tolist(), strict=True
+        )
+    ]
+    sets = {}
+    for row in rows:
+        sets.setdefault(row["a"], []).append(row)
+    options = {"k": 40, "now": NOW, "latest_per": "fact"}
+    expected = [id for own in sets.values() for id in rank(own, **options).ids]
+    assert rank(rows, per="a", **options).ids == expected
+
+
+def keys_as(argument, table):
+    """The distinct keys that a call finds in the column "key", or for `latest_per` their count."""
+    if argument == "query":
+        found = evaluate(table, query="key", label="importance", relevance="importance")
+        return found.per_query["query"].tolist()
+    best = rank(table, 9 if argument == "latest_per" else 1, now=NOW, **{argument: "key"})
+    return len(best) if argument == "latest_per" else best.per
+
+
+def keyed(keys):
+    return {"key": keys, "created_at": [NOW] * len(keys), "importance": [1] * len(keys)}
+
+
+WIDE = [2**53 + 1, 2**53, 2**64 - 1, 2**64 - 2]
+key_arguments = pytest.mark.parametrize("argument", ["per", "latest_per", "query"])
+
+
+@key_arguments
+@each(
+    "table",
+    {
+        "integers": keyed(WIDE),
+        "uint64": keyed(np.uint64(WIDE)),
+        "Decimals": keyed(list(map(Decimal, WIDE))),
+        "pandas": pd.DataFrame(keyed(list(map(Decimal, WIDE)))),
+        "Polars": pl.DataFrame(keyed(list(map(Decimal, WIDE)))),
+        "Polars Int128": pl.DataFrame(keyed(pl.Series(WIDE, dtype=pl.Int128))),
+        **{
+            str(kind): pa.table(keyed(pa.array(map(Decimal, WIDE), kind)))
+            for kind in (pa.decimal128(20, 0), pa.decimal128(38, 9), pa.decimal256(76, 38))
+        },
+    },
+)
+def test_whole_keys_come_back_exactly(argument, table):
+    found = keys_as(argument, table)
+    assert found == (4 if argument == "latest_per" else WIDE)
+    assert argument == "latest_per" or {type(key) for key in found} == {int}
+
+
+def test_the_decimals_of_a_stream_come_back_exactly():
+    table = pa.table(keyed(pa.array(map(Decimal, WIDE * 2), pa.decimal128(20, 0))))
+    assert keys_as("per", Capsule(table.to_reader(3))) == WIDE
+
+
+@key_arguments
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ([7, 8, "7"], "dtype=str"),
+        (["7", "x", 7], "dtype=str"),
+        (pd.Categorical([7, 7, "7"]), "dtype=str"),
+        (["a", "b", "\ud800"], "lone surrogate"),
+        (np.array(["a", "b", "a long name that ends in \udfff"]), "lone surrogate"),
+        ([1, 2, Decimal("2.5")], "integers"),
+        ([1.0, 2.0, 2.0**53], "integers"),
+    ],
+    ids=range(7),
+)
+def test_keys_that_could_split_or_merge_a_set_are_refused(argument, keys, cause):
+    with refused(argument, 2, match=cause):
+        keys_as(argument, keyed(keys))
+
+
+def test_a_file_whose_chunks_are_read_as_different_types():
+    text = "key,created_at\n" + "".join(f"{key},2026-01-01\n" for key in (7, 7, 7, "x"))
+    with refused("per", 2, match="dtype=str"):
+        keys_as("per", pd.read_csv(io.StringIO(text), chunksize=2))
+    assert keys_as("per", pd.read_csv(io.StringIO(text), chunksize=2, dtype=str)) == ["7", "x"]
+
+
+def test_each_column_of_a_key_has_its_own_kind():
+    table = keyed([7, 7]) | {"name": ["7", "7"]}
+    assert rank(table, 1, per=("key", "name")).per == [(7, "7")]

@@ -4,16 +4,38 @@ import copy
 import dataclasses
 import math
 import pickle
+import sys
 import time
+from pathlib import Path
 
+import dwindle
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from dwindle import DecayConfig, Hit, Schema, Tilt, WeightedSum, rank, score
+from dwindle import (
+    DecayConfig,
+    DomainRates,
+    Hit,
+    RewardTracker,
+    Schema,
+    Tilt,
+    WeightedSum,
+    rank,
+    score,
+)
 from support import CURVES, THREADED_ROWS, assert_same_bits, each, oracle, refused
-from support.tables import EVERY_FIELD, NOW, ago, assert_ranked_as, columns_of, sample_rows
+from support.tables import (
+    EVERY_FIELD,
+    NOW,
+    OLD,
+    ago,
+    assert_ranked_as,
+    columns_of,
+    everywhere,
+    sample_rows,
+)
 
 ROWS = sample_rows(700)
 BLENDS = {"none": None, "tilt": Tilt(), "product": Tilt(1), "sum": WeightedSum(0.6, 0.1, 0.3)}
@@ -97,7 +119,7 @@ def test_zero_is_a_value():
     settings = {"schema": Schema(unit="s", missing="skip"), "now": NOW}
     assert list(rank(rows, decay=DecayConfig(floor=0), **settings)) == [Hit(0, 0, 0)]
     assert list(rank(rows, relevance="r", min_score=0, **settings)) == [Hit(0, 0, 0)]
-    assert list(rank([rows[0] | {"expires_at": 0}], **settings)) == []
+    assert list(rank([rows[0] | {"expires_at": 1}], **settings)) == []
 
 
 def test_many_domains():
@@ -136,17 +158,6 @@ def test_extreme_relevance_keeps_its_order(blend):
     assert (best.ids, best.skipped) == (["c", "b", "a"], 0)
 
 
-def test_distance_stands_in_for_relevance():
-    best = rank(THREE, now=NOW, distance=[3, -1e-3, 1], blend=Tilt(0), explain=True)
-    assert (best.ids, best.scores.tolist()) == (["b", "c", "a"], [1, 0.5, 0.25])
-    assert best.details["relevance"].tolist() == [1, 0.5, 0.25]
-    rows = [row | {"distance": row["relevance"] * 9} for row in ROWS]
-    expected = oracle.explain(rows, NOW, DecayConfig(), WeightedSum())
-    assert_ranked_as(
-        rank(rows, 99, now=NOW, distance="distance", blend=WeightedSum()), expected, 99
-    )
-
-
 @pytest.mark.parametrize("container", [list, tuple, np.array, pd.Series, pl.Series, pa.array, None])
 @pytest.mark.parametrize("form", [dict, pd.DataFrame, lambda t: pd.DataFrame(t).to_dict("records")])
 def test_relevance_distance_and_where_are_columns_or_names(form, container):
@@ -154,7 +165,7 @@ def test_relevance_distance_and_where_are_columns_or_names(form, container):
     sim, ok = map(container, extra.values()) if container else extra
     table = form(THREE | extra)
     assert rank(table, now=NOW, relevance=sim).ids == ["c", "b", "a"]
-    assert rank(table, now=NOW, distance=sim).ids == ["a", "b", "c"]
+    assert rank(table, now=NOW, distance=sim, metric="inverse").ids == ["a", "b", "c"]
     best = rank(table, 1, now=NOW, relevance=sim, where=ok)
     assert (best.ids, best.skipped) == (["b"], 0)
 
@@ -179,8 +190,7 @@ def test_min_score_is_inclusive_and_compared_in_float32():
         ("relevance", np.ones((1, 3)), None),
         ("relevance", [1, math.inf, 3], 1),
         ("relevance", [1, 2, 1e39], 2),
-        ("distance", [1, None, 3], 1),
-        ("distance", [1, math.inf, 3], 1),
+        ("as_of", "soon", None),
         ("where", "absent", None),
         ("where", [True], None),
         ("where", np.array([0, 1, 2]), None),
@@ -221,6 +231,7 @@ def test_rows_that_cannot_win_are_still_checked(hidden):
         (Schema, "tz", "Mars/Olympus"),
         (Schema, "missing", "drop"),
         (Schema, "created_at", ["a"]),
+        *((Schema, field, 5) for field in ("content", "metadata", "vector", "fact_key")),
     ],
 )
 def test_a_bad_setting_is_refused_at_construction(kind, field, value):
@@ -297,3 +308,44 @@ def test_a_ranking_prints_and_pickles_with_its_ids():
     assert repr(best).split()[-6:] == ["2", "c", "0.75", "0", "a", "0.5"]
     twin = pickle.loads(pickle.dumps(best))
     assert (list(twin), twin.skipped, list(twin.details)) == (list(best), 1, list(best.details))
+
+
+@pytest.mark.parametrize(
+    ("domain", "listed"),
+    [
+        ("Chat", 45),
+        (" chat ", 45),
+        ("STRASSE", 30),
+        ("us", 10),
+        ("US", 15),
+        (" US", 15),
+        ("Us", 90),
+        ("chats", 90),
+    ],
+)
+def test_a_domain_is_tried_again_in_any_case(domain, listed):
+    table = {"chat": 45, "straße": 30, "us": 10, "US": 15}
+    decay = DecayConfig(floor=0, domain_half_lives=table)
+    assert everywhere(OLD | {"domain": domain}, decay) == pytest.approx(2 ** (-90 / listed))
+    rates = DomainRates(table, default=90)
+    assert rates.rate_for(domain) == rates.rate_for([domain])[0] == listed
+    assert (
+        RewardTracker(rates=rates).create_reward("a", 1, 1, domain=domain).discount_rate == listed
+    )
+
+
+def test_a_small_frame_is_ranked_in_few_python_calls():
+    frame = pl.DataFrame(THREE | {"access_count": [0, 1, 2]})
+    package, calls = str(Path(dwindle.__file__).parent), []
+
+    def note(python_frame, event, _):
+        if event == "call" and python_frame.f_code.co_filename.startswith(package):
+            calls.append(python_frame.f_code.co_name)
+
+    rank(frame, now=NOW)  # names are resolved once for each header
+    sys.setprofile(note)
+    try:
+        rank(frame, now=NOW)
+    finally:
+        sys.setprofile(None)
+    assert 0 < len(calls) <= 20, calls

@@ -5,13 +5,14 @@ import sys
 import weakref
 
 import duckdb
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from dwindle import DrawerIndex, InputError, Schema, rank, score
-from support import assert_same_bits, each, refused
+from support import advised, assert_same_bits, each, refused
 from support.index_model import filled, state_of
 from support.layouts import Capsule
 from support.tables import EVERY_FIELD, NOW, ago, assert_same_ranking, sample_rows
@@ -86,10 +87,10 @@ def test_a_repeated_id_in_a_later_batch_stores_nothing():
     assert len(index) == 0
 
 
-def test_one_unit_of_unix_time_holds_for_the_whole_stream():
-    seconds = int(NOW.timestamp())
-    with refused("created_at", 1):
-        rank([pa.table({"created_at": [seconds]}), pa.table({"created_at": [seconds * 1000]})])
+def test_batches_may_differ_in_their_unit_of_unix_time():
+    seconds = int(ago(90).timestamp())
+    batches = [pa.table({"created_at": [seconds * 1000**power] * 9}) for power in (1, 0, 3, 2)]
+    assert score(batches, now=NOW).tolist() == [0.5] * 36
 
 
 def test_an_empty_stream_ranks_nothing():
@@ -105,12 +106,64 @@ def test_a_series_of_dicts_is_still_rows():
 
 @pytest.mark.parametrize(
     "more",
-    [{"relevance": [1.0]}, {"distance": [1.0]}, {"where": [True]}, {"latest_per": "id"}],
+    [
+        {"relevance": [1.0]},
+        {"distance": [1.0], "metric": "l2"},
+        {"where": [True]},
+        {"latest_per": "id"},
+    ],
     ids=str,
 )
 def test_what_a_stream_cannot_do(more):
-    with refused(*more):
+    with refused(next(iter(more))):
         rank([pa.Table.from_pylist(ROWS[:1])], **more)
+
+
+def under_a_root(hold, *payloads):
+    """A batch for each payload."""
+    return [hold([{"payload": {"created_at": ago(90)} | payload}]) for payload in payloads]
+
+
+NESTED = {"dicts": pd.DataFrame, "Arrow": pa.Table.from_pylist, "Polars": pl.DataFrame}
+
+
+@each("hold", NESTED)
+def test_a_field_under_the_root_may_come_and_go_between_batches(hold):
+    batches = under_a_root(hold, {}, {"expires_at": ago(1)}, {}, {"pinned": True}, {})
+    options = {"now": NOW, "schema": Schema(root="payload")}
+    assert_same_bits(score(batches, **options), np.float32([0.5, np.nan, 0.5, 1, 0.5]))
+    assert rank(batches, **options).indices.tolist() == [3, 0, 2, 4]
+
+
+@each("hold", NESTED)
+@pytest.mark.parametrize(
+    ("field", "payloads"),
+    [
+        ("importance", [{}, {"importance": 0.5}]),
+        ("importance", [{"importance": 0.5}, {}]),
+        ("id", [{}, {"id": 7}]),
+    ],
+)
+def test_unless_that_would_change_what_became_of_other_rows(hold, field, payloads):
+    with refused(field, 1):
+        rank(under_a_root(hold, *payloads), schema=Schema(root="payload"))
+
+
+def test_an_id_that_comes_late_can_be_named_from_the_start():
+    batches = under_a_root(pd.DataFrame, {}, {"id": 7})
+    with refused("id", 1) as caught:
+        rank(batches, schema=Schema(root="payload"))
+    [named] = advised(caught)
+    assert rank(batches, schema=Schema(root="payload", id=named.id)).ids == [None, 7]
+
+
+@each("hold", NESTED)
+@pytest.mark.parametrize(
+    "payloads", [[{}, {"valid_to": NOW}], [{"expires_at": NOW}, {"expiresAt": NOW}]]
+)
+def test_a_look_alike_in_a_later_batch_is_refused(hold, payloads):
+    with refused("expires_at"):
+        rank(under_a_root(hold, *payloads), schema=Schema(root="payload"))
 
 
 def test_a_batch_with_other_columns_is_refused():

@@ -1,10 +1,9 @@
-"""Every container and row form that `rank` reads, and how `Schema` finds the columns."""
+"""Every container and row form that `rank` reads."""
 
 import csv
 import dataclasses
 import gzip
 import sqlite3
-import tracemalloc
 import uuid
 from collections import defaultdict, namedtuple
 from datetime import datetime
@@ -30,6 +29,7 @@ from dwindle import (
 from support import assert_same_bits, each, oracle, refused
 from support.tables import EVERY_FIELD, NOW, ago, assert_ranked_as, columns_of, sample_rows
 
+BY_DOMAIN = DecayConfig(40, domain_half_lives={"news": 3})
 TIMES = ["created_at", "last_accessed_at", "expires_at"]
 SETTINGS = {"now": NOW, "decay": EVERY_FIELD, "relevance": "relevance", "blend": Tilt(0.8)}
 
@@ -179,7 +179,7 @@ TABLES = {
         importance=pa.decimal128(4, 3),
         access_count=pa.uint8(),
         created_at=pa.timestamp("s", "America/New_York"),
-        expires_at=pa.timestamp("ns"),
+        last_accessed_at=pa.timestamp("ns"),
     ),
 }
 
@@ -250,9 +250,32 @@ def test_no_rows_rank_to_nothing(drawers):
     assert_same_bits(score(drawers, relevance=[]), np.float32([]))
 
 
-def test_a_search_with_no_hits_ranks_to_nothing_whatever_is_named():
-    schema = Schema(created_at="payload.time")
-    assert list(rank([], relevance="score", where="ok", schema=schema)) == []
+@each(
+    "empty",
+    {
+        "list": list,
+        "no columns": dict,
+        "Chroma": lambda: {"id": [], "meta": []},
+        "look-alikes": lambda: {"expires": [], "createdAt": [], "Created At": []},
+        "pandas": pd.DataFrame,
+        "a column twice": lambda: pd.DataFrame(columns=["created_at"] * 2),
+        "wrong types": lambda: pl.DataFrame(schema={"created_at": pl.Binary, "meta": pl.String}),
+        "arrow": lambda: pa.table({}),
+        "stream": lambda: pa.table({"other": pa.nulls(0)}).to_reader(),
+        "lazy": lambda: pl.LazyFrame({"other": []}),
+        "structured array": lambda: np.zeros(0, [("other", float)]),
+    },
+)
+@pytest.mark.parametrize("schema", [Schema(), Schema(root="meta"), Schema(created_at="a.time")])
+def test_no_rows_rank_to_nothing_whatever_the_columns_and_whatever_is_named(empty, schema):
+    options = {"relevance": "score", "decay": EVERY_FIELD, "schema": schema}
+    best = rank(empty(), where="ok", per="tenant", **options)
+    assert (list(best), best.per, best.skipped) == ([], [], 0)
+    assert_same_bits(score(empty(), **options), np.float32([]))
+
+
+def test_an_empty_table_with_ids_gives_a_list_of_them():
+    assert rank({"id": [], "meta": []}, schema=Schema(root="meta")).ids == []
 
 
 @pytest.mark.parametrize("form", [list, columns_of])
@@ -260,6 +283,18 @@ def test_ids_are_handed_back_untouched(form):
     ids = [uuid.uuid4(), (1, 2), " padded ", "007", 2**70, 1.5, None, b"x", Decimal(1), [1], True]
     found = rank(form([{"id": key, "created_at": NOW} for key in ids]), 99).ids
     assert all(a is b for a, b in zip(found, ids, strict=True))
+
+
+@pytest.mark.parametrize("hold", [list, np.array, lambda ids: pd.Series(ids, dtype=object)])
+def test_ids_need_not_be_valid_unicode(hold):
+    ids = ["a", "\ud800", "\ud801"]
+    assert rank({"id": hold(ids), "created_at": [NOW] * 3}).ids == ids
+
+
+@pytest.mark.parametrize("form", [dict, pl.DataFrame, pa.table, pd.DataFrame])
+def test_ids_that_are_decimals_stay_exact(form):
+    ids = [Decimal(2**64 + 1), Decimal(2**53 + 1)]
+    assert rank(form({"id": ids, "created_at": [NOW] * 2})).ids == ids
 
 
 @pytest.mark.parametrize("form", [pl.DataFrame, pa.table, pd.DataFrame])
@@ -277,43 +312,11 @@ def test_ids_are_one_column(ids):
         rank({"id": ids, "created_at": [NOW] * 2})
 
 
-@each(
-    "form",
-    {
-        "dict": dict,
-        "pandas": pd.DataFrame,
-        "pandas with a zone": lambda table: pd.DataFrame(table).assign(
-            created_at=lambda frame: frame.created_at.dt.tz_localize("UTC")
-        ),
-        "pandas with ids as a range": lambda table: pd.DataFrame(table).pipe(
-            lambda frame: frame.drop(columns="id").rename_axis("id")
-        ),
-        "polars": pl.DataFrame,
-        "arrow": pa.table,
-    },
-)
-def test_typed_columns_are_not_copied(form):
-    numbers = np.arange(500_000)
-    table = {"id": numbers, "created_at": numbers.view("M8[us]"), "access_count": numbers}
-
-    def peak():
-        drawers = form(table | {"importance": numbers / len(numbers)})
-        tracemalloc.start()
-        try:
-            assert rank(drawers, 1).ids == [len(numbers) - 1]
-            return tracemalloc.get_traced_memory()[1]
-        finally:
-            tracemalloc.stop()
-
-    # The whole process is traced, but only a copy would show for each new table.
-    assert min(peak(), peak()) < len(numbers)
-
-
 def test_arrow_dictionaries_of_string_views_and_with_nulls_inside():
     times = pa.array([ago(3).isoformat()] * 2, pa.string_view()).dictionary_encode()
     chunks = [pa.DictionaryArray.from_arrays([0], names) for names in (["news", None], [None, "x"])]
     table = pa.table({"created_at": times, "domain": pa.chunked_array(chunks)})
-    assert score(table, now=NOW, decay=EVERY_FIELD) == pytest.approx([0.5, 2 ** (-3 / 40)])
+    assert score(table, now=NOW, decay=BY_DOMAIN) == pytest.approx([0.5, 2 ** (-3 / 40)])
 
 
 @pytest.mark.parametrize(
@@ -340,7 +343,7 @@ def test_short_text_that_was_cast_to_views():
     views = pa.array(["news", None]).cast(pa.string_view())
     for domain in (views, pa.DictionaryArray.from_arrays([0, 1], views)):
         table = pa.table({"id": domain, "created_at": [ago(3)] * 2, "domain": domain})
-        best = rank(table, now=NOW, decay=EVERY_FIELD)
+        best = rank(table, now=NOW, decay=BY_DOMAIN)
         assert (best.ids, best.scores[1]) == ([None, "news"], 0.5)
 
 
@@ -350,107 +353,12 @@ def test_indices_are_positions_and_not_pandas_labels():
     assert (best.indices.tolist(), best.ids) == ([1, 0], None)
 
 
-def renamed(rows, rename):
-    return [{rename(name): cell for name, cell in row.items()} for row in rows]
-
-
-FORMS = {"rows": list, "pandas": pd.DataFrame, "polars": polars, "arrow": arrow}
-FORMS["objects"] = lambda rows: [SimpleNamespace(**row) for row in rows]
-
-
-@each("form", FORMS)
-@each(
-    "rename",
-    {
-        "upper": str.upper,
-        "camel": lambda name: name[0] + name.title().replace("_", "")[1:],
-        "spaces": lambda name: f" {name.title().replace('_', ' ')} ",
-        "dashes": lambda name: name.replace("_", "-"),
-        "byte-order mark": lambda name: f"\ufeff{name}",
-    },
-)
-def test_columns_are_found_under_other_spellings(form, rename):
-    rows = sample_rows(60)
-    found = rank(form(renamed(rows, rename)), 60, **SETTINGS | {"relevance": rename("relevance")})
-    assert list(found) == list(rank(rows, 60, **SETTINGS))
-
-
-@each("form", FORMS)
-def test_schema_names_the_columns(form):
-    rows = sample_rows(60)
-    schema = Schema(**{name: f"my {name}" for name in rows[0] if name != "relevance"})
-    decoys = [row | {"importance": "decoy"} for row in renamed(rows, "my {}".format)]
-    found = rank(form(decoys), 60, schema=schema, **SETTINGS | {"relevance": "my relevance"})
-    assert list(found) == list(rank(rows, 60, **SETTINGS))
-
-
-@each("form", FORMS)
-def test_the_exact_name_wins_and_two_near_names_are_refused(form):
-    row = {"createdAt": ago(180), "Created At": ago(180)}
-    assert score(form([row | {"created_at": ago(90)}]), now=NOW).tolist() == [0.5]
-    with refused("created_at", match=r"createdAt.*Created At|Created At.*createdAt"):
-        rank(form([row]))
-
-
-@each("form", FORMS)
-def test_created_at_is_required_and_the_error_lists_the_columns(form):
-    with refused("created_at", match=r"text.*when"):
-        rank(form([{"text": "a", "when": NOW}]))
-
-
-@pytest.mark.parametrize("field", ["id", "importance", "access_count", "pinned", "expires_at"])
-def test_in_a_table_a_given_name_must_exist(field):
-    with refused(field, match="absent"):
-        rank({"created_at": [NOW]}, schema=Schema(**{field: "absent"}))
-
-
-def test_a_column_that_occurs_twice_is_refused():
-    for table in (
-        pd.DataFrame([[NOW, ago(9)]], columns=["created_at"] * 2),
-        pa.table([[NOW], [ago(9)]], names=["created_at"] * 2),
-    ):
-        with refused("created_at"):
-            rank(table)
-
-
-def test_a_key_may_first_appear_in_a_late_row():
-    rows = [{"created_at": ago(90)}] * 500 + [{"created_at": ago(90), "Pinned": True, "id": "x"}]
-    assert rank(rows, 1, now=NOW)[0] == (500, "x", 1)
-
-
-def test_dotted_names_reach_into_rows():
-    hits = [
-        SimpleNamespace(id=1, score=0.5, payload={"meta": {"at": ago(90)}}),
-        SimpleNamespace(id=2, score=0.5, payload={"meta": SimpleNamespace(at=NOW)}),
-        SimpleNamespace(id=3, score=0.5, payload={}),
-        SimpleNamespace(id=4, score=0.5, payload=None),
-    ]
-    schema = Schema(created_at="payload.meta.at", pinned="payload.pinned", missing="skip")
-    best = rank(hits, now=NOW, relevance="score", blend=Tilt(1), schema=schema)
-    assert (list(best), best.skipped) == ([(1, 2, 0.5), (0, 1, 0.25)], 2)
-
-
-@pytest.mark.parametrize("form", [list, pd.DataFrame])
-def test_a_name_with_a_dot_may_be_a_plain_column(form):
-    drawers = form([{"payload.at": ago(90)}])
-    assert score(drawers, now=NOW, schema=Schema(created_at="payload.at")).tolist() == [0.5]
-
-
-@pytest.mark.parametrize("form", [list, columns_of, pd.DataFrame])
-def test_columns_that_are_not_needed_are_not_read(form):
-    junk = dict.fromkeys(["last_accessed_at", "domain", "group", "relevance", 7], object())
-    assert score(form([{"created_at": ago(90), **junk}]), now=NOW).tolist() == [0.5]
-
-
 def test_schema_gives_the_unit_and_the_zone():
     rows = [{"created_at": 0, "expires_at": 86_400_000 * 90}]
     assert score(rows, now="1970-04-01", schema=Schema(unit="ms")).tolist() == [0.5]
     rows = [{"created_at": "2026-03-03 09:00", "expires_at": datetime(2026, 6, 1, 9)}] * 2
     for now in (NOW, "2026-06-01 09:00"):
         assert score(rows, now=now, schema=Schema(tz="Asia/Tokyo")).tolist() == [0.5] * 2
-    with pytest.warns(NaiveTimeWarning) as caught:
-        rank(rows, now="2026-06-01 09:00")
-    assert [warning.filename for warning in caught] == [__file__]
 
 
 def test_each_time_column_finds_its_own_unit():

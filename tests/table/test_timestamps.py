@@ -120,7 +120,7 @@ def test_a_column_of_instants_ignores_tz(column):
         "arrow": pa.array([WALL]),
     },
 )
-def test_typed_times_with_no_zone_are_in_tz_and_never_warn(value):
+def test_typed_times_with_no_zone_are_in_tz_or_else_utc(value):
     assert np.all(age_days(value, now=NOW) == AGE)
     assert np.all(age_days(value, now=NOW, tz=TOKYO) == TOKYO_AGE)
 
@@ -137,7 +137,7 @@ def test_typed_times_with_no_zone_are_in_tz_and_never_warn(value):
         pa.array([date(2026, 3, 1)], pa.date64()),
     ],
 )
-def test_a_date_is_midnight_in_tz_and_never_warns(value):
+def test_a_date_is_midnight_in_tz_or_else_utc(value):
     assert np.all(age_days(value, now=NOW) == 9.5)
     assert np.all(age_days(value, now=NOW, tz=timezone(timedelta(hours=-6))) == 9.25)
 
@@ -153,16 +153,14 @@ def test_the_rarest_datetime64_units(unit, ticks):
 @pytest.mark.parametrize(
     "value", [WALL, pd.Timestamp(WALL), "2026-03-09T06:00:00", "2026-03-09 06:00"], ids=repr
 )
-def test_a_naive_time_warns_once_for_each_call_unless_tz_is_given(value):
-    for call, expected in [
-        (lambda: age_days(value, now=NOW), AGE),
-        (lambda: age_days([value] * 3, now=NOW)[2], AGE),
-        (lambda: age_days(THEN - DAY, now=value), 1),
-        (lambda: age_days(value, now=value), 0),
+def test_a_naive_time_needs_tz(value):
+    for argument, row, call in [
+        ("created_at", None, lambda: age_days(value, now=NOW)),
+        ("created_at", 1, lambda: age_days([THEN, value], now=NOW)),
+        ("now", None, lambda: age_days(THEN, now=value)),
     ]:
-        with pytest.warns(NaiveTimeWarning, match="tz") as caught:
-            assert call() == expected
-        assert [warning.filename for warning in caught] == [__file__]
+        with refused(argument, row, match="with tz="):
+            call()
     assert age_days(value, now=NOW, tz="UTC") == AGE
     assert age_days(value, now=NOW, tz=TOKYO) == TOKYO_AGE
     assert age_days(THEN - DAY, now=value, tz=ZoneInfo(TOKYO)) == 0.625
@@ -199,13 +197,14 @@ def test_the_host_zone_is_never_used(run_python):
     code = """
 import datetime as dt, time, dwindle
 assert time.timezone
-times = [dt.datetime(2026, 3, 9), dt.date(2026, 3, 9), "2026-03-09", "2026-03-09 00:00", 1773014400]
+times = [dt.date(2026, 3, 9), "2026-03-09", 1773014400]
 print(*dwindle.DecayConfig.age_days(times, now="2026-03-10T12:00:00Z"))
-rows = [{"created_at": value} for value in times]
-print(*dwindle.rank(rows, now=dt.datetime(2026, 3, 10, 12), explain=True).details["age_days"])
+rows = [{"created_at": value} for value in [*times, dt.datetime(2026, 3, 9), "2026-03-09 00:00"]]
+options = {"now": dt.datetime(2026, 3, 10, 12), "schema": dwindle.Schema(tz="UTC")}
+print(*dwindle.rank(rows, explain=True, **options).details["age_days"])
 print(round(dwindle.DecayConfig.age_days(time.time() - 1.5 * 86400), 2))
 """
-    assert run_python(code, TZ="NPT-5:45").stdout.split() == ["1.5"] * 11
+    assert run_python(code, TZ="NPT-5:45").stdout.split() == ["1.5"] * 9
 
 
 def test_the_clock_is_read_once_when_now_is_left_out():
@@ -276,8 +275,7 @@ def test_with_no_unit_every_number_must_fall_between_1990_and_2200(container):
         ([0], 0),
         ([20260309], 0),
         ([first - 1], 0),
-        ([UNIX, UNIX * 1000], 1),
-        ([UNIX * 1000, UNIX * 1000, UNIX], 2),
+        ([UNIX * 1000, UNIX, UNIX * 10], 2),
         ([UNIX, last + 400 * 86_400], 1),
     ]:
         with refused("created_at", row, match="unit="):
