@@ -7,7 +7,7 @@ use dwindle_core::{Keys, lock};
 use hashbrown::HashMap;
 
 use super::loaded::Loaded;
-use super::tables::Name;
+use super::name::Name;
 use crate::error::Result;
 
 /// A group's name, or `None` for the whole store.

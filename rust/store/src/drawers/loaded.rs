@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use dwindle_core::{Batch, Change as IndexChange, Codes, Config, Index, Keys, Part, WordIndex};
 use rusqlite::Connection;
 
+use super::changes::Change;
 use super::read::Rows;
 use super::tables::{
-    Change, Drawer, Group, State, TEXT_PART, VECTOR_PART, index_config, read_texts, read_vector,
+    Drawer, Group, State, TEXT_PART, VECTOR_PART, index_config, read_texts, read_vector,
 };
 use crate::error::{Error, Result};
 use crate::stop::Stop;

@@ -5,7 +5,9 @@
 //! it next uses it.
 
 mod cache;
+mod changes;
 mod loaded;
+mod name;
 mod prune;
 mod query;
 mod read;
@@ -14,6 +16,7 @@ mod tables;
 mod version_1;
 mod whole;
 mod write;
+mod writer;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -22,7 +25,7 @@ use cache::Cache;
 use dwindle_core::{DecaySettings, Error as CoreError, Field, IfUnknown, Keys, index_file};
 pub use query::Recalled;
 pub use whole::{Vectors, Whole};
-use write::Writer;
+use writer::Writer;
 
 use crate::database::{Database, Durability, Format};
 use crate::error::{Error, Result};

@@ -5,7 +5,8 @@ use rusqlite::Connection;
 
 use super::DrawerStore;
 use super::loaded::{Extent, Loaded};
-use super::tables::{Group, Name, State, index_config};
+use super::name::Name;
+use super::tables::{Group, State, index_config};
 use crate::database::Durability;
 use crate::error::Result;
 use crate::stop::Stop;

@@ -3,7 +3,8 @@
 use dwindle_core::{BatchBuilder, Field, Key, Keys, memory};
 use rusqlite::Connection;
 
-use super::tables::{Drawer, Group, Name, State, TEXT_PART, VECTOR_PART, read_texts, read_vector};
+use super::name::Name;
+use super::tables::{Drawer, Group, State, TEXT_PART, VECTOR_PART, read_texts, read_vector};
 use super::whole::{Vectors, Whole};
 use crate::error::Result;
 use crate::rows::number;

@@ -7,7 +7,7 @@ use rusqlite::Connection;
 
 use super::tables::{DRAWERS, Group, State, TEXTS, VECTORS, read_config};
 use super::whole::Whole;
-use super::write::Writer;
+use super::writer::Writer;
 use super::{DrawerStore, version_1};
 use crate::database::{Durability, LargeCache, note_removal};
 use crate::error::Result;

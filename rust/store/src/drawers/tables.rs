@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use dwindle_core::{DecaySettings, Key, Keys, Row};
 use rusqlite::Connection;
 
+use super::name::Name;
 use crate::error::{Error, Result};
 use crate::rows::{
     Value, check_absent, flag, integer, neighbours, of_integer, of_text, of_time, table, text, time,
@@ -90,7 +91,6 @@ table!(
 );
 table!(TEXTS, texts, 3, "number, content, metadata", "?, ?, ?");
 table!(VECTORS, vectors, 2, "number, vector", "?, ?");
-table!(CHANGES, changes, 5, "version, previous, group_id, number, parts", "?, ?, ?, ?, ?");
 
 /// The group of the drawers that have none.
 pub const UNGROUPED: i64 = 0;
@@ -98,62 +98,6 @@ pub const UNGROUPED: i64 = 0;
 /// The bits of `parts`: a drawer has a row in `texts`, or in `vectors`. In a change, that row changed.
 pub const TEXT_PART: u8 = 1;
 pub const VECTOR_PART: u8 = 2;
-
-/// An id, or the name of a group.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Name<'a> {
-    Integer(i64),
-    Text(Cow<'a, str>),
-}
-
-impl<'a> Name<'a> {
-    #[inline]
-    pub fn of(key: Key<'a>) -> Self {
-        match key {
-            Key::Int(number) => Self::Integer(number),
-            key => Self::Text(key_text(key)),
-        }
-    }
-
-    #[inline]
-    fn read(value: Value<'a>) -> Result<Option<Self>> {
-        match value {
-            Value::Integer(number) => Ok(Some(Self::Integer(number))),
-            _ => Ok(text(value)?.map(|text| Self::Text(text.into()))),
-        }
-    }
-
-    #[inline]
-    pub fn key(&self) -> Key<'_> {
-        match self {
-            Self::Integer(number) => Key::Int(*number),
-            Self::Text(text) => Key::text(text),
-        }
-    }
-
-    #[inline]
-    fn value(&self) -> Value<'_> {
-        match self {
-            Self::Integer(number) => Value::Integer(*number),
-            Self::Text(text) => Value::Text(text.as_bytes()),
-        }
-    }
-
-    pub fn into_owned(self) -> Name<'static> {
-        match self {
-            Self::Integer(number) => Name::Integer(number),
-            Self::Text(text) => Name::Text(text.into_owned().into()),
-        }
-    }
-}
-
-#[inline]
-pub fn key_text(key: Key<'_>) -> Cow<'_, str> {
-    match key {
-        Key::Text(text) => text.into(),
-        key => key.with_text(str::to_owned).into(),
-    }
-}
 
 pub fn read_config(connection: &Connection) -> Result<DecaySettings> {
     CONFIG.only(connection, config!(""), [], |[decay]| {
@@ -454,68 +398,4 @@ pub fn read_vector(
         }
         _ => Err(Error::damaged("a vector is of the wrong length")),
     })
-}
-
-/// A row of `changes`, which tells other processes what to read again. It holds nothing of a user's.
-pub struct Change {
-    /// It rises from change to change. Its low bits are random, so that none is met again in a file
-    /// that has been put back to an earlier state.
-    pub version: i64,
-    /// The version of the same group's change before it, or 0.
-    pub previous: i64,
-    pub group_id: i64,
-    /// The drawer's, or [`Change::EVERYTHING`].
-    pub number: i64,
-    pub parts: u8,
-}
-
-impl Change {
-    /// In place of a number: too much has changed to list.
-    pub const EVERYTHING: i64 = 0;
-    pub const RANDOM_BITS: u32 = 24;
-
-    fn read([version, previous, group_id, number, parts]: [Value; 5]) -> Result<Self> {
-        Ok(Self {
-            version: integer(version)?,
-            previous: integer(previous)?,
-            group_id: integer(group_id)?,
-            number: integer(number)?,
-            parts: integer(parts)?,
-        })
-    }
-
-    pub fn insert(&self, connection: &Connection) -> Result<()> {
-        let values = [self.version, self.previous, self.group_id, self.number, self.parts.into()];
-        CHANGES.insert(connection, &values.map(Value::Integer))
-    }
-
-    pub fn latest_version(connection: &Connection) -> Result<i64> {
-        Ok(crate::rows::number(connection, "SELECT max(version) FROM changes", [])?.unwrap_or(0))
-    }
-
-    pub fn version_after(version: i64) -> i64 {
-        // Children of one `fork` start with the same generator, so the process id is mixed in.
-        let random = fastrand::u32(..) ^ std::process::id();
-        let count = (version >> Self::RANDOM_BITS) + 1;
-        count << Self::RANDOM_BITS | i64::from(random) & ((1 << Self::RANDOM_BITS) - 1)
-    }
-
-    pub fn with_version(connection: &Connection, version: i64) -> Result<Option<Self>> {
-        CHANGES.one(connection, changes!("WHERE version = ?"), [version], Self::read)
-    }
-
-    /// That change and those after it, in order.
-    pub fn from_version(connection: &Connection, version: i64) -> Result<Vec<Self>> {
-        let mut found = Vec::new();
-        CHANGES.each(
-            connection,
-            changes!("WHERE version >= ? ORDER BY version"),
-            [version],
-            |values| {
-                found.push(Self::read(values)?);
-                Ok(())
-            },
-        )?;
-        Ok(found)
-    }
 }
