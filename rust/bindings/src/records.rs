@@ -3,15 +3,15 @@
 use std::path::PathBuf;
 
 use dwindle_core::{Cell, Column, Field, Gate, Kernel, NO_TIME, memory};
-use dwindle_store::Error as StoreError;
 use dwindle_store::confidence::{ConfidenceStore, NewRecord, Note, Record};
+use dwindle_store::{Error as StoreError, headroom};
 use pyo3::IntoPyObjectExt;
-use pyo3::exceptions::PyKeyError;
+use pyo3::exceptions::{PyKeyError, PyMemoryError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyString, PyTuple};
 
 use crate::error::{Result, invalid_value};
-use crate::input::numpy::{array_of, ensure_for_objects, into_array, object_array};
+use crate::input::numpy::{array_of, into_array, object_array};
 use crate::input::times::{to_datetime, to_datetime64};
 use crate::kernels::confidence::ConfidenceKernels;
 use crate::runtime::{stoppable, whole_number};
@@ -27,7 +27,20 @@ fn storable<'a>(name: &'static str, value: &'a Bound<PyAny>) -> Result<&'a str> 
     let text = value
         .cast::<PyString>()
         .map_err(|_| invalid_value(name, value, "has the wrong type; give a str"))?;
-    Ok(text.to_str().map_err(|_| not_unicode(name, None))?)
+    in_utf8(name, None, text)
+}
+
+/// It also checks that there is room to copy it.
+fn in_utf8<'a>(
+    name: &'static str,
+    row: Option<usize>,
+    text: &'a Bound<PyString>,
+) -> Result<&'a str> {
+    match text.to_str() {
+        Ok(text) => Ok(headroom::for_row(text.len()).map(|()| text)?),
+        Err(error) if error.is_instance_of::<PyMemoryError>(text.py()) => Err(error.into()),
+        Err(_) => Err(not_unicode(name, row).into()),
+    }
 }
 
 fn optional<'a>(name: &'static str, value: Option<&'a Bound<PyAny>>) -> Result<Option<&'a str>> {
@@ -70,8 +83,7 @@ fn to_tuple(
 
 fn new_record(py: Python<'_>, records: &Gathered, row: usize, now: i64) -> Result<NewRecord> {
     let text = |field: Field| {
-        let text = records.text(py, field, row).map(|text| text.to_str()).transpose();
-        text.map_err(|_| not_unicode(field.name(), Some(row)))
+        records.text(py, field, row).map(|text| in_utf8(field.name(), Some(row), text)).transpose()
     };
     // `as` saturates a huge count.
     let count = |field| records.number(field, row).unwrap_or(0.0) as u32;
@@ -181,8 +193,7 @@ impl Records {
 
     fn add_many(&self, py: Python<'_>, records: &Gathered, now: i64) -> Result<usize> {
         let (rows, mut new) = (&records.rows, memory::with_capacity(records.rows.len())?);
-        for (made, &row) in rows.iter().enumerate() {
-            ensure_for_objects(made)?;
+        for &row in rows {
             new.push(new_record(py, records, row, now)?);
         }
         let as_callers = |error| match error {
@@ -241,8 +252,16 @@ impl Records {
     fn top<'py>(&self, k: &Object<'py>, now: i64) -> Result<Vec<Bound<'py, PyTuple>>> {
         let (py, k) = (k.py(), whole_number("k", k, 0)?);
         let best = stoppable(py, |stop| self.0.top(k, now, stop))?;
-        memory::ensure(1000 * best.len())?;
-        best.into_iter().map(|record| to_tuple(py, record)).collect()
+        let mut tuples = memory::with_capacity(best.len())?;
+        for record in best {
+            let Note { key, content, ref_url, .. } = &record.note;
+            headroom::for_row(
+                1000 + key.len() + content.len() + ref_url.as_ref().map_or(0, String::len),
+            )?;
+            tuples.push(to_tuple(py, record)?);
+        }
+        memory::ensure(8 * tuples.len())?;
+        Ok(tuples)
     }
 
     fn to_columns<'py>(&self, py: Python<'py>, now: i64) -> Result<Bound<'py, PyDict>> {
@@ -270,7 +289,10 @@ impl Records {
         };
         let in_micros =
             |seconds: i64| if seconds == NO_TIME { NO_TIME } else { seconds * 1_000_000 };
-        let names = all.contributors.iter().map(|names| Ok(names.into_bound_py_any(py)?));
+        let names = all.contributors.iter().map(|names| {
+            headroom::for_row(names.iter().map(|name| 64 + name.len()).sum())?;
+            Ok(names.into_bound_py_any(py)?)
+        });
         let columns = PyDict::new(py);
         columns.set_item("key", texts(|note| Some(&note.key))?)?;
         columns.set_item("source", array_of(py, scores.iter().map(|score| score.source))?)?;

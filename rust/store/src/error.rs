@@ -62,6 +62,19 @@ impl Error {
             || self.has_code(ErrorCode::FileLockingProtocolFailed)
     }
 
+    /// Whether the fault is in what a file holds, and not in reaching it.
+    pub(crate) fn is_damage(&self) -> bool {
+        use ErrorCode::*;
+        match self {
+            Self::Core(error) => matches!(error, CoreError::Damaged(_)),
+            Self::Sql(error) => matches!(
+                error.sqlite_error_code(),
+                None | Some(DatabaseCorrupt | NotADatabase | ConstraintViolation | Unknown)
+            ),
+            _ => false,
+        }
+    }
+
     pub(crate) fn of_version(path: &Path, found: i64, known: i64) -> Self {
         Self::Format(format!(
             "{} has format version {found}, and this release reads up to version {known}; if a newer \

@@ -28,6 +28,11 @@ impl FileId {
         Self(0, 0)
     }
 
+    #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+    pub fn inode(self) -> u64 {
+        self.1
+    }
+
     pub fn at(path: &Path) -> Option<Self> {
         fs::metadata(path).ok().as_ref().map(Self::of)
     }

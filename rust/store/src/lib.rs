@@ -9,6 +9,8 @@ mod error;
 
 mod stop;
 
+pub mod headroom;
+
 mod files;
 
 mod rows;

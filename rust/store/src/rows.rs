@@ -6,6 +6,7 @@ use rusqlite::{CachedStatement, Connection, Params};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::error::{Error, Result};
+use crate::headroom;
 
 /// A table's name, and the statements that read and write whole rows of it.
 pub struct Table<const N: usize> {
@@ -105,6 +106,8 @@ impl<const N: usize> Table<N> {
                     self.name
                 )));
             }
+            let length = |value: &Value| if let Value::Text(text) = value { text.len() } else { 0 };
+            headroom::for_row(values.iter().map(length).sum())?;
             read(values)?;
             count += 1;
         }
@@ -172,16 +175,18 @@ macro_rules! neighbours {
     ($table:literal, $key:literal, $same_row:literal) => {
         concat!(
             "SELECT ",
-            $crate::rows::neighbours!(@ $table, $key, $same_row, ">=", "ASC"),
+            $crate::rows::neighbours!(@ $table, $key, $same_row, ">=", "ASC", "<"),
             " AND ",
-            $crate::rows::neighbours!(@ $table, $key, $same_row, "<", "DESC"),
+            $crate::rows::neighbours!(@ $table, $key, $same_row, "<", "DESC", ">"),
         )
     };
-    (@ $table:literal, $key:literal, $same_row:literal, $side:literal, $order:literal) => {
+    (@ $table:literal, $key:literal, $same_row:literal, $side:literal, $order:literal, $beyond:literal) => {
         concat!(
-            "coalesce((SELECT a.", $key, " != ?1 AND a.", $key, " IS (SELECT b.", $key, " FROM ", $table,
-            " AS b NOT INDEXED WHERE ", $same_row, ") FROM ", $table, " AS a WHERE a.", $key, " ", $side,
-            " ?1 ORDER BY a.", $key, " ", $order, " LIMIT 1), 1)"
+            "coalesce((SELECT coalesce(a.", $key, " != ?1",
+            " AND a.", $key, " = (SELECT b.", $key, " FROM ", $table, " AS b NOT INDEXED WHERE ", $same_row, ")",
+            " AND coalesce(a.", $key, " ", $beyond, " (SELECT c.", $key, " FROM ", $table, " AS c WHERE c.", $key,
+            " ", $side, " ?1 ORDER BY c.", $key, " ", $order, " LIMIT 1 OFFSET 1), 1), 0)",
+            " FROM ", $table, " AS a WHERE a.", $key, " ", $side, " ?1 ORDER BY a.", $key, " ", $order, " LIMIT 1), 1)"
         )
     };
 }
@@ -190,12 +195,29 @@ pub(crate) use neighbours;
 /// Checks that a key which was not found is really absent.
 ///
 /// An index has no checksums. But a search that a damaged entry leads astray ends next to that entry,
-/// so the two entries around the gap are compared with their rows.
+/// so the two entries around the gap are compared with their rows, and for order with those beyond.
 pub fn check_absent(connection: &Connection, neighbours: &str, key: Value) -> Result<()> {
     match number(connection, neighbours, [key])? {
         Some(1) => Ok(()),
-        _ => Err(Error::damaged("an index does not match its table")),
+        _ => Err(out_of_place()),
     }
+}
+
+/// Checks that the keys of a scan rise. A damaged page may list one sound row in place of another,
+/// which neither a checksum nor a count shows.
+#[derive(Default)]
+pub struct Rising(Option<i64>);
+
+impl Rising {
+    #[inline]
+    pub fn check(&mut self, key: Value) -> Result<()> {
+        let key = integer(key)?;
+        if self.0.replace(key) < Some(key) { Ok(()) } else { Err(out_of_place()) }
+    }
+}
+
+pub fn out_of_place() -> Error {
+    Error::damaged("a row, or its entry in an index, is out of place")
 }
 
 fn wrong_type() -> Error {

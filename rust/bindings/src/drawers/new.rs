@@ -143,6 +143,7 @@ fn read_contents(columns: &Columns) -> CoreResult<Option<Texts>> {
 fn read_fact_keys(columns: &Columns) -> CoreResult<Option<Texts>> {
     let Some(column) = columns.get(Field::FactKey) else { return Ok(None) };
     let (keys, codes) = read_labels(Field::FactKey.name(), &column, columns.len)?;
+    memory::ensure(columns.len * (32 + keys.bytes() / keys.len().max(1)))?;
     let key =
         |&code: &u32| (code != NO_LABEL).then(|| keys.get(code as usize).with_text(str::to_owned));
     memory::collect(codes.iter().map(key)).map(Some)

@@ -11,6 +11,9 @@ use crate::input::{Key, Keys};
 use crate::memory;
 use crate::simd::prefetch_at;
 
+/// The most bytes that a key takes in a list.
+const LONGEST_KEY: usize = 1024 + 8;
+
 /// The hash table holds only places in the list: 5 bytes a bucket.
 #[derive(Clone, Default)]
 pub(super) struct KeySet {
@@ -130,10 +133,10 @@ impl KeySet {
     pub fn reserve(&mut self, more: usize) -> Result<()> {
         let (keys, hasher) = (&self.keys, &self.hasher);
         self.places.try_reserve(more, |&at| hash(hasher, keys.get(at as usize)))?;
-        if keys.len() > self.ensured {
+        if keys.len() + more > self.ensured {
             // Enough for the list to double, or for UUIDs to become text, until it is an eighth longer.
-            memory::ensure(4 * keys.bytes())?;
-            self.ensured = keys.len() + keys.len() / 8;
+            memory::ensure(4 * keys.bytes() + 2 * more * LONGEST_KEY)?;
+            self.ensured = keys.len() + more.max(keys.len() / 8);
         }
         Ok(())
     }

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::rows::{
-    Value, check_absent, execute, flag, integer, neighbours, of_integer, of_text, of_time, table,
-    text, time,
+    Rising, Value, check_absent, execute, flag, integer, neighbours, of_integer, of_text, of_time,
+    out_of_place, table, text, time,
 };
 
 /// What a score needs lies apart from the text, so that ranking reads none of that.
@@ -193,8 +193,11 @@ impl Score {
         state: &State,
         mut read: impl FnMut(Self) -> Result<()>,
     ) -> Result<()> {
-        let count = SCORES
-            .each(connection, scores!("ORDER BY id"), [], |values| read(Self::read(values)?))?;
+        let mut order = Rising::default();
+        let count = SCORES.each(connection, scores!("ORDER BY id"), [], |values| {
+            order.check(values[0])?;
+            read(Self::read(values)?)
+        })?;
         SCORES.check_count(count, state.records)
     }
 
@@ -285,7 +288,9 @@ impl Note {
         state: &State,
         mut read: impl FnMut(i64, Self) -> Result<()>,
     ) -> Result<()> {
+        let mut order = Rising::default();
         let count = NOTES.each(connection, notes!("ORDER BY id"), [], |values| {
+            order.check(values[0])?;
             let (id, note) = Self::read(values)?;
             read(id, note)
         })?;
@@ -301,9 +306,16 @@ impl Note {
 
 /// Notes a contributor, and counts them if they are new to the record. `""` names nobody.
 pub fn credit(connection: &Connection, score: &mut Score, name: &str) -> Result<()> {
-    let known = credits!("WHERE id = ? AND name = ?");
-    if !name.is_empty() && CREDITS.each(connection, known, (score.id, name), |_| Ok(()))? == 0 {
-        CREDITS.insert(connection, &[of_integer(score.id), of_text(Some(name))])?;
+    let (select, own) =
+        (credits!("WHERE id = ? AND name = ?"), [of_integer(score.id), of_text(Some(name))]);
+    if name.is_empty()
+        || CREDITS.one(connection, select, (score.id, name), |row| Ok(row == own))? == Some(true)
+    {
+        return Ok(());
+    }
+    // Only the whole list, which is counted, shows that damage has not hidden the name.
+    if !contributors(connection, score)?.iter().any(|known| known == name) {
+        CREDITS.insert(connection, &own)?;
         score.contributor_count = score.contributor_count.saturating_add(1);
     }
     Ok(())
@@ -317,7 +329,13 @@ pub fn contributors(connection: &Connection, score: &Score) -> Result<Vec<String
             connection,
             credits!("WHERE id = ? ORDER BY name"),
             [score.id],
-            |[_, name]| Ok(memory::push(&mut names, text(name)?.unwrap_or_default().to_owned())?),
+            |[id, name]| {
+                let name = text(name)?.unwrap_or_default().to_owned();
+                if id != of_integer(score.id) || names.last() >= Some(&name) {
+                    return Err(out_of_place());
+                }
+                Ok(memory::push(&mut names, name)?)
+            },
         )?;
     }
     CREDITS.check_count(names.len(), score.contributor_count.into())?;

@@ -7,7 +7,7 @@ use std::path::Path;
 use rusqlite::{Connection, OpenFlags};
 
 use super::link::{Link, connect, within};
-use super::{Database, log_files, place, retry};
+use super::{Database, log_files, place};
 use crate::error::{Error, Result};
 use crate::files::{self, is_same_file};
 use crate::rows::Value;
@@ -24,7 +24,13 @@ impl Database {
             let copy = |link: &mut Link| {
                 // An attempt that was turned away may have begun to write.
                 file.as_file().set_len(0).map_err(Error::at(&target))?;
-                link.execute_at_length("VACUUM INTO ?", [name], stop)
+                link.execute_at_length("VACUUM INTO ?", [name], stop).map_err(|error| {
+                    // It only reads the store, so a full disk is the target's.
+                    match error.is_busy() || error.is_damage() {
+                        true => error,
+                        false => error.about(&target, self.format.title),
+                    }
+                })
             };
             self.call(stop, || match &self.place {
                 None => self.with_writer(copy),
@@ -59,12 +65,18 @@ impl Database {
         stop.check()?;
         let path = self.other_file(path)?;
         fs::metadata(&path).map_err(Error::at(&path))?;
-        // Damage that is met here is the backup's, since the store's own rows are only deleted.
-        retry(&path, self.format, stop, || {
-            within(&connect_to_source(&path)?, "BEGIN", |source| {
-                let version = self.format.recognise(source, &path)?;
+        let of_source = |error: Error| match error.is_busy() {
+            true => error,
+            false => error.about(&path, self.format.title),
+        };
+        self.call(stop, || {
+            within(&connect_to_source(&path).map_err(of_source)?, "BEGIN", |source| {
+                let version = self.format.recognise(source, &path).map_err(of_source)?;
                 self.transaction(super::Durability::Synced, |target| {
-                    replace(source, version, target)?;
+                    // Damage is the backup's, since the store's own rows are only deleted.
+                    replace(source, version, target).map_err(|error| {
+                        if error.is_damage() { of_source(error) } else { error }
+                    })?;
                     super::note_removal(target)
                 })
             })

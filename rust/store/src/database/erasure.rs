@@ -70,6 +70,9 @@ impl Database {
     }
 
     fn erase(&self, stop: &Stop, timeout: Duration) -> Result<()> {
+        if self.call(stop, || Ok(self.is_overwritten()))? {
+            return Ok(());
+        }
         let (removals, erased) = self.read(stop, read)?;
         if erased >= removals || self.is_in_memory() {
             return Ok(());
@@ -99,7 +102,8 @@ impl Database {
         self.call(stop, || {
             match self.transaction(Durability::Synced, |connection| {
                 let (latest, erased) = read(connection)?;
-                write(connection, latest, erased.max(removals))
+                // A write that changes no page is not synced, and must not pass for one that is.
+                if erased < removals { write(connection, latest, removals) } else { Ok(()) }
             }) {
                 // The bytes are gone. Without the note, the next flush only does the work again.
                 Err(error) if error.is_busy() => Ok(()),

@@ -38,8 +38,7 @@ pub fn register_fork_handlers() {
     extern "C" fn prepare() {
         fork::prepare();
         for database in lock(&OPEN).iter().filter_map(Weak::upgrade) {
-            lock(&database.readers).clear();
-            *lock(&database.writer) = None;
+            database.disconnect();
         }
     }
 

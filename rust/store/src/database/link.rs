@@ -1,5 +1,6 @@
 //! One connection to a store.
 
+use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
@@ -27,6 +28,7 @@ pub struct Link {
     place: Option<Arc<Place>>,
     /// The write-ahead log that this connection has open.
     log: Option<FileId>,
+    _claim_on_log: Option<File>,
     process: u32,
     durability: Durability,
     /// The length of the log after this connection's last commit, and at its last checkpoint.
@@ -125,6 +127,7 @@ impl Link {
         Ok(Self {
             connection: Some(connection),
             log: place.as_ref().and_then(|place| place.log()),
+            _claim_on_log: place.as_ref().and_then(|place| place.claim_log()),
             place,
             process: process::id(),
             durability: Durability::Synced,

@@ -30,7 +30,7 @@ pub use erasure::note_removal;
 pub use forks::{is_open, register_fork_handlers};
 pub use link::LargeCache;
 use link::Link;
-use place::Place;
+use place::{Fate, Place};
 use rusqlite::Connection;
 
 use crate::error::{Error, Result};
@@ -40,7 +40,7 @@ use crate::stop::Stop;
 const TIMEOUT: Duration = Duration::from_secs(60);
 /// A shorter wait is not worth being able to stop.
 const SHORT_WAIT: Duration = Duration::from_millis(20);
-/// Each holds three descriptors.
+/// Each holds four descriptors.
 const MOST_IDLE_READERS: usize = 8;
 
 /// What makes a file one kind of store.
@@ -87,8 +87,25 @@ impl Database {
     }
 
     /// Makes attempts until one finds nobody in its way.
-    pub fn call<T>(&self, stop: &Stop, attempt: impl FnMut() -> Result<T>) -> Result<T> {
-        retry(self.path(), self.format, stop, attempt)
+    pub fn call<T>(&self, stop: &Stop, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+        retry(self.path(), self.format, stop, || {
+            attempt().inspect_err(|error| {
+                // Their locks would keep the file from being opened again.
+                if matches!(error, Error::System { .. }) && self.is_overwritten() {
+                    self.disconnect();
+                }
+            })
+        })
+    }
+
+    fn is_overwritten(&self) -> bool {
+        self.place.as_ref().is_some_and(|place| place.is_overwritten())
+    }
+
+    /// Closes the idle connections to a file. They are made again when they are needed.
+    fn disconnect(&self) {
+        lock(&self.readers).clear();
+        *lock(&self.writer) = None;
     }
 
     /// A call that reads one state of the store.
@@ -114,6 +131,9 @@ impl Database {
     pub fn snapshot<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         let Some(place) = &self.place else { return self.with_writer(|link| link.snapshot(work)) };
         self.check_open()?;
+        if place.is_overwritten() {
+            place.check(Fate::Superseded)?;
+        }
         let idle = lock(&self.readers).pop().and_then(Link::if_of_this_process);
         let link = idle.map_or_else(|| Link::connect(place), Ok)?;
         let outcome = link.snapshot(work);

@@ -48,6 +48,9 @@ impl Database {
         if version < format.version {
             database.migrate(stop)?;
         }
+        if database.read(stop, needs_vacuum)? {
+            database.vacuum(stop)?;
+        }
         Ok(database)
     }
 
@@ -62,17 +65,10 @@ impl Database {
         })
     }
 
-    /// Turns a file of format 1 into one of today's. Each step is atomic, and the first changes no row.
+    /// Turns a file of format 1 into one of today's, whole or not at all.
     fn migrate(&self, stop: &Stop) -> Result<()> {
         let format = self.format;
         stop.check()?;
-        // Format 1 left removed rows in its free pages.
-        self.call(stop, || {
-            self.with_writer(|link| match format.recognise(link.connection(), self.path())? {
-                1 => Ok(link.connection().execute_batch("PRAGMA auto_vacuum = NONE; VACUUM")?),
-                _ => Ok(()),
-            })
-        })?;
         self.write(stop, Durability::Synced, |connection| {
             if format.recognise(connection, self.path())? != 1 {
                 return Ok(()); // another process came first
@@ -82,10 +78,36 @@ impl Database {
             for table in format.old_tables {
                 connection.execute_batch(&format!("DROP TABLE {table}"))?;
             }
+            Ok(connection.execute_batch("CREATE TABLE needs_vacuum (unused)")?)
+        })
+    }
+
+    /// Rewrites a migrated file, since format 1 left removed rows in its free pages.
+    ///
+    /// This comes second, so that a damaged file is refused as it is, and no released process can
+    /// remove more afterwards. The table that asks for it stays until it is done, even past a crash.
+    fn vacuum(&self, stop: &Stop) -> Result<()> {
+        stop.check()?;
+        self.call(stop, || {
+            self.with_writer(|link| {
+                if !link.snapshot(needs_vacuum)? {
+                    return Ok(()); // another process came first
+                }
+                link.connection().execute_batch("PRAGMA auto_vacuum = NONE")?;
+                link.execute_at_length("VACUUM", [], stop)
+            })
+        })?;
+        self.write(stop, Durability::Synced, |connection| {
+            connection.execute_batch("DROP TABLE IF EXISTS needs_vacuum")?;
             erasure::note_removal(connection)
         })?;
         self.try_to_erase(stop)
     }
+}
+
+fn needs_vacuum(connection: &Connection) -> Result<bool> {
+    let count = "SELECT count(*) FROM sqlite_schema WHERE name = 'needs_vacuum'";
+    Ok(number(connection, count, [])? != Some(0))
 }
 
 /// Makes the file a store in WAL mode, or refuses it untouched. Returns its format's version.

@@ -18,6 +18,7 @@
 use std::ffi::{c_int, c_void};
 use std::fs::File;
 use std::os::fd::AsRawFd;
+use std::path::Path;
 use std::sync::OnceLock;
 use std::{mem, ptr};
 
@@ -37,6 +38,37 @@ fn kernel_has_them() -> bool {
             libc::fcntl(file.as_raw_fd(), libc::F_OFD_GETLK, &mut mem::zeroed::<libc::flock>()) == 0
         }
     })
+}
+
+/// A connection says which file its log belongs to by a lock in the `-shm` file, far past SQLite's own:
+/// on the byte that is the file's inode number after this one.
+const FIRST_CLAIM: i64 = 1 << 32;
+
+fn claim_of(inode: u64) -> i64 {
+    FIRST_CLAIM + (inode % (1 << 62)).cast_signed()
+}
+
+/// The claim lasts as long as the result.
+pub fn claim_log(shm: &Path, inode: u64) -> Option<File> {
+    let shm = install().then(|| File::open(shm).ok())??;
+    ask(&shm, libc::F_OFD_SETLK, libc::F_RDLCK, claim_of(inode), 1).map(|_| shm)
+}
+
+pub fn is_log_claimed_by_another(shm: &Path, inode: u64) -> bool {
+    // A length of 0 reaches to the end.
+    let find = |shm: File| ask(&shm, libc::F_OFD_GETLK, libc::F_WRLCK, FIRST_CLAIM, 0);
+    File::open(shm).ok().and_then(find).is_some_and(|found| {
+        c_int::from(found.l_type) != libc::F_UNLCK && found.l_start != claim_of(inode)
+    })
+}
+
+fn ask(file: &File, command: c_int, kind: c_int, start: i64, len: i64) -> Option<libc::flock> {
+    // SAFETY: zeros are a valid `flock`, and the descriptor is open.
+    unsafe {
+        let mut lock =
+            libc::flock { l_type: kind as _, l_start: start, l_len: len, ..mem::zeroed() };
+        (libc::fcntl(file.as_raw_fd(), command, &mut lock) == 0).then_some(lock)
+    }
 }
 
 fn replace_system_calls() -> bool {

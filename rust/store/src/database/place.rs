@@ -27,6 +27,8 @@ struct Watch {
     file: Option<File>,
     /// When the file had last been written, the last time that it was seen in place.
     modified: Option<SystemTime>,
+    /// It is remembered, as whoever opens the file next puts it back in WAL mode.
+    was_overwritten: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -42,7 +44,8 @@ impl Place {
     pub fn of(path: PathBuf) -> Result<Self> {
         let found = fs::metadata(&path).map_err(Error::at(&path))?;
         let file = probe(&path).transpose().map_err(Error::at(&path))?;
-        let watch = Mutex::new(Watch { file, modified: found.modified().ok() });
+        let watch =
+            Mutex::new(Watch { file, modified: found.modified().ok(), was_overwritten: false });
         let [log_path, _] = log_files(&path);
         Ok(Self { id: FileId::of(&found), path, log_path, watch })
     }
@@ -55,6 +58,17 @@ impl Place {
         FileId::at(&self.log_path)
     }
 
+    /// For a connection that has the log open. See [`remove_stale_log`].
+    pub fn claim_log(&self) -> Option<File> {
+        #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+        return super::own_locks::claim_log(&log_files(&self.path)[1], self.id.inode());
+        #[cfg(not(all(
+            target_os = "linux",
+            any(target_arch = "x86_64", target_arch = "aarch64")
+        )))]
+        None
+    }
+
     /// `log` is the one that a connection has open, if it has yet.
     pub fn fate(&self, log: Option<FileId>) -> Fate {
         let mut watch = lock(&self.watch);
@@ -64,8 +78,7 @@ impl Place {
             return if watch.is_used_elsewhere() { Fate::Superseded } else { Fate::PartedFromLog };
         };
         watch.modified = found.modified().ok();
-        // A backup that was copied over it.
-        if watch.file.as_ref().and_then(header).is_some_and(|header| !header.is_in_wal_mode) {
+        if watch.is_overwritten() {
             return Fate::Superseded;
         }
         match log.map(|log| self.log().map(|found| found == log)) {
@@ -73,6 +86,12 @@ impl Place {
             Some(Some(false)) => Fate::Superseded,
             Some(None) => Fate::PartedFromLog,
         }
+    }
+
+    /// Whether a backup was copied over the file. Unlike one that has left its path, it is then not
+    /// even fit to be read.
+    pub fn is_overwritten(&self) -> bool {
+        lock(&self.watch).is_overwritten()
     }
 
     pub fn check(&self, fate: Fate) -> Result<()> {
@@ -86,6 +105,12 @@ impl Place {
 }
 
 impl Watch {
+    fn is_overwritten(&mut self) -> bool {
+        self.was_overwritten |=
+            self.file.as_ref().and_then(header).is_some_and(|header| !header.is_in_wal_mode);
+        self.was_overwritten
+    }
+
     /// Whether the file, which has left its path, has been opened under its new name.
     #[cfg(target_os = "linux")]
     fn is_used_elsewhere(&self) -> bool {
@@ -132,26 +157,42 @@ pub fn header(file: &File) -> Option<Header> {
     Some(Header { is_in_wal_mode: bytes[18] == 2, application_id: *bytes.last_chunk()? })
 }
 
-/// Removes the log beside a backup that has taken a store's place. A backup is not in WAL mode, so
-/// that log is the old file's.
+/// Removes the log of an old file whose place this one has taken. A backup is not in WAL mode, so any
+/// log beside it is such a one. Beside another store, it is known only while the old file is open.
 ///
 /// Keep the result until the file is in WAL mode: it stops other processes from doing the same then.
 pub fn remove_stale_log(path: &Path, format: &Format) -> Result<Option<File>> {
+    const IN_USE: &str = "the log beside it belongs to a store that was replaced by this file while it \
+        was open; close that store first, and use restore to bring a backup back";
     let Some(Ok(file)) = probe(path) else { return Ok(None) };
     let is_backup = || {
         header(&file).is_some_and(|found| {
             !found.is_in_wal_mode && found.application_id == format.application_id
         })
     };
-    if !is_backup() {
+    if !is_backup() && !is_log_anothers(path) {
         return Ok(None);
     }
     match file.try_lock() {
         Err(fs::TryLockError::WouldBlock) => return Err(Error::busy()),
         _ if is_backup() => remove_log(path),
-        _ => {}
+        _ if !is_log_anothers(path) => {}
+        // The old file's store empties it on noticing, and might then take new writes with it.
+        _ if fs::metadata(&log_files(path)[0]).is_ok_and(|log| log.len() > 0) => {
+            return Err(Error::at(path)(io::Error::other(IN_USE)));
+        }
+        _ => remove_log(path),
     }
     Ok(Some(file))
+}
+
+fn is_log_anothers(path: &Path) -> bool {
+    #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+    if let Some(id) = FileId::at(path) {
+        return super::own_locks::is_log_claimed_by_another(&log_files(path)[1], id.inode());
+    }
+    let _ = path;
+    false
 }
 
 pub fn remove_log(path: &Path) {

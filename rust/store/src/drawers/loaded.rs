@@ -11,6 +11,7 @@ use super::tables::{
     Drawer, Group, State, TEXT_PART, VECTOR_PART, index_config, read_texts, read_vector,
 };
 use crate::error::{Error, Result};
+use crate::headroom;
 use crate::stop::Stop;
 
 /// How many vectors the axis of a group's codes is taken from.
@@ -70,6 +71,7 @@ impl Loaded {
         let facts = created_facts(&rows, &batch);
         let mut index = Index::from_batch(config, batch).map_err(Error::as_damage)?;
         for ((row, group_id, key), created_at) in rows.facts.iter().zip(facts) {
+            headroom::for_row(key.len())?;
             index.facts.insert(*row, *group_id, key, created_at)?;
         }
         Ok(Self {

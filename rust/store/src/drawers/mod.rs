@@ -6,6 +6,7 @@
 
 mod cache;
 mod changes;
+mod facts;
 mod loaded;
 mod name;
 mod prune;

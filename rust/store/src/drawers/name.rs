@@ -47,6 +47,10 @@ impl<'a> Name<'a> {
         }
     }
 
+    pub fn text_bytes(&self) -> usize {
+        if let Self::Text(text) = self { text.len() } else { 0 }
+    }
+
     pub fn into_owned(self) -> Name<'static> {
         match self {
             Self::Integer(number) => Name::Integer(number),

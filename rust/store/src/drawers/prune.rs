@@ -1,5 +1,7 @@
 //! Pruning a store, with one group in memory at a time.
 
+use std::borrow::Cow;
+
 use dwindle_core::{Config, Keys, Pruning, memory};
 use rusqlite::Connection;
 
@@ -9,6 +11,7 @@ use super::name::Name;
 use super::tables::{Group, State, index_config};
 use crate::database::Durability;
 use crate::error::Result;
+use crate::headroom;
 use crate::stop::Stop;
 
 /// The drawers of one group that are to go, as of one version of it.
@@ -58,7 +61,7 @@ impl DrawerStore {
             Ok(verdicts)
         })?;
         if dry_run || verdicts.is_empty() {
-            return ids(verdicts.into_iter().flat_map(|verdict| verdict.doomed).collect());
+            return ids(verdicts.iter().map(|verdict| &verdict.doomed[..]));
         }
 
         let rows = verdicts.iter().map(|verdict| verdict.doomed.len()).sum();
@@ -72,25 +75,22 @@ impl DrawerStore {
                 };
                 let is_current = (group.version, state.config_version)
                     == (verdict.group.version, verdict.config_version);
-                let mut doomed = match is_current {
-                    true => verdict.doomed.clone(),
-                    false => judge(
-                        connection,
-                        &state,
-                        &group,
-                        &index_config(connection)?,
-                        pruning,
-                        stop,
-                    )?,
+                let doomed = if is_current {
+                    Cow::Borrowed(&verdict.doomed[..])
+                } else {
+                    let config = index_config(connection)?;
+                    judge(connection, &state, &group, &config, pruning, stop)?.into()
                 };
-                for drawer in &doomed {
+                for drawer in &*doomed {
                     stop.check_for(rows)?;
                     writer.delete(group.id, drawer.number, drawer.parts)?;
                 }
-                removed.try_reserve(doomed.len())?;
-                removed.append(&mut doomed);
+                memory::push(&mut removed, doomed)?;
             }
-            ids(removed)
+            let ids = ids(removed.iter().map(|doomed| &**doomed))?;
+            // For the caller's list of them, which must not fail to be made once they are gone.
+            memory::ensure(100 * ids.len() + 3 * ids.bytes())?;
+            Ok(ids)
         })
     }
 }
@@ -104,17 +104,21 @@ fn judge(
     stop: &Stop,
 ) -> Result<Vec<Doomed>> {
     let loaded = Loaded::read(connection, state, Extent::Group(group), config.clone(), stop)?;
-    let doomed = |row: u32| Doomed {
-        number: loaded.numbers[row as usize],
-        parts: loaded.parts[row as usize],
-        id: Name::of(loaded.index.id_at(row)).into_owned(),
-    };
-    Ok(memory::collect(loaded.index.prunable_rows(pruning)?.into_iter().map(doomed))?)
+    let rows = loaded.index.prunable_rows(pruning)?;
+    let mut doomed = memory::with_capacity(rows.len())?;
+    for row in rows {
+        let id = Name::of(loaded.index.id_at(row));
+        headroom::for_row(id.text_bytes())?;
+        let (number, parts) = (loaded.numbers[row as usize], loaded.parts[row as usize]);
+        doomed.push(Doomed { number, parts, id: id.into_owned() });
+    }
+    Ok(doomed)
 }
 
-fn ids(mut doomed: Vec<Doomed>) -> Result<Keys> {
+fn ids<'a>(of_groups: impl Iterator<Item = &'a [Doomed]>) -> Result<Keys> {
+    let (mut doomed, mut ids) = (Vec::new(), Keys::Unset);
+    of_groups.flatten().try_for_each(|drawer| memory::push(&mut doomed, drawer))?;
     doomed.sort_unstable_by_key(|drawer| drawer.number);
-    let mut ids = Keys::Unset;
     doomed.iter().try_for_each(|drawer| ids.try_push(drawer.id.key()))?;
     Ok(ids)
 }

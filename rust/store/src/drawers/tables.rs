@@ -8,10 +8,14 @@ use rusqlite::Connection;
 use super::name::Name;
 use crate::error::{Error, Result};
 use crate::rows::{
-    Value, check_absent, flag, integer, neighbours, of_integer, of_text, of_time, table, text, time,
+    Rising, Value, check_absent, flag, integer, neighbours, of_integer, of_text, of_time,
+    out_of_place, table, text, time,
 };
 
 /// A group's drawers lie together, in order of insertion, and what is large lies apart from them.
+///
+/// `ids` is no `UNIQUE` constraint, since SQLite would read such an index only by way of the table,
+/// and pass over an entry whose row it cannot find. [`check_absent`] must see that entry.
 pub const CREATE: &str = "
 CREATE TABLE config (
     decay TEXT NOT NULL,
@@ -38,7 +42,7 @@ CREATE TABLE groups (
 CREATE TABLE drawers (
     group_id INTEGER NOT NULL,
     number INTEGER NOT NULL,
-    id NOT NULL UNIQUE,
+    id NOT NULL,
     importance REAL NOT NULL,
     created_at INTEGER NOT NULL,
     last_accessed_at INTEGER,
@@ -51,6 +55,7 @@ CREATE TABLE drawers (
     checksum INTEGER NOT NULL,
     PRIMARY KEY (group_id, number)
 ) WITHOUT ROWID;
+CREATE UNIQUE INDEX ids ON drawers (id);
 CREATE INDEX facts ON drawers (group_id, fact_key, created_at) WHERE fact_key IS NOT NULL;
 CREATE TABLE texts (
     number INTEGER PRIMARY KEY,
@@ -218,8 +223,9 @@ impl Group {
 
     /// In order of id, with that of the drawers that have none.
     pub fn all(connection: &Connection, state: &State) -> Result<Vec<Self>> {
-        let mut groups = Vec::new();
+        let (mut groups, mut order) = (Vec::new(), Rising::default());
         GROUPS.each(connection, groups!("ORDER BY id"), [], |values| {
+            order.check(values[0])?;
             Ok(dwindle_core::memory::push(&mut groups, Self::read(values)?)?)
         })?;
         GROUPS
@@ -355,20 +361,15 @@ impl<'a> Drawer<'a> {
         mut read: impl FnMut(Drawer) -> Result<()>,
     ) -> Result<()> {
         let select = drawers!("WHERE group_id = ? ORDER BY number");
-        let count =
-            DRAWERS.each(connection, select, [group.id], |values| read(Drawer::read(values)?))?;
+        let mut order = Rising::default();
+        let count = DRAWERS.each(connection, select, [group.id], |values| {
+            order.check(values[1])?;
+            match Drawer::read(values)? {
+                drawer if drawer.group_id == group.id => read(drawer),
+                _ => Err(out_of_place()),
+            }
+        })?;
         DRAWERS.check_count(count, group.drawers)
-    }
-
-    /// When the next version of its fact was created, if there is one.
-    pub fn superseded_at(&self, connection: &Connection) -> Result<Option<i64>> {
-        let Some(fact_key) = &self.fact_key else { return Ok(None) };
-        let select = drawers!(
-            "INDEXED BY facts WHERE group_id = ? AND fact_key = ? AND (created_at, number) > (?, ?) \
-            ORDER BY created_at, number LIMIT 1"
-        );
-        let fact = (self.group_id, fact_key.as_ref(), self.scoring.created_at, self.number);
-        DRAWERS.one(connection, select, fact, |values| Ok(Drawer::read(values)?.scoring.created_at))
     }
 }
 

@@ -13,6 +13,7 @@ use super::tables::{
 use super::whole::{Whole, text_at};
 use crate::database::note_removal;
 use crate::error::{Error, Result};
+use crate::headroom;
 use crate::rows::{Value, execute, of_integer, of_text};
 use crate::stop::Stop;
 
@@ -90,7 +91,13 @@ impl<'a> Writer<'a> {
     }
 
     /// Puts `new` in the place of `old`. The parts that are `rewritten` become those of `parts`.
-    pub fn overwrite(&mut self, old: &Drawer, new: &Drawer, parts: Parts, rewritten: u8) -> Result<()> {
+    pub fn overwrite(
+        &mut self,
+        old: &Drawer,
+        new: &Drawer,
+        parts: Parts,
+        rewritten: u8,
+    ) -> Result<()> {
         const UPDATE: &str = "UPDATE drawers SET importance = ?4, created_at = ?5, last_accessed_at = ?6, \
             access_count = ?7, domain = ?8, pinned = ?9, expires_at = ?10, fact_key = ?11, parts = ?12, \
             checksum = ?13 WHERE group_id = ?1 AND number = ?2";
@@ -155,7 +162,9 @@ impl<'a> Writer<'a> {
                 ids.push(id);
                 continue;
             }
-            let own = Name::of(name).into_owned();
+            let own = Name::of(name);
+            headroom::for_row(own.text_bytes())?;
+            let own = own.into_owned();
             let stored = if is_empty { None } else { Group::named(self.connection, &own)? };
             let has_row = stored.is_some();
             let group = match stored {
@@ -188,6 +197,7 @@ impl<'a> Writer<'a> {
                 }
                 None => return Err(Error::damaged("a drawer's group is missing")),
             };
+            self.groups.try_reserve(1).map_err(CoreError::from)?;
             self.groups.insert(id, entry);
         }
         Ok(&mut self.groups.get_mut(&id).expect("it was just put there").0)
