@@ -27,9 +27,26 @@ settings.register_profile("thorough", max_examples=1000, derandomize=False, **_r
 settings.load_profile("quick")
 
 
+# A new interpreter finds `support`, and the same dwindle as this one.
+_PYTHONPATH = os.pathsep.join([str(TESTS), str(Path(dwindle.__file__).parent.parent)])
+
+
 @pytest.fixture
 def rng():
     return np.random.default_rng(7)
+
+
+@pytest.fixture(params=["index", "store"])
+def fill(request):
+    """Makes an index of some drawers, and in a second run of the test a store."""
+
+    def fill(drawers, **options):
+        is_store = request.param == "store"
+        index = dwindle.DrawerStore(":memory:") if is_store else dwindle.DrawerIndex()
+        index.add(drawers, **options)
+        return index
+
+    return fill
 
 
 @pytest.fixture(scope="session")
@@ -54,10 +71,9 @@ def run_python():
 
     def run(code, *, check=True, **variables):
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("DWINDLE_")}
-        path = os.pathsep.join([str(TESTS), str(Path(dwindle.__file__).parent.parent)])
         done = subprocess.run(
             [sys.executable, "-c", textwrap.dedent(code)],
-            env=inherited | {"PYTHONPATH": path} | variables,
+            env=inherited | {"PYTHONPATH": _PYTHONPATH} | variables,
             capture_output=True,
             text=True,
             timeout=300,
@@ -76,8 +92,8 @@ def start():
         def start(script, path, under=()):
             preamble = "import os, sys\nfrom dwindle import *\npath = sys.argv[1]\n"
             command = [*under, sys.executable, "-u", "-c", preamble + textwrap.dedent(script), path]
-            pipe = subprocess.PIPE
-            process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True)
+            pipe, variables = subprocess.PIPE, os.environ | {"PYTHONPATH": _PYTHONPATH}
+            process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=variables)
             stack.enter_context(process)
             stack.callback(process.kill)
             return process

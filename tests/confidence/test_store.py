@@ -16,6 +16,7 @@ from dwindle import (
     InputError,
     RecordSource,
 )
+from support import refused
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 
@@ -66,22 +67,53 @@ def test_a_score_round_trips_over_five_keys():
 @pytest.mark.parametrize("bad", [1.5, -(10**30), math.nan, math.inf, "1", [1], START])
 def test_bad_score_fields(field, bad):
     fields = ConfidenceScore(0.5).to_dict() | {field: bad}
-    with pytest.raises(InputError) as refused:
+    with pytest.raises(InputError) as caught:
         ConfidenceScore(**fields)
-    assert refused.value.argument == field
+    assert caught.value.argument == field
     with pytest.raises(FormatError, match=field):
         ConfidenceScore.from_dict(fields)
 
 
-def test_a_new_record_is_at_its_base_score(store):
+def test_a_new_record_is_scored_as_peek_scores_it(store):
     record = store.add("k", "DeveloperManual", content="c", contributor="a", ref_url="u", now=START)
-    score = (0.8, 0, 1, None, 0)
+    score = (pytest.approx(0.8 / 3 * 1.5), 0, 1, None, 0)
     assert dataclasses.astuple(record) == ("k", "c", 0, "u", START, None, False, score, 1)
     assert record.source is RecordSource.DEVELOPER_MANUAL
     assert record.action is HookAction.ATTACH
-    assert pickle.loads(pickle.dumps(record)) == record
-    assert store.add("unsigned", 4).score == ConfidenceScore(0.1)
-    assert store.peek("k", now=START).score.value == pytest.approx(0.8 / 3 * 1.5)
+    assert pickle.loads(pickle.dumps(record)) == record == store.peek("k", now=START)
+    lone = store.add("lone", "developer_manual", now=START)
+    assert (lone, lone.action) == (store.peek("lone", now=START), HookAction.ALLOW)
+
+
+def test_every_record_that_is_returned_is_scored_at_now(store):
+    store.add("k", "developer_manual", contributor="a", now=START)
+    for days, write in enumerate(
+        [
+            lambda now: store.confirm("k", "b", now=now),
+            lambda now: store.edit("k", ref_url="docs/k.md", now=now),
+            lambda now: store.challenge("k", now=now),
+            lambda now: store.edit("k", content="new", ref_url="", now=now),
+        ]
+    ):
+        now = day(45 * days)
+        assert write(now) == store.peek("k", now=now) == store.top(1, now=now)[0]
+    assert store.peek("k", now=now).score.value == pytest.approx(0.8 * math.log2(3) / 1.5 / 2**1.5)
+
+
+@pytest.mark.parametrize("blank", ["", " ", "\t\r\n"])
+def test_a_blank_key_is_refused_and_a_blank_reference_is_none(store, blank):
+    with refused("key"):
+        store.add(blank, 0)
+    for table in ([{"key": blank, "source": 0}], {"key": [blank], "source": [0]}):
+        with refused("key", 0):
+            store.add_many(table)
+    plain = store.add("plain", 0, now=START)
+    store.add("single", 0, ref_url=blank, now=START)
+    store.add_many([{"key": "bulk", "source": 0, "ref_url": blank}], now=START)
+    store.add("edited", 0, ref_url="u", now=START)
+    store.edit("edited", ref_url=blank)
+    for key in store:
+        assert store.peek(key, now=START) == dataclasses.replace(plain, key=key)
 
 
 def test_confirmations_count_distinct_contributors(store):
@@ -115,9 +147,10 @@ def test_a_challenge_keeps_the_value_and_lifts_a_denial(store):
     store.add("k", "developer_manual", contributor="a", now=START)
     assert store.confirm("k", "b", now=START).action is HookAction.DENY
     before = store.get("k", now=day(9))
-    after = store.challenge("k", now=day(900) + timedelta(seconds=0.9))
-    second = int(day(900).timestamp())
-    assert after.score == ConfidenceScore(before.score.value, 1, 2, second, 1)
+    after = store.challenge("k", now=day(9) + timedelta(seconds=0.9))
+    second = int(day(9).timestamp())
+    value = pytest.approx(0.8 * math.log2(3) * 2 / 3)
+    assert dataclasses.astuple(after.score) == (value, 1, 2, second, 1)
     assert (before.action, after.action) == (HookAction.DENY, HookAction.ATTACH)
     assert (after.confirmed, after.last_accessed_at) == (False, day(9))
     assert store.peek("k", now=day(900)).action is HookAction.ALLOW
@@ -144,8 +177,8 @@ def test_a_deleted_record_leaves_nothing_to_its_successor(store):
 
 
 def test_any_text_stays_text(store):
-    texts = ["", "'; DROP TABLE records; --", '"?%_', "1", "01", "1.0", "a", "A", "a\0", "a\0b"]
-    texts += ["記憶🙂", "ذاكرة", "\u00e9", "e\u0301", "\ufeff", "\r\n", "x" * 100_000]
+    texts = ["nan", "'; DROP TABLE records; --", '"?%_', "1", "01", "1.0", "a", "A", "a\0", "a\0b"]
+    texts += ["記憶🙂", "ذاكرة", "\u00e9", "e\u0301", "\ufeffa", " a\r\n", "x" * 100_000]
     store.add("shared", 0)
     for text in texts:
         store.add(text, 0, content=text, ref_url=text)
@@ -153,7 +186,7 @@ def test_any_text_stays_text(store):
         assert (record.key, record.content, record.ref_url) == (text, text, text)
         store.confirm("shared", text)
     assert list(store) == ["shared", *texts]
-    assert store.peek("shared").score.contributor_count == len(texts) - 1
+    assert store.peek("shared").score.contributor_count == len(texts)
 
 
 @pytest.mark.parametrize(
@@ -180,9 +213,9 @@ def test_bad_input_changes_nothing(name, bad):
         if name in ("now", "contributor"):
             calls += [(store.confirm, {"key": "kept"})]
         for call, arguments in calls:
-            with pytest.raises(InputError) as refused:
+            with pytest.raises(InputError) as caught:
                 call(**arguments | {name: bad})
-            assert refused.value.argument == name
+            assert caught.value.argument == name
         assert (list(store), store.peek("kept", now=START)) == (["kept"], before)
 
 
@@ -228,10 +261,10 @@ def test_threads_lose_no_confirmation(store):
 @pytest.mark.parametrize("finish", [ConfidenceStore.flush, ConfidenceStore.close])
 def test_write_backs_reach_the_file(two_stores, finish):
     one, other = two_stores
-    seen = one.get("k", now=day(90))
+    one.get("k", now=day(90))
     finish(one)
-    record = other.challenge("k")
-    assert (record.score.value, record.last_accessed_at) == (seen.score.value, day(90))
+    record = other.peek("k", now=day(90))
+    assert (record.score.value, record.last_accessed_at) == (pytest.approx(0.7 / 3), day(90))
 
 
 @pytest.mark.parametrize("read_on", [1, 2, 3])
@@ -241,7 +274,7 @@ def test_a_late_write_back_undoes_no_confirmation(two_stores, read_on):
     confirmed = other.confirm("k", "b", now=day(2))
     one.flush()
     assert other.peek("k").confirmed
-    record = other.challenge("k")
+    record = other.peek("k", now=day(2))
     assert (record.score.value, record.score.confirmation_count) == (confirmed.score.value, 1)
     assert record.last_accessed_at == day(max(read_on, 2))
 
@@ -250,7 +283,25 @@ def test_a_late_write_back_spares_a_new_record_of_the_same_key(two_stores):
     one, other = two_stores
     one.get("k", now=day(90))
     del other["k"]
-    other.add("k", "import", now=START)
+    new = other.add("k", "import", now=START)
+    assert one.peek("k", now=START) == new
     one.flush()
-    record = other.challenge("k")
-    assert (record.score.value, record.last_accessed_at) == (0.7, None)
+    assert other.peek("k", now=START) == new
+
+
+def test_a_late_write_back_spares_a_restored_record(two_stores, tmp_path):
+    one, other = two_stores
+    with ConfidenceStore(tmp_path / "source.db") as source:
+        restored = source.add("k", "import", now=START)
+    one.get("k", now=day(90))
+    other.restore(tmp_path / "source.db")
+    one.flush()
+    assert one.peek("k", now=START) == other.peek("k", now=START) == restored
+
+
+def test_a_backup_has_the_waiting_accesses(store, tmp_path):
+    store.add("k", "import", now=START)
+    store.get("k", now=day(90))
+    store.backup(tmp_path / "backup.db")
+    with ConfidenceStore(tmp_path / "backup.db") as backup:
+        assert backup.peek("k").last_accessed_at == day(90)

@@ -1,6 +1,8 @@
 """Records in bulk equal those written and read one at a time."""
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 import pytest
 from dwindle import ConfidenceConfig, ConfidenceStore, HookAction
 from support import each, refused
@@ -78,13 +80,28 @@ def test_a_bad_row_changes_nothing(hold, field, value):
     assert list(store) == ["kept"]
 
 
+@pytest.mark.parametrize("hold", [dict, pd.DataFrame, pa.table])
+def test_columns_go_back_in_with_nothing_lost(hold):
+    store, copy = ConfidenceStore(), ConfidenceStore()
+    store.add("challenged", 0, content="Never retry", contributor="a, b", ref_url="u", now=ago(9))
+    store.confirm("challenged", " ", now=ago(8))
+    store.challenge("challenged", now=ago(7))
+    store.add("nan", 1, content=" \n", now=ago(6))
+    store.confirm("nan", now=ago(5))
+    store.add("epoch", 2, now="1970-01-01")
+    store.get("epoch", now="1970-01-01")
+    store.challenge("epoch", now="1970-01-01")
+    assert copy.add_many(hold(store.to_columns(now=NOW))) == 3
+    assert held(copy) == held(store)
+    assert copy.peek("challenged", now=NOW).action is HookAction.ATTACH
+    assert copy.to_columns()["contributors"].tolist() == [[" ", "a, b"], [], []]
+
+
 def test_editing_keeps_the_counts_and_the_value():
     store = ConfidenceStore()
     store.add("k", "import", content="old", ref_url="x:y")
-    confirmed = store.confirm("k", "ann")
+    confirmed = store.confirm("k", "ann", now=ago(-9999))
     assert store.edit("k", content="old") == store.edit("k") == confirmed
-    cleared = store.edit("k", ref_url="")
-    assert (cleared.ref_url, cleared.confirmed) == (None, True)
     edited = store.edit("k", content="new")
     assert (edited.confirmed, edited.score, edited.action) == (
         False,
@@ -92,6 +109,9 @@ def test_editing_keeps_the_counts_and_the_value():
         HookAction.ATTACH,
     )
     assert store.peek("k").content == "new"
+    store.confirm("k")
+    cleared = store.edit("k", ref_url="")
+    assert (cleared.ref_url, cleared.confirmed) == (None, True)
     with pytest.raises(KeyError):
         store.edit("absent", content="")
 

@@ -1,22 +1,18 @@
-import dataclasses
 import math
 import random
 import shutil
 import sqlite3
 from contextlib import closing
-from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
-from dwindle import ConfidenceStore, FormatError, InputError
-from support import FORMATS
-
-SAVED = FORMATS / "store_v1.sqlite"
+from dwindle import ConfidenceConfig, ConfidenceStore, FormatError, InputError
+from support import FORMATS, refused
 
 
 @pytest.fixture
 def path(tmp_path):
-    return Path(shutil.copy(SAVED, tmp_path / "store.db"))
+    return Path(shutil.copy(FORMATS / "store_v2.sqlite", tmp_path / "store.db"))
 
 
 def edit(path, script):
@@ -35,17 +31,6 @@ def assert_refused_untouched(path, match=None):
     with pytest.raises(FormatError, match=match):
         ConfidenceStore(path)
     assert folder(path) == before
-
-
-def test_version_1_opens(path):
-    created, accessed = datetime(2026, 1, 1, tzinfo=UTC), datetime(2026, 1, 2, tzinfo=UTC)
-    with ConfidenceStore(path) as store:
-        assert list(store) == ["db.py", "記憶"]
-        score = (pytest.approx(0.5 * math.log2(3) * 2 / 3 * 1.5), 1, 2, int(created.timestamp()), 1)
-        wanted = ("db.py", "Never retry", 3, "docs/db.md", created, accessed, True, score, 2)
-        assert dataclasses.astuple(store.peek("db.py", now=accessed)) == wanted
-        assert store.confirm("db.py", "reviewer").score.contributor_count == 2
-        assert store.peek("記憶").last_accessed_at is None
 
 
 def test_reading_changes_no_byte(path):
@@ -78,8 +63,8 @@ def test_another_programs_unfinished_log_is_left_alone(tmp_path):
 
 
 def test_a_newer_version_is_refused(path):
-    edit(path, "PRAGMA user_version = 2")
-    assert_refused_untouched(path, r"version 2.*upgrade")
+    edit(path, "PRAGMA user_version = 3")
+    assert_refused_untouched(path, r"version 3.*upgrade")
 
 
 def test_a_cut_file_is_refused(path):
@@ -88,49 +73,79 @@ def test_a_cut_file_is_refused(path):
 
 
 def test_a_missing_table_is_refused(path):
-    edit(path, "DROP TABLE contributors")
+    edit(path, "DROP TABLE state")
     assert_refused_untouched(path, "damaged")
 
 
 @pytest.mark.parametrize(
     "damage",
     [
-        "source = 9",
-        "value = 'high'",
-        "confirmation_count = -5",
-        "created_at = -9223372036854775808",
-        "last_accessed_at = 9223372036854775807",
-        "content = x'00'",
-        "content = CAST(x'ff' AS TEXT)",
+        "scores SET source = 9",
+        "scores SET source = 1",
+        "scores SET confirmation_count = 'many'",
+        "scores SET created_at = created_at + 1",
+        "scores SET last_accessed_at = NULL",
+        "notes SET confirmed = 1 - confirmed",
+        "notes SET content = 'Always retry'",
+        "notes SET content = CAST(content AS BLOB)",
     ],
 )
 def test_a_damaged_record_is_a_format_error(path, damage):
-    edit(path, f"UPDATE records SET {damage} WHERE key = 'db.py'")
+    edit(path, f"UPDATE {damage} WHERE id = 1")
     with ConfidenceStore(path) as store:
         for call in (store.get, store.peek, store.confirm, store.challenge):
             with pytest.raises(FormatError, match="damaged"):
                 call("db.py")
+        for call in (store.top, store.to_columns):
+            with pytest.raises(FormatError, match="damaged"):
+                call()
         assert store.confirm("記憶").confirmed
 
 
-def test_random_damage_gives_only_documented_errors(tmp_path):
-    rng, whole, refusals = random.Random(5), SAVED.read_bytes(), 0
-    used = [place for place, byte in enumerate(whole) if byte]
-    for trial in range(150):
-        damaged = bytearray(whole)
-        for place in rng.sample(used, 2):
-            damaged[place] = rng.randrange(256)
-        path = tmp_path / f"{trial}.db"
-        path.write_bytes(damaged)
-        try:
-            with ConfidenceStore(path) as store:
-                for key in store:
-                    assert 0 <= store.get(key).score.value <= 1
-                    assert store.confirm(key, "new").confirmed
-                store.add("new", 0)
-        except (FormatError, KeyError, OSError):
-            refusals += 1
-    assert 30 < refusals < 150
+def half_life_of(store):
+    """As the scores show it."""
+    if "k" not in store:
+        store.add("k", 0, now="2026-01-01")
+    fresh, later = (store.peek("k", now=now).score.value for now in ("2026-01-01", "2026-01-02"))
+    return pytest.approx(1 / math.log2(fresh / later), rel=1e-6)
+
+
+def test_a_file_keeps_the_first_config_that_it_is_given(tmp_path):
+    path = tmp_path / "store.db"
+    with ConfidenceStore(path) as plain:
+        assert half_life_of(plain) == 90
+        with ConfidenceStore(path, ConfidenceConfig(7)) as given:
+            assert half_life_of(given) == half_life_of(plain) == 7
+    for other in (ConfidenceConfig(), ConfidenceConfig(7, contributor_rule="bonus")):
+        with refused("config", match="set_config"):
+            ConfidenceStore(path, other)
+    with ConfidenceStore(path) as plain, ConfidenceStore(path, ConfidenceConfig(7)) as given:
+        assert half_life_of(plain) == 7
+        plain.set_config(ConfidenceConfig(30))
+        assert half_life_of(given) == 30
+        with refused("config"):
+            plain.set_config(None)
+    ConfidenceStore(path, ConfidenceConfig(30)).close()
+
+
+def test_a_stored_config_equals_itself(tmp_path):
+    rng = random.Random(1)
+    configs = [ConfidenceConfig(math.inf, confirmation_cap=1, contributor_rule="bonus")]
+    for _ in range(10):
+        deny = rng.random()
+        configs.append(ConfidenceConfig(rng.random(), 1 + rng.random(), deny, deny * rng.random()))
+    with ConfidenceStore(tmp_path / "store.db") as store:
+        for config in configs:
+            store.set_config(config)
+            ConfidenceStore(tmp_path / "store.db", config).close()
+
+
+@pytest.mark.parametrize(("config", "days"), [(None, 90), (ConfidenceConfig(7), 7)])
+def test_a_restore_brings_the_backups_config_or_its_lack_of_one(tmp_path, config, days):
+    ConfidenceStore(config=config).backup(tmp_path / "backup.db")
+    with ConfidenceStore(tmp_path / "store.db", ConfidenceConfig(30)) as store:
+        store.restore(tmp_path / "backup.db")
+        assert half_life_of(store) == days
 
 
 @pytest.mark.parametrize("name", ["a b#c%41.db", "記憶.db"])
@@ -149,9 +164,8 @@ def test_bad_paths_and_configs(tmp_path):
     for bad in (None, 3, "", "a\0b"):
         with pytest.raises(InputError, match="path"):
             ConfidenceStore(bad)
-    for bad in (tmp_path, tmp_path / "absent/store.db"):
-        with pytest.raises(OSError, match=r"unable to open"):
-            ConfidenceStore(bad)
+    with pytest.raises(IsADirectoryError):
+        ConfidenceStore(tmp_path)
     with pytest.raises(InputError, match="config"):
         ConfidenceStore(tmp_path / "store.db", {})
     assert not list(tmp_path.iterdir())

@@ -78,7 +78,7 @@ def test_a_killed_writer_loses_nothing_that_had_returned(start, path, lines):
 
 def test_only_durable_calls_wait_for_a_sync(start, path):
     trace = path.with_name("trace")
-    # Without -f, only the calling thread is traced.
+    # Without -f, only the calling thread is traced, and not the one that writes accesses back.
     tracer = ["strace", "-o", trace, "-e", "trace=fsync,fdatasync,chdir"]
     if not shutil.which("strace") or subprocess.run([*tracer, "true"], check=False).returncode:
         pytest.skip("strace is absent or may not trace here")
@@ -99,6 +99,18 @@ def test_only_durable_calls_wait_for_a_sync(start, path):
     assert start(script, path, tracer).wait(PATIENCE) == 0
     steps = trace.read_text().split('chdir(".")')[1:-1]
     assert ["sync(" in step for step in steps] == [False, True, True, True, True, False]
+
+
+def test_a_hook_imports_no_numpy(run_python, path):
+    script = f"""
+        import sys
+        from dwindle import ConfidenceStore
+        with ConfidenceStore({str(path)!r}) as store:
+            for now in (None, "2030-01-01T09:00Z", 1.9e9):
+                store.peek("k", now=now), store.get("k", now=now), store.confirm("k", "a", now=now)
+        print("numpy" in sys.modules)
+    """
+    assert run_python(script).stdout == "False\n"
 
 
 def test_get_does_not_wait_for_another_writer(path):

@@ -5,7 +5,7 @@ import uuid
 
 import numpy as np
 import pytest
-from dwindle import DecayConfig, DrawerIndex
+from dwindle import DecayConfig, DrawerIndex, DrawerStore
 from support import refused
 from support.index_filters import check_filters
 from support.index_model import (
@@ -23,8 +23,16 @@ def test_any_filter_equals_the_scan(seed, size):
     check_filters(np.random.default_rng(seed), size)
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_any_filter_of_a_store_equals_the_scan_whichever_groups_it_holds(seed):
+    def make(decay):
+        return DrawerStore(":memory:", decay, cache_mb=[0, 0.05][seed % 2])
+
+    check_filters(np.random.default_rng(seed), 300, make)
+
+
 @pytest.fixture
-def tenants():
+def tenants(fill):
     table = {
         "id": list("abcdefg"),
         "group": [1, 1, 1, 2, 2, None, None],
@@ -32,7 +40,7 @@ def tenants():
         "pinned": [False, False, True, False, False, False, False],
         "created_at": [at(NOW)] * 7,
     }
-    return filled(table)
+    return fill(table)
 
 
 def test_bad_filters(tenants):
@@ -65,11 +73,13 @@ def test_another_tenants_drawer_is_unknown(tenants):
         ({"keep": 0}, "abdefg"),
         ({"keep": 1, "group": 2}, "d"),
         ({"keep": 0, "group": []}, ""),
-        ({"at_most": 0.6, "min_idle_days": 0, "group": 1}, "b"),
+        ({"at_most": 0.6, "group": 1}, "b"),
     ],
     ids=str,
 )
 def test_prune_within_groups(tenants, given, gone):
+    assert tenants.prune(now=at(NOW), **given) == []
+    given = given | {"min_idle_days": 0}
     assert tenants.prune(now=at(NOW), dry_run=True, **given) == list(gone)
     assert tenants.prune(now=at(NOW), **given) == list(gone)
     assert set(tenants) == set("abcdefg") - set(gone)
@@ -78,7 +88,7 @@ def test_prune_within_groups(tenants, given, gone):
 def test_keep_counts_pinned_drawers_and_comes_after_the_other_rules(tenants):
     tenants.update([{"id": "c", "importance": 1}])
     tenants.update([{"id": "e", "expires_at": at(NOW - DAY)}])
-    assert tenants.prune(now=at(NOW), keep=1) == list("abef")
+    assert tenants.prune(now=at(NOW), keep=1, min_idle_days=0) == list("abef")
     assert tenants.groups() == {1: 1, 2: 1}
     with refused("keep"):
         tenants.prune(keep=-1)

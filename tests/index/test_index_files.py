@@ -5,12 +5,10 @@ import io
 import math
 import os
 import pickle
-import signal
 import stat
 import struct
 import subprocess
 import sys
-import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -105,7 +103,7 @@ def test_the_file_is_laid_out_as_documented(path):
     decay, columns = TEXT
     index_of(decay, columns).save(path)
     header, arrays = unpack(path.read_bytes())
-    assert pack(header, arrays) == path.read_bytes()
+    assert pack(header, arrays, version=2) == path.read_bytes()
     assert header["decay"] == dataclasses.asdict(decay)
     assert arrays["id.text"].tobytes().decode() == "".join(columns["id"])
     assert arrays["id.ends"].tolist() == [3, 12, 48, 49]
@@ -162,8 +160,8 @@ def test_foreign_files_are_refused_by_name(load, path):
 
 
 def test_a_newer_file_asks_for_an_upgrade(load):
-    with pytest.raises(FormatError, match=r"version 2.*upgrade"):
-        load(pack(*unpack(SAMPLES[0].read_bytes()), version=2))
+    with pytest.raises(FormatError, match=r"version 3.*upgrade"):
+        load(pack(*unpack(SAMPLES[0].read_bytes()), version=3))
 
 
 def with_arrays(changes):
@@ -232,15 +230,27 @@ def test_crafting_alone_does_no_damage(load):
 
 
 @pytest.mark.parametrize("craft", CRAFTED.values(), ids=CRAFTED)
-def test_nonsense_under_a_valid_checksum_is_refused_with_little_memory(load, craft):
-    data = craft()
-    tracemalloc.start()
-    try:
-        with pytest.raises(FormatError):
-            load(data)
-        assert tracemalloc.get_traced_memory()[1] < 2**22
-    finally:
-        tracemalloc.stop()
+def test_nonsense_under_a_valid_checksum_is_refused(load, craft):
+    with pytest.raises(FormatError):
+        load(craft())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="caps memory as Linux does")
+def test_nonsense_is_refused_with_little_memory(run_python, tmp_path):
+    for name, craft in CRAFTED.items():
+        (tmp_path / name).write_bytes(craft())
+    script = f"""
+        import pathlib, resource
+        from dwindle import DrawerIndex, FormatError
+        from stress.harness import memory
+        resource.setrlimit(resource.RLIMIT_AS, (memory()[0] + 2**25, -1))
+        for path in pathlib.Path({str(tmp_path)!r}).iterdir():
+            try:
+                DrawerIndex.load(path)
+            except FormatError:
+                print("refused")
+    """
+    assert run_python(script).stdout.split() == ["refused"] * len(CRAFTED)
 
 
 def test_a_missing_file_or_folder_is_named(path):
@@ -307,32 +317,24 @@ for room in (0, 100, {size // 2}, {size - 1}):
 
 
 @posix
-def test_a_process_killed_at_any_step_of_a_save_leaves_the_old_file_or_the_new(path):
+def test_a_process_killed_at_any_point_of_a_save_leaves_the_old_file_or_the_new(path):
     path.write_bytes(old := SAMPLES[1].read_bytes())
-    # Each child kills itself one call later than the last, until one finishes its save.
+    # SIGXFSZ kills each child once it has written so many bytes. The last has room to finish.
     code = """
-def die_after(calls):
-    def count(frame, event, argument):
-        nonlocal calls
-        if event == "c_return" and "_index" in frame.f_code.co_filename:
-            calls -= 1
-            if not calls:
-                os.kill(os.getpid(), signal.SIGKILL)
-    sys.setprofile(count)
-
-for calls in range(1, 1000):
+index.save(path + ".whole")
+size = os.path.getsize(path + ".whole")
+os.unlink(path + ".whole")
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+for room in (0, 9, 100, size // 2, size - 1, size):
     if not os.fork():
-        die_after(calls)
+        signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
         index.save(path)
         os._exit(0)
-    status = os.waitstatus_to_exitcode(os.wait()[1])
-    print(status, len(type(index).load(path)))
-    if not status:
-        break
+    print(os.WIFSIGNALED(os.wait()[1]), len(type(index).load(path)), flush=True)
 """
     lines = start_saver(code, path).communicate(timeout=120)[0].splitlines()
-    killed = -signal.SIGKILL
-    assert list(dict.fromkeys(lines)) == [f"{killed} 4", f"{killed} 50000", "0 50000"]
+    assert lines == ["True 4"] * 5 + ["False 50000"]
     assert path.read_bytes() != old
     assert state_of(DrawerIndex.load(path)) == state_of(filled(plain_table(50_000)))
     for leftover in path.parent.glob(".dwindle-*.tmp"):

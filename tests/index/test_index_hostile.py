@@ -8,13 +8,11 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
-import pytest
-from dwindle import InputError, Schema
+from dwindle import DrawerStore, InputError, Schema
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
-from support.index_model import ABSENT, NOW, assert_equals_scan, at, filled, state_of
-
+from support.index_model import ABSENT, NOW, STORED, assert_equals_scan, at, filled, state_of
 
 ODD = [
     *(0, 1, 2, -1, 0.5, -0.0, 2**63, 10**400, 1e39, 1j, Decimal("sNaN"), "1", "2", " ", "\ud800"),
@@ -52,10 +50,15 @@ CALLS = [
     lambda index, value: index.record_access(1, unknown=value),
     lambda index, value: index.top(value),
     lambda index, value: index.top(now=value),
+    lambda index, value: index.top(as_of=value),
     lambda index, value: index.top(group=value),
+    lambda index, value: index.remove(1, group=value),
+    lambda index, value: index.remove_group(value),
+    lambda index, value: index.prune(keep=value),
     lambda index, value: index.rerank(value, unknown="skip"),
     lambda index, value: index.rerank([1, 2], value),
-    lambda index, value: index.rerank([1, 2], distance=value),
+    lambda index, value: index.rerank([1, 2], distance=value, metric="l2"),
+    lambda index, value: index.rerank([1, 2], distance=[1, 2], metric=value),
     lambda index, value: index.rerank([1, 2], [1, 2], value),
     lambda index, value: index.rerank([1, 2], [1, 2], blend=value),
     lambda index, value: index.prune(at_most=value),
@@ -95,3 +98,22 @@ def test_any_column_or_cell(value, schema):
         survives(
             lambda index, rows: index.update(rows, schema=schema), {"id": [1, 2], field: value}
         )
+
+
+@given(values)
+def test_any_column_or_cell_of_a_stores_own_fields(value):
+    store = DrawerStore(":memory:")
+    store.add(table(id=[1, 2], content=["a", "b"]))
+    for field in STORED:
+        for write, drawers in [
+            (lambda rows: store.add(rows, replace=True), table(**{field: value})),
+            (store.update, [{"id": 2, field: value}]),
+        ]:
+            before = state_of(store)
+            try:
+                write(drawers)
+            except InputError:
+                assert state_of(store) == before
+    copy = DrawerStore(":memory:")
+    copy.add(store.to_columns())
+    assert state_of(copy) == state_of(store)

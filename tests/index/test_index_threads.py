@@ -152,6 +152,36 @@ print(os.wait()[1], len(index))
 
 
 @posix
+def test_a_fork_while_threads_are_in_calls_gives_the_child_a_whole_index():
+    code = """
+import threading
+index, done = filled(plain_table(20_000)), threading.Event()
+
+def repeat(call):
+    while not done.is_set():
+        call()
+
+calls = [
+    lambda: index.record_access(np.arange(500), now=at(NOW)),
+    lambda: index.set_decay(DecayConfig(30)),
+    lambda: index.top(5000),
+]
+for call in calls:
+    threading.Thread(target=repeat, args=[call]).start()
+try:
+    for _ in range(15):
+        if not os.fork():
+            signal.alarm(30)
+            is_whole = len(set(index.to_columns()["access_count"][:500])) == 1
+            os._exit(not (is_whole and index.remove(0) == 1 and len(index.top()) == 15))
+        print(os.wait()[1], flush=True)
+finally:
+    done.set()
+"""
+    assert run(code) == ["0"] * 15
+
+
+@posix
 def test_ctrl_c_during_a_long_call_leaves_everything_whole(tmp_path):
     code = """
 signal.signal(signal.SIGALRM, signal.default_int_handler)

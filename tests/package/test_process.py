@@ -1,18 +1,20 @@
 """Nothing takes the process down, holds it up, or loses what was done."""
 
 import gc
+import itertools
 import os
 import sqlite3
 import sys
 import threading
 import time
-from contextlib import closing, suppress
+from collections import Counter
+from contextlib import closing
 
 import numpy as np
 import pytest
 from dwindle import ConfidenceStore, DrawerIndex, InputError, RewardTracker
 from support import each
-from support.index_model import filled, plain_table, state_of
+from support.index_model import filled, plain_table
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits and signals")
 
@@ -86,24 +88,73 @@ def test_too_little_memory_is_an_error_that_changes_nothing(run_python, tmp_path
     assert int(run_python(script, MALLOC_ARENA_MAX="1", MALLOC_MMAP_THRESHOLD_="65536").stdout) > 0
 
 
+@linux_only
+def test_too_little_memory_for_a_store_is_an_error_that_changes_nothing(run_python):
+    script = """
+        import resource, numpy as np
+        from dwindle import *
+        from stress.harness import memory
+        from support.index_model import plain_table
+        rows, store, records = 8000, DrawerStore(":memory:"), ConfidenceStore()
+        keys, large = [f"{row:0300}" for row in range(rows)], "x" * 2**25
+        table = plain_table(rows) | dict.fromkeys(["id", "group", "fact_key", "content"], keys)
+        new = dict.fromkeys(["key", "content", "contributors"], keys) | {"source": [0] * rows}
+        for call in (
+            lambda: store.add(table),
+            lambda: store.top(rows),
+            store.to_columns,
+            lambda: store.prune(keep=0),
+            lambda: records.add_many(new),
+            lambda: records.top(rows),
+            records.to_columns,
+            lambda: records.add("large", 0, content=large),
+        ):
+            before = len(store), len(records)
+            for spare in 2 ** np.arange(20, 31, 0.5):
+                resource.setrlimit(resource.RLIMIT_AS, (memory()[0] + int(spare), -1))
+                try:
+                    call()
+                    break
+                except MemoryError:
+                    print("refused")
+                finally:
+                    resource.setrlimit(resource.RLIMIT_AS, (-1, -1))
+                assert (len(store), len(records)) == before
+        print(len(store), len(records))
+    """
+    lines = run_python(script, MALLOC_ARENA_MAX="1", MALLOC_MMAP_THRESHOLD_="65536").stdout
+    assert (lines.count("refused") > 10, lines.splitlines()[-1]) == (True, "0 8001")
+
+
 def test_values_that_change_during_add_are_never_stored_unchecked(tmp_path):
-    table, done = plain_table(300_000), threading.Event()
+    table, done, outcomes = plain_table(100_000), threading.Event(), Counter()
     good = {name: table[name][-1] for name in ("importance", "created_at")}
 
     def scribble():
-        while not done.is_set():
+        for pause in itertools.cycle([0, 0, 1e-4, 1e-3, 1e-2]):
             for name, bad in [("importance", 7), ("created_at", np.datetime64("20000-01-01"))]:
                 table[name][::1000] = bad
+                time.sleep(pause)
                 table[name][::1000] = good[name]
+            if done.wait(pause):
+                break
 
     threading.Thread(target=scribble).start()
     try:
-        for _ in range(30):
+        for _ in range(5000):
             index = DrawerIndex()
-            with suppress(InputError):
+            try:
                 index.add(table)
-            index.save(tmp_path / "index")
-            assert len(DrawerIndex.load(tmp_path / "index")) == len(index)
+            except InputError:
+                outcomes["refused"] += 1
+            else:
+                outcomes["stored"] += 1
+                index.save(tmp_path / "index")  # `load` checks every value
+                assert len(DrawerIndex.load(tmp_path / "index")) == 100_000
+            if min(outcomes["stored"], outcomes["refused"]) >= 10:
+                break
+        else:
+            pytest.fail(f"the race was one-sided: {outcomes}")
     finally:
         done.set()
 
@@ -185,35 +236,19 @@ def test_a_tracker_frees_the_names_of_its_domains():
 
 
 @linux_only
-def test_saving_keeps_the_owner_and_does_without_chmod(tmp_path, monkeypatch):
-    index, path = filled(plain_table(9)), tmp_path / "index"
-    index.save(path)
-    with suppress(PermissionError):
-        os.chown(path, 1234, 5678)
-    before = path.stat()
-
-    def refuse(*_):
-        raise PermissionError
-
-    monkeypatch.setattr(os, "chmod", refuse)
-    index.remove(0)
-    index.save(path)
-    assert (path.stat().st_uid, path.stat().st_gid) == (before.st_uid, before.st_gid)
-    assert state_of(DrawerIndex.load(path)) == state_of(index)
-
-
-def test_saving_outlasts_a_reader_that_blocks_the_rename(tmp_path, monkeypatch):
-    replace, refusals = os.replace, [PermissionError()] * 2
-
-    def as_on_windows(*paths):
-        if refusals:
-            raise refusals.pop()
-        replace(*paths)
-
-    monkeypatch.setattr("dwindle._index.replace._PAUSES_BEFORE_RETRIES", (0, 0))
-    monkeypatch.setattr(os, "replace", as_on_windows)
-    filled(plain_table(9)).save(tmp_path / "index")
-    assert len(DrawerIndex.load(tmp_path / "index")) == 9
+def test_a_file_that_is_replaced_keeps_its_owner_and_group(tmp_path):
+    path = tmp_path / "file"
+    path.touch()
+    others = [group for group in os.getgroups() if group != path.stat().st_gid]
+    if os.geteuid() != 0 and not others:
+        pytest.skip("only root, or a member of two groups, can give a file away")
+    owner = (1234, 5678) if os.geteuid() == 0 else (os.geteuid(), others[0])
+    os.chown(path, *owner)
+    for replace in (filled(plain_table(9)).save, ConfidenceStore().backup):
+        before = path.stat().st_ino
+        replace(path)
+        assert path.stat().st_ino != before
+        assert (path.stat().st_uid, path.stat().st_gid) == owner
 
 
 @pytest.mark.skipif(

@@ -13,8 +13,9 @@ from support import TESTS
     [
         ("fuzz_timestamps", 4000),
         ("fuzz_index_files", 800),
-        ("fuzz_drawer_stores", 400),
+        ("fuzz_drawer_stores", 300),
         ("fuzz_tables", 5),
+        ("kill_stores", 16),
         ("soak", 2),
     ],
 )

@@ -1,4 +1,7 @@
-"""Fuzzes a store's file, and its log past the checksums. Each must be refused or be sound."""
+"""Fuzzes the stores' files, and a log of format 1 past its checksums.
+
+Each must be refused, or be sound. Damage to a file of format 2 must change no answer.
+"""
 
 import functools
 import sqlite3
@@ -7,28 +10,19 @@ import zlib
 from contextlib import closing
 from pathlib import Path
 
-import numpy as np
-from dwindle import DrawerIndex, DrawerStore, FormatError
+from dwindle import ConfidenceStore, DrawerIndex, DrawerStore, FormatError
 from support import FORMATS
-from support.index_model import as_table, random_rows, state_of
+from support.index_model import state_of
+from support.store_queries import answers, may_hide_a_key
+from support.stores import VERSION_1, VERSION_2, put
 
 from .fuzz_index_files import INTEGERS, check_sound
 from .harness import fuzz, read_options
 
 
-def sound_files(path):
-    rng = np.random.default_rng(0)
-    with DrawerStore(path) as store:
-        for ids in (list("abcé"), list("bcdefg")):
-            store.add(as_table(random_rows(rng, ids, [1, 2])), replace=True)
-            store.update(as_table(random_rows(rng, ids[:2], [3], ["group", "expires_at"])))
-            store.record_access(ids)
-            store.remove(ids[1])
-    return [path.read_bytes(), (FORMATS / "drawer_store_v1.sqlite").read_bytes()]
-
-
-def changed(rng, data):
-    data, start, size = bytearray(data), rng.randrange(len(data)), rng.choice([1, 1, 4, 8])
+def changed(rng, data, start=None):
+    start = rng.randrange(len(data)) if start is None else start
+    data, size = bytearray(data), rng.choice([1, 1, 4, 8])
     number = (rng.choice(INTEGERS) % 2**64).to_bytes(8, "little")[:size]
     data[start : start + size] = rng.choice([number, rng.randbytes(size)])
     return bytes(data)
@@ -43,28 +37,75 @@ def change_an_entry(rng, path):
         connection.execute(update, (data, zlib.crc32(data, 8 * version + 2 * kind), version))
 
 
-def check(files, path, rng):
+@functools.cache
+def sample(name):
+    """Its bytes, and the places of those that are in use."""
+    data = (FORMATS / name).read_bytes()
+    return data, [place for place, byte in enumerate(data) if byte]
+
+
+@functools.cache
+def right_answers(kind, path):
+    path.write_bytes(sample(VERSION_2[kind])[0])
+    return answers(kind, path)
+
+
+def old_log(rng, path):
+    path.write_bytes(sample(VERSION_1[DrawerStore])[0])
+    change_an_entry(rng, path)
+    with DrawerStore(path) as store:
+        store.save(path.with_name("index"))
+        index = DrawerIndex.load(path.with_name("index"))
+        assert state_of(index) == state_of(store)
+    check_sound(index)
+
+
+def one_bit(rng, path):
+    kind = rng.choice([DrawerStore, ConfidenceStore])
+    right, (whole, used) = right_answers(kind, path), sample(VERSION_2[kind])
+    data, place = bytearray(whole), rng.choice(used)
+    data[place] ^= 1 << rng.randrange(8)
+    path.write_bytes(data)
+    found = answers(kind, path)
+    assert found.items() <= right.items() or may_hide_a_key(whole, place), (kind, place)
+    if len(found) < len(right):
+        raise FormatError
+
+
+def any_bytes(rng, path):
+    """Reads, writes and a restore end in no error but the documented ones."""
+    kind = rng.choice([DrawerStore, ConfidenceStore])
+    data, used = sample(rng.choice([VERSION_1, VERSION_2])[kind])
+    for _ in range(rng.choice([1, 2, 4])):
+        data = changed(rng, data, rng.choice(used))
+    path.write_bytes(data)
+    if rng.random() < 0.3:
+        kind(":memory:").restore(path)
+    answers(kind, path)
+    with kind(path) as store:
+        put(store, "new")
+        if kind is DrawerStore:
+            store.record_access(list(store), unknown="skip")
+            store.prune(keep=1, min_idle_days=0)
+            store.remove_group("ann")
+        else:
+            for key in filter(store.__contains__, store):
+                assert 0 <= store.confirm(key, "new").score.value <= 1
+        store.backup(path.with_name("backup"))
+
+
+def check(path, rng):
     for old in path.parent.iterdir():
         old.unlink()
-    data = rng.choice(files)
-    if rng.random() < 0.3:
-        path.write_bytes(functools.reduce(lambda data, _: changed(rng, data), range(4), data))
-    else:
-        path.write_bytes(data)
-        change_an_entry(rng, path)
+    case = rng.choice([old_log, one_bit, any_bytes])
     try:
-        with DrawerStore(path) as store:
-            store.save(path.with_name("index"))
-            index = DrawerIndex.load(path.with_name("index"))
-            assert state_of(index) == state_of(store)
+        case(rng, path)
     except (FormatError, OSError):
-        return "refused"
-    check_sound(index)
-    return "opened and sound"
+        return f"{case.__name__}: refused"
+    return f"{case.__name__}: sound"
 
 
 if __name__ == "__main__":
     options = read_options(__doc__)
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "drawers.db")
-        fuzz(options, functools.partial(check, sound_files(path), path))
+        fuzz(options, functools.partial(check, Path(folder, "store.db")))

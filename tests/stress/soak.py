@@ -17,12 +17,14 @@ from support.index_model import (
     DAY,
     NOW,
     Model,
+    add_rows,
     as_lists,
     as_table,
     assert_equals_scan,
     at,
     random_config,
     random_rows,
+    random_stored,
 )
 
 from .harness import SECONDS_FOR_A_CASE, cases, memory, read_options
@@ -53,8 +55,9 @@ class Writer:
 
     def add(self, count):
         rows = self.rows(list(itertools.islice(self.ids, count)))
-        self.index.add(as_table(rows))
-        self.model.add(rows)
+        if isinstance(self.index, DrawerStore):
+            rows = [row | random_stored(self.rng) for row in rows]
+        self.model.add(add_rows(self.index, rows))
 
     def work(self, now):
         for count in self.rng.choice([1, 1, 10, 50, 700], STEPS, p=[0.3, 0.3, 0.2, 0.18, 0.02]):
@@ -62,6 +65,7 @@ class Writer:
             assert self.index.remove(ids) == self.model.remove(ids)
             self.add(count)
             rows = self.rows(self.some(count), self.rng.choice(list(ABSENT), 2).tolist())
+            rows = self.model.with_no_group_cleared(rows)
             self.index.update(as_table(rows))
             self.model.update(rows)
             self.index.record_access(ids := self.some(count), now=at(now))
@@ -79,8 +83,17 @@ def read_index(index, path, now):
         assert len(set(best.ids)) == 50
         assert (np.diff(best.scores) <= 0).all()
         index.rerank(best.ids, best.scores, now=at(now), unknown="skip")
-    index.save(path)
-    assert_equals_scan(DrawerIndex.load(path), [now], ks=(15,))
+    if isinstance(index, DrawerStore):
+        for query in ({"text": "long note"}, {"vector": [1, 2, 3]}):
+            found = index.recall(group="shared", now=at(now), **query)
+            assert [(d.id, d.group) for d in found.drawers] == [(id, "shared") for id in found.ids]
+        index.flush()
+        index.backup(path)
+        with DrawerStore(path) as backup:
+            assert_equals_scan(backup, [now], ks=(15,))
+    else:
+        index.save(path)
+        assert_equals_scan(DrawerIndex.load(path), [now], ks=(15,))
 
 
 def use_store(store, name, now):
@@ -122,23 +135,24 @@ def resident_bytes():
 
 def soak(options, folder, store, pool):
     """An odd seed churns a DrawerStore, and an even one a DrawerIndex."""
-    index = DrawerStore(folder / "drawers") if options.seed % 2 else DrawerIndex()
+    index = DrawerStore(folder / "drawers", cache_mb=2) if options.seed % 2 else DrawerIndex()
     rng, resident = np.random.default_rng(options.seed), []
     writers = [Writer(index, name, options.seed) for name in range(WRITERS)]
     store.add("shared", "developer_manual", now=at(NOW))
     for case in cases(options):
         now = NOW + int(rng.integers(-100, 100)) * DAY
         jobs = [pool.submit(writer.work, now) for writer in writers]
-        jobs += [pool.submit(read_index, index, folder / "index", now) for _ in range(2)]
+        jobs += [pool.submit(read_index, index, folder / name, now) for name in "ab"]
         jobs += [pool.submit(use_store, store, f"{case}:{name}", now) for name in "ab"]
         index.set_decay(random_config(rng))
         for job in jobs:
             job.result()
 
-        # The index must be idle at a fork. The store need not be.
-        busy = pool.submit(use_store, store, f"{case}:c", now)
+        jobs = [pool.submit(use_store, store, f"{case}:c", now)]
+        jobs += [pool.submit(read_index, index, folder / "a", now)]
         fork_and_check(index, folder / "store", now)
-        busy.result()
+        for job in jobs:
+            job.result()
 
         stored = as_lists(index.to_columns())
         for writer in writers:

@@ -4,17 +4,19 @@ import uuid
 from collections import Counter
 
 import numpy as np
-from dwindle import rank
+from dwindle import DrawerIndex
 
 from support.index_model import (
+    add_rows,
     as_table,
     assert_same,
     at,
-    filled,
     pick,
     random_config,
     random_now,
     random_rows,
+    random_stored,
+    scan,
 )
 
 DOMAINS = ["news", "law", "code", "other", "News", "absent"]
@@ -47,13 +49,24 @@ def mask_of(columns, given):
     )
 
 
-def check_filters(rng, size=None):
+def check_filters(rng, size=None, make=DrawerIndex):
+    """`make` gives an index or a store for a config."""
     size = size or pick(rng, [5, 300, 4000])
     groups = pick(rng, [[0] * 20 + list(range(40)), ["a", "a", "b", str(uuid.UUID(int=1))]])
-    index = filled(as_table(random_rows(rng, range(size), groups)), random_config(rng))
+
+    def drawers(ids):
+        rows = random_rows(rng, ids, groups)
+        if make is DrawerIndex:
+            return rows
+        return [row | random_stored(rng, ["fact_key"]) for row in rows]
+
+    index = make(random_config(rng))
+    index.add(as_table(drawers(range(size))))
     for _ in range(3):
-        ids = rng.choice(size, size // 20 + 1, replace=False).tolist()
-        index.add(as_table(random_rows(rng, ids, groups)), replace=True)
+        rows = drawers(rng.choice(size, size // 20 + 1, replace=False).tolist())
+        for row in rows:
+            row["group"] = index[row["id"]].group if row["id"] in index else row.get("group")
+        add_rows(index, rows, replace=True)
         index.remove(rng.integers(0, size, size // 30))
         columns = index.to_columns()
         assert index.groups() == Counter(
@@ -61,7 +74,7 @@ def check_filters(rng, size=None):
         )
         for _ in range(12):
             given, now = random_filter(rng, groups, columns["created_at"]), at(random_now(rng))
-            k = pick(rng, [1, 15, 10**6])
-            expected = rank(columns, k, now=now, decay=index.decay, where=mask_of(columns, given))
-            assert_same(index.top(k, now=now, **given), expected)
+            k, moment = pick(rng, [1, 15, 10**6]), {pick(rng, ["now", "now", "as_of"]): now}
+            expected = scan(columns, k, index.decay, where=mask_of(columns, given), **moment)
+            assert_same(index.top(k, **moment, **given), expected)
     return "exact"

@@ -1,37 +1,46 @@
 """Random writes, each made to an index and to its model."""
 
 import pickle
+from collections import Counter
+from copy import deepcopy
 
 import numpy as np
 import pytest
-from dwindle import DrawerIndex, InputError, Tilt, WeightedSum, rank, score
+from dwindle import DrawerIndex, DrawerStore, InputError, Tilt, WeightedSum, rank, score
 
 from support.index_model import (
     ABSENT,
     DAY,
     NOW,
+    STORED,
     Model,
+    add_rows,
     as_lists,
     as_table,
     assert_equals_scan,
-    assert_same,
     at,
     pick,
     random_config,
     random_now,
     random_rows,
+    random_stored,
 )
 
 
 class History:
+    fields = tuple(ABSENT)
+
     def __init__(self, seed, size):
         self.rng = rng = np.random.default_rng(seed)
         self.size = size
         self.key = pick(rng, [lambda n: n * 7919 - 10**6, "é{}".format])
         self.groups = pick(rng, [[0, -1, 2**62], [f"user {n}" for n in range(40)]])
         self.model = Model(random_config(rng))
-        self.index = DrawerIndex(self.model.decay)
+        self.index = self.open()
         self.store(self.any_ids(size))
+
+    def open(self):
+        return DrawerIndex(self.model.decay)
 
     def any_ids(self, count=None):
         """Distinct ids, which may be new, stored, or stored once and since removed."""
@@ -45,10 +54,19 @@ class History:
     def leaders(self):
         return self.index.top(40, now=at(NOW)).ids
 
+    def scope(self):
+        """Some groups, or None for all, and the argument that says so."""
+        if self.rng.random() < 0.6:
+            return None, {}
+        groups = [pick(self.rng, self.groups) for _ in range(pick(self.rng, [0, 1, 2, 20]))]
+        return groups, {"group": groups[0] if len(groups) == 1 else groups}
+
+    def rows(self, ids, fields=None):
+        return random_rows(self.rng, ids, self.groups, fields)
+
     def store(self, ids, **options):
-        rows = random_rows(self.rng, ids, self.groups)
-        assert self.index.add(as_table(rows), **options) == len(rows)
-        self.model.add(rows)
+        rows = self.model.with_own_groups(self.rows(ids))
+        self.model.add(add_rows(self.index, rows, **options))
 
     def add(self):
         self.store([id for id in self.any_ids() if id not in self.model.rows])
@@ -57,36 +75,63 @@ class History:
         self.store(self.any_ids(), replace=True)
 
     def update(self):
-        fields = self.rng.choice(list(ABSENT), self.rng.integers(1, 4), replace=False).tolist()
-        ids = pick(self.rng, [self.stored_ids, self.leaders])()
-        rows = random_rows(self.rng, ids, self.groups, fields)
-        self.index.update(as_table(rows))
+        fields = self.rng.choice(self.fields, self.rng.integers(1, 4), replace=False).tolist()
+        groups, scope = self.scope()
+        ids = self.model.within(pick(self.rng, [self.stored_ids, self.leaders])(), groups)
+        rows = self.model.with_no_group_cleared(self.rows(ids, fields))
+        assert self.index.update(as_table(rows), **scope) == len(rows)
         self.model.update(rows)
 
     def remove(self):
-        ids = pick(self.rng, [self.any_ids, self.leaders])()
-        assert self.index.remove(ids + ids[:2]) == self.model.remove(ids)
+        ids, (groups, scope) = pick(self.rng, [self.any_ids, self.leaders])(), self.scope()
+        removed = self.model.remove(self.model.within(ids, groups))
+        assert self.index.remove(ids + ids[:2], **scope) == removed
+
+    def remove_group(self):
+        group = pick(self.rng, self.groups)
+        removed = self.model.remove(self.model.within(self.model.rows, [group]))
+        assert self.index.remove_group(group) == removed
 
     def record_access(self):
-        ids, now = self.any_ids(), random_now(self.rng)
-        self.index.record_access(ids + ids[:3], now=at(now), unknown="skip")
-        self.model.record_access(ids + ids[:3], now)
+        ids, now, (groups, scope) = self.any_ids(), random_now(self.rng), self.scope()
+        self.index.record_access(ids + ids[:3], now=at(now), unknown="skip", **scope)
+        self.model.record_access(self.model.within(ids + ids[:3], groups), now)
 
     def prune(self):
-        now, most = NOW - int(self.rng.integers(300) * DAY), pick(self.rng, [None, 0, 0.05, 0.3])
-        scores = score(self.index.to_columns(), now=at(now), decay=self.model.decay)
-
-        def has_faded(row, value):
-            used = max(row["created_at"], row["last_accessed_at"] or row["created_at"])
-            return not row["pinned"] and used <= now - 30 * DAY and value <= np.float32(most)
-
-        expected = [
-            id
-            for (id, row), value in zip(self.model.rows.items(), scores, strict=True)
-            if self.model.is_expired(id, now) or (most is not None and has_faded(row, value))
-        ]
-        assert self.index.prune(now=at(now), at_most=most) == expected
+        rng, (groups, scope) = self.rng, self.scope()
+        now, most = NOW - int(rng.integers(300) * DAY), pick(rng, [None, None, 0, 0.05, 0.3])
+        keep, days = pick(rng, [None, None, 2, self.size // 4]), pick(rng, [0, 1, 30, 30])
+        expected = self.prunable(self.model.within(self.model.rows, groups), now, most, keep, days)
+        options = {"now": at(now), "at_most": most, "keep": keep, "min_idle_days": days, **scope}
+        assert self.index.prune(dry_run=True, **options) == expected
+        assert self.index.prune(**options) == expected
         self.model.remove(expected)
+
+    def table(self, ids):
+        return as_table([{f: self.model.rows[id][f] for f in ("id", *ABSENT)} for id in ids])
+
+    def prunable(self, ids, now, most, keep, days):
+        rows, older = self.model.rows, self.model.older_versions()
+        options = {"now": at(now), "decay": self.model.decay}
+
+        def is_idle(row):
+            return max(row["created_at"], row["last_accessed_at"] or -np.inf) <= now - days * DAY
+
+        gone = {id for id in ids if self.model.is_expired(id, now)}
+        if most is not None:
+            for id, value in zip(ids, score(self.table(ids), **options), strict=True):
+                if value <= np.float32(most) and is_idle(rows[id]) and not rows[id]["pinned"]:
+                    gone.add(id)
+        gone = gone.union(*(older.get(id, ()) for id in gone))
+        if keep is not None:
+            superseded, places = set().union(*older.values()), Counter()
+            left = [id for id in ids if id not in gone]
+            best = rank(self.table(left), len(left), **options).ids or []
+            for id in sorted(best, key=superseded.__contains__):
+                places[(row := rows[id])["group"]] += 1
+                if places[row["group"]] > keep and not row["pinned"] and (not days or is_idle(row)):
+                    gone |= {id, *older.get(id, ())}
+        return [id for id in ids if id in gone]
 
     def set_decay(self):
         self.model.decay = random_config(self.rng)
@@ -96,19 +141,34 @@ class History:
         self.index = pickle.loads(pickle.dumps(self.index))
 
     def fail(self):
-        if ids := self.any_ids(50):
-            rows = random_rows(self.rng, [*ids, ids[0]], self.groups)
-            with pytest.raises(InputError, match="twice"):
-                self.index.add(as_table(rows), replace=True)
+        ids = self.any_ids(50)
+        grouped = [id for id in self.model.rows if self.model.rows[id]["group"] is not None]
+        rows = self.model.with_own_groups(self.rows([*ids, ids[0]]))
+        with pytest.raises(InputError, match=r"twice|group"):
+            self.index.add(as_table(rows), replace=True)
+        if grouped:
+            own = self.model.rows[grouped[0]]["group"]
+            other = next(group for group in self.groups if group != own)
+            row = {"id": grouped[0], "created_at": at(NOW), "group": other}
+            with pytest.raises(InputError, match="never moves"):
+                self.index.add([row], replace=True)
+            with pytest.raises(KeyError):
+                self.index.update([row], group=other)
+
+    def rare_steps(self):
+        return [self.prune, self.prune, self.remove_group, self.set_decay, self.reload, self.fail]
 
     def step(self):
         common = [self.add, self.replace, self.update, self.remove, self.record_access]
-        pick(self.rng, [*common * 3, self.prune, self.set_decay, self.reload, self.fail])()
+        pick(self.rng, common * 3 + self.rare_steps())()
 
     def check_answers(self):
-        nows, group = [NOW, random_now(self.rng)], pick(self.rng, self.groups)
-        assert_equals_scan(self.index, nows, ks=(1, 15, pick(self.rng, [0, 100, 10**9])))
-        assert_equals_scan(self.index, nows[1:], ks=(15,), group=group)
+        rng, nows = self.rng, [NOW, random_now(self.rng)]
+        assert_equals_scan(self.index, nows, ks=(1, 15, pick(rng, [0, 100, 10**9])))
+        assert_equals_scan(self.index, nows[1:], ks=(15,), group=pick(rng, self.groups))
+        times = [row["created_at"] for row in self.model.rows.values()] or [NOW]
+        past = pick(rng, times) - pick(rng, [0, 1])
+        assert_equals_scan(self.index, [past], ks=(15,), moment="as_of", **self.scope()[1])
 
     def check_rows(self):
         index, model, group = self.index, self.model, pick(self.rng, self.groups)
@@ -116,23 +176,75 @@ class History:
         assert index.decay == model.decay
         assert as_lists(index.to_columns()) == model.lists()
         assert as_lists(index.to_columns(group=group)) == model.lists(group)
+        groups = [row["group"] for row in model.rows.values() if row["group"] is not None]
+        assert index.groups() == Counter(groups)
 
     def check_scores(self):
         now = random_now(self.rng)
-        scores = {id: self.model.score(id, now) for id in self.model.rows}
+        superseded = set().union(*self.model.older_versions().values())
+        scores = {id: self.model.score(id, now) for id in self.model.rows.keys() - superseded}
         alive = [value for id, value in scores.items() if not self.model.is_expired(id, now)]
         best = self.index.top(30, now=at(now))
         assert best.scores.tolist() == pytest.approx(sorted(alive, reverse=True)[:30], abs=1e-5)
         assert best.scores.tolist() == pytest.approx([scores[id] for id in best.ids], abs=1e-5)
 
     def check_rerank(self):
-        rng, ids = self.rng, self.any_ids(50) * 2
-        known = [place for place, id in enumerate(ids) if id in self.model.rows]
+        rng, ids, (groups, scope) = self.rng, self.any_ids(50) * 2, self.scope()
+        known = set(self.model.within(ids, groups))
+        current = known.difference(*self.model.older_versions().values())
+        places = [place for place, id in enumerate(ids) if id in current]
         name, values = pick(rng, ["relevance", "distance"]), rng.integers(-2, 3, len(ids)) / 2
         options = {"now": at(random_now(rng)), "blend": pick(rng, [Tilt(), Tilt(1), WeightedSum()])}
-        found = self.index.rerank(ids, k=20, unknown="skip", **{name: values}, **options)
-        table = as_table([self.model.rows[ids[place]] for place in known])
-        expected = rank(table, 20, decay=self.model.decay, **{name: values[known]}, **options)
-        assert_same(found, expected)
-        assert found.indices.tolist() == [known[place] for place in expected.indices]
-        assert found.skipped == len(ids) - len(known)
+        if name == "distance":
+            options["metric"], values = "inverse", values + 1
+        found = self.index.rerank(ids, k=20, unknown="skip", **{name: values}, **options, **scope)
+        table, decay = self.table(ids[place] for place in places), self.model.decay
+        every = rank(table, len(ids), decay=decay, **{name: values[places]}, **options)
+        best = {}
+        for hit in every:
+            best.setdefault(hit.id, hit._replace(position=places[hit.position]))
+        assert list(found) == list(best.values())[:20]
+        assert found.skipped == sum(id not in known for id in ids)
+
+
+class StoreHistory(History):
+    """The same for whole drawers, by three stores on one file, each with its own budget."""
+
+    fields = (*ABSENT, *STORED)
+
+    def __init__(self, seed, size, folder):
+        self.folder, self.saved = folder, None
+        super().__init__(seed, size)
+
+    def open(self):
+        path, decay = self.folder / "drawers.db", self.model.decay
+        self.stores = [DrawerStore(path, decay, cache_mb=mb) for mb in (1024, 0.02, 0)]
+        return self.stores[0]
+
+    def close(self):
+        for store in self.stores:
+            store.close()
+
+    def rows(self, ids, fields=None):
+        scoring = None if fields is None else [field for field in fields if field in ABSENT]
+        stored = [field for field in STORED if fields is None or field in fields]
+        return [row | random_stored(self.rng, stored) for row in super().rows(ids, scoring)]
+
+    def reload(self):
+        self.close()
+        self.index = self.open()
+
+    def backup_or_restore(self):
+        if self.saved is None:
+            self.index.backup(self.folder / "backup.db")
+            self.saved = deepcopy(self.model)
+        else:
+            self.index.restore(self.folder / "backup.db")
+            self.model, self.saved = self.saved, None
+
+    def rare_steps(self):
+        return [*super().rare_steps(), self.backup_or_restore, self.backup_or_restore]
+
+    def step(self):
+        super().step()
+        self.index = pick(self.rng, self.stores)

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from dwindle import DecayConfig, DrawerIndex, rank
+from dwindle import DecayConfig, DrawerIndex, Schema, rank
 
 DAY = 86_400_000_000
 NOW = 1_780_000_000_000_000
@@ -21,6 +21,7 @@ ABSENT = {
     "pinned": False,
     "expires_at": None,
 }
+STORED = ("content", "metadata", "vector", "fact_key")
 CURVES = {
     "exponential": lambda x, s: 2.0**-x,
     "hyperbolic": lambda x, s: 1 / (1 + x),
@@ -50,6 +51,8 @@ def as_lists(columns):
     for field in TIMES:
         ticks = columns[field].view(np.int64).tolist()
         lists[field] = [None if tick == -(2**63) else tick for tick in ticks]
+    if "vector" in lists:
+        lists["vector"] = [None if cell is None else cell.tolist() for cell in lists["vector"]]
     return lists
 
 
@@ -64,13 +67,21 @@ def assert_same(found, expected):
     assert found.scores.tobytes() == expected.scores.tobytes()
 
 
-def assert_equals_scan(index, nows=(NOW,), ks=(1, 15, 100), **group):
-    columns = index.to_columns(**group)
-    for now in map(at, nows):
+def scan(columns, k, decay, **options):
+    """What `rank` makes of an index's columns. Facts are told apart by group."""
+    if "fact_key" in columns:
+        pairs = zip(columns["group"], columns["fact_key"], strict=True)
+        facts = [None if key is None else f"{group} {key}" for group, key in pairs]
+        columns, options = columns | {"fact": facts}, options | {"latest_per": "fact"}
+    return rank(columns, k, decay=decay, **options)
+
+
+def assert_equals_scan(index, nows=(NOW,), ks=(1, 15, 100), *, moment="now", **group):
+    columns, decay = index.to_columns(**group), index.decay
+    for now in nows:
         for k in ks:
-            assert_same(
-                index.top(k, now=now, **group), rank(columns, k, now=now, decay=index.decay)
-            )
+            when = {moment: at(now)}
+            assert_same(index.top(k, **when, **group), scan(columns, k, decay, **when))
 
 
 def random_config(rng):
@@ -132,6 +143,27 @@ def random_rows(rng, ids, groups, fields=None):
     ]
 
 
+def random_stored(rng, fields=STORED):
+    """The fields of one drawer that only a store keeps."""
+    number = int(rng.integers(1000))
+    values = {
+        "content": pick(rng, [f"note {number}", " é\0\n", "long " * number + "."]),
+        "metadata": pick(rng, [{}, {"n": number, "tags": ["a", None, 0.1]}]),
+        "vector": rng.normal(size=3).astype(np.float32).tolist(),
+        "fact_key": pick(rng, ["city", "city", "City", f"fact {number % 20}"]),
+    }
+    return {field: values[field] if rng.random() < 0.6 else None for field in fields}
+
+
+def add_rows(index, rows, **options):
+    """Adds the rows that have a group, and then the others. Returns them in that order."""
+    grouped = [row for row in rows if row.get("group") is not None]
+    others = [row for row in rows if row.get("group") is None]
+    assert index.add(as_table(grouped), **options) == len(grouped)
+    assert index.add(as_table(others), schema=Schema(group=False), **options) == len(others)
+    return grouped + others
+
+
 def plain_table(size, seed=0):
     """A table like a real one, with importances and ages spread evenly."""
     rng = np.random.default_rng(seed)
@@ -173,7 +205,37 @@ class Model:
 
     def lists(self, group=None):
         rows = [row for row in self.rows.values() if group is None or row["group"] == group]
-        return {field: [row[field] for row in rows] for field in ("id", *ABSENT)}
+        stored = [field for field in STORED if any(row.get(field) is not None for row in rows)]
+        return {field: [row.get(field) for row in rows] for field in ("id", *ABSENT, *stored)}
+
+    def within(self, ids, groups):
+        """Those of the ids that are stored, in one of the groups unless that is None."""
+        known = [id for id in ids if id in self.rows]
+        return [id for id in known if groups is None or self.rows[id]["group"] in groups]
+
+    def with_own_groups(self, rows):
+        """The rows, with each stored drawer in the group that it has."""
+        stored = self.rows
+        return [
+            row | {"group": stored[row["id"]]["group"] if row["id"] in stored else row.get("group")}
+            for row in rows
+        ]
+
+    def with_no_group_cleared(self, rows):
+        return [
+            row | {"group": self.rows[row["id"]]["group"]} if row.get("group", 0) is None else row
+            for row in rows
+        ]
+
+    def older_versions(self):
+        """For each drawer with a fact key, the ids of those that it supersedes."""
+        facts, older = {}, {}
+        for id, row in sorted(self.rows.items(), key=lambda item: item[1]["created_at"]):
+            if row.get("fact_key") is not None:
+                versions = facts.setdefault((row["group"], row["fact_key"]), [])
+                older[id] = versions.copy()
+                versions.append(id)
+        return older
 
     def is_expired(self, id, now):
         expires_at = self.rows[id]["expires_at"]
