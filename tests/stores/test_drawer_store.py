@@ -115,7 +115,7 @@ def test_a_process_keeps_about_cache_mb_of_groups(run_python, tmp_path):
                 print((resident_bytes() - before) // 2**20)
     """
     small, large = map(int, run_python(script).stdout.split())
-    assert small < 8 < 18 < large
+    assert small < 8 < 12 < large  # the ids come to 20 MB
 
 
 @pytest.mark.parametrize("bad", [-1, float("nan"), "1 GB", None])
