@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 
-
 _ONCE = np.zeros((1, 1), np.int64)
 
 

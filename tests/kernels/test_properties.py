@@ -19,7 +19,6 @@ from hypothesis.extra import numpy as arrays
 from support import CURVES, FORWARD, METHODS, Kernel, assert_same_bits, each, oracle
 from support.tables import EVERY_FIELD, NOW, ago
 
-
 LARGEST = float(np.finfo(np.float32).max)
 
 

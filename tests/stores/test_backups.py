@@ -251,3 +251,11 @@ def test_a_full_disk_changes_nothing(start, kind, store, path, copy):
     assert held(store)[-3:] == ["99", "before", "after"]
     assert files_of(copy) == before
     assert not list(path.parent.glob(".*"))
+
+
+@both_stores
+def test_a_backup_does_not_replace_another_open_store(store, copy):
+    with type(store)(copy), refused("path", match="open store"):
+        store.backup(copy)
+
+    store.backup(copy)

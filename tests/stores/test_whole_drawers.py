@@ -255,3 +255,13 @@ def test_save_refuses_to_drop_a_field(store, tmp_path, field):
     assert not list(tmp_path.iterdir())
     store.update([{"id": 2, field: None}])
     store.save(tmp_path / "index")
+
+
+def test_metadata_with_endless_json_is_refused_before_it_is_written_out(store):
+    shared, cycle = [1], {}
+    for _ in range(60):
+        shared = [shared, shared]
+    cycle["self"] = cycle
+    for metadata in ({"tree": shared}, cycle):
+        with refused("metadata", 0, match="1 MiB"):
+            store.add([{"id": "x", "created_at": "2026-01-01", "metadata": metadata}])

@@ -321,10 +321,11 @@ def test_a_ranking_prints_and_pickles_with_its_ids():
         (" US", 15),
         ("Us", 90),
         ("chats", 90),
+        ("cafe\u0301", 20),
     ],
 )
 def test_a_domain_is_tried_again_in_any_case(domain, listed):
-    table = {"chat": 45, "straße": 30, "us": 10, "US": 15}
+    table = {"chat": 45, "straße": 30, "us": 10, "US": 15, "café": 20}
     decay = DecayConfig(floor=0, domain_half_lives=table)
     assert everywhere(OLD | {"domain": domain}, decay) == pytest.approx(2 ** (-90 / listed))
     rates = DomainRates(table, default=90)

@@ -89,6 +89,9 @@ class DrawerStore(DrawerIndex):
         """
         if text is None and vector is None:
             raise InputError("text", "or vector is required; to rank by decay alone, call top")
+        if group is None:
+            advice = "give the group's name, or leave it out if the store has no groups"
+            raise InputError("group", f"is None; {advice}")
         found, drawers = self._shared.recall(
             None if text is None else instance("text", text, str),
             vector,

@@ -6,9 +6,12 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from .._errors import InputError, invalid_value, shortened
-from .._native import is_null
+from .._native import holds_more_than, is_null
 from .cells import to_builtin
 from .sources import read_source
+
+# Far past what a store takes. Lists that share lists may be small, and yet have endless JSON.
+_MOST_ITEMS = 1 << 22
 
 _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
 
@@ -37,6 +40,8 @@ def metadata_to_json(cell: Any) -> bytes:
     if not isinstance(cell, dict):
         advice = "parse it with json.loads" if isinstance(cell, str) else "give one, or None"
         raise invalid_value("metadata", cell, f"is not a dict; {advice}")
+    if holds_more_than(cell, _MOST_ITEMS):
+        raise InputError("metadata", "is far past the limit of 1 MiB, or holds itself; give less")
     advice = "give only text keys, and text, finite numbers, booleans, None, lists and dicts"
     try:
         text = _encode(cell)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from .._errors import InputError
 from .._inputs.columns import count_rows, nulls_at, take
 from . import hints
-from .fields import ID
+from .fields import DISTANCE, ID, RELEVANCE
 from .names import folded
 from .request import Request
 from .resolve import Doubt, Layout
@@ -28,7 +28,8 @@ def is_borne_out(doubt: Doubt, table: Table, request: Request) -> bool:
         return is_filled and request.could_matter(field.name)
     if kind == "second name":
         is_spelling = folded(name) == folded(other)
-        return _stands_in(table, other, name) and (is_spelling or request.could_matter(field.name))
+        stands_in = _stands_in(table, other, name, request)
+        return stands_in and (is_spelling or request.could_matter(field.name))
     # Rows may answer to names that they do not list.
     return not _has_values(table, name)
 
@@ -83,21 +84,31 @@ def _has_values(table: Table, name: str) -> bool:
         return column is not None
 
 
-def _stands_in(table: Table, other: str, name: str) -> bool:
-    """Whether some row has `other` and lacks `name`."""
+def _stands_in(table: Table, other: str, name: str, request: Request) -> bool:
+    """Whether some row that is to be scored has `other` and lacks `name`."""
     have_other, have_name = table.have(other), table.have(name)
     if have_name is not None:
-        lacking = (row for row, has in enumerate(have_name) if not has)
-        if any(have_other is None or have_other[row] for row in lacking):
+        is_odd = ~np.array(have_name, bool) & np.array(True if have_other is None else have_other)
+        if _any_is_scored(table, np.flatnonzero(is_odd), request):
             return True
     if folded(other.rpartition(".")[2]) != folded(name.rpartition(".")[2]):
         return False
     # A table made from such rows has both columns, with nulls.
     unread, read = table.column(other), table.column(name)
     for rows in _some_at_a_time(min(count_rows(unread, other), count_rows(read, name))):
-        if not nulls_at(unread, rows[nulls_at(read, rows, name)], other).all():
+        lacking = rows[nulls_at(read, rows, name)]
+        if _any_is_scored(table, lacking[~nulls_at(unread, lacking, other)], request):
             return True
     return False
+
+
+def _any_is_scored(table: Table, rows: NDArray[np.int64], request: Request) -> bool:
+    """A hit with no score may be skipped, whatever else it has."""
+    if request.schema is not None and request.schema.missing == "skip":
+        for field, name in request.named:
+            if field in (RELEVANCE, DISTANCE) and name in table.names:
+                rows = rows[~nulls_at(table.column(name), rows, name)]
+    return len(rows) > 0
 
 
 def _some_at_a_time(length: int) -> Iterator[NDArray[np.int64]]:

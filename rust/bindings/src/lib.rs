@@ -40,7 +40,7 @@ mod _native {
             cells::is_null,
             column::PyColumn,
             fields::{PyField, fields, null_rows},
-            rows::{dict_keys, pluck, transpose},
+            rows::{dict_keys, holds_more_than, pluck, transpose},
             times::{TimeSettings, accessed, days_between},
             vectors::to_vector,
         },

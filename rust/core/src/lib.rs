@@ -47,7 +47,10 @@ pub use input::time::{
     TimeParser, Unit, Zone, Zoneless, age_days, check_time_format,
 };
 pub use input::{Axis, Bits, Cell, Column, Element, Input, Key, Keys, Nulls, Rule, Strided, Text};
-pub use relevance::{Codes, Hit, Part, Recall, WordIndex, explain as explain_recall, read_vector};
+pub use relevance::{
+    Codes, Hit, Part, Recall, WordIndex, check_vector_length, explain as explain_recall,
+    read_vector,
+};
 pub use rewards::{Choice, Leaving, Ledger, RateFit, Terms, fit_rate, preference, reversal};
 pub use scan::threads::{limit as thread_limit, lock, set_limit as set_thread_limit};
 pub use scan::{

@@ -1,7 +1,7 @@
 //! Keeps the many small allocations of a call on many rows from being the ones that fail.
 //!
 //! Rust aborts the process at those. Whatever copies rows says so here, and every so often the process
-//! is checked for room to spare, so that the call ends in an error first.
+//! is checked for memory to spare, so that the call ends in an error first.
 
 use std::cell::Cell;
 

@@ -6,6 +6,7 @@ use dwindle_core::{
 };
 use numpy::PyArray1;
 use numpy::prelude::*;
+use pyo3::exceptions::PyMemoryError;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyFloat, PyInt, PyList, PyString, PyTuple};
@@ -168,7 +169,13 @@ impl Cells {
     fn keep(&mut self, string: Bound<PyString>, len: usize) -> Result<Option<&'static str>> {
         // SAFETY: a string's UTF-8 never changes or moves while the string lives, and `strings` keeps
         // it alive. Cells are only lent out for the lifetime of `self`.
-        let text = string.to_str().ok().map(|text| unsafe { &*std::ptr::from_ref(text) });
+        let text = match string.to_str() {
+            Ok(text) => Some(unsafe { &*std::ptr::from_ref(text) }),
+            Err(error) if error.is_instance_of::<PyMemoryError>(string.py()) => {
+                return Err(error.into());
+            }
+            Err(_) => None,
+        };
         if self.strings.is_empty() {
             self.strings = with_capacity(len)?;
         }

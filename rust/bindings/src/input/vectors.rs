@@ -1,6 +1,6 @@
 //! Embeddings, one or a column of them, in any form that they are held in.
 
-use dwindle_core::{Result as CoreResult, read_vector};
+use dwindle_core::{Result as CoreResult, check_vector_length, read_vector};
 use dwindle_store::drawers::Vectors;
 use numpy::PyUntypedArray;
 use numpy::prelude::*;
@@ -24,6 +24,9 @@ pub fn append_vector(value: &Bound<PyAny>, out: &mut Vec<f32>) -> Result<()> {
             && matches!(array.dtype().kind(), b'f' | b'i' | b'u')
             && array.dtype().itemsize() <= 8
     });
+    if let Ok(list) = value.cast::<PyList>() {
+        check_vector_length(list.len())?; // before it is copied
+    }
     let given = if is_flat_array || value.is_exact_instance_of::<PyList>() {
         Given::of(value)?
     } else if is_null(value)? {

@@ -234,6 +234,7 @@ pub fn read_objects(
             objects.push(None);
             continue;
         }
+        ensure_for_objects(row).map_err(passed_on)?;
         let object =
             reader.call(py, (cell,)).map_err(|error| at_row(py, error, field.name(), row))?;
         objects.push(Some(object.unbind()));

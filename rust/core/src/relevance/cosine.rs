@@ -10,15 +10,20 @@ const MAX_DIMENSIONS: usize = 16_384;
 
 /// Appends some rows of a column of numbers as one vector, which must have a direction.
 pub fn read_vector(column: &Column, rows: Range<usize>, out: &mut Vec<f32>) -> Result<()> {
-    let invalid = |problem| Error::input("vector", None, problem);
-    if rows.len() > MAX_DIMENSIONS {
-        return Err(invalid("has more than 16,384 numbers; give a shorter embedding"));
-    }
+    check_vector_length(rows.len())?;
     let start = out.len();
     out.try_reserve(rows.len())?;
     out.resize(start + rows.len(), 0.0);
     column.copy(&Rows::Run(rows), false, &mut out[start..]);
-    check(&out[start..]).map_err(invalid)
+    check(&out[start..]).map_err(|problem| Error::input("vector", None, problem))
+}
+
+pub fn check_vector_length(length: usize) -> Result<()> {
+    if length > MAX_DIMENSIONS {
+        let problem = "has more than 16,384 numbers; give a shorter embedding";
+        return Err(Error::input("vector", None, problem));
+    }
+    Ok(())
 }
 
 fn check(values: &[f32]) -> Result<(), &'static str> {

@@ -9,5 +9,5 @@ mod words;
 
 pub use bm25::WordIndex;
 pub use codes::Codes;
-pub use cosine::read_vector;
+pub use cosine::{check_vector_length, read_vector};
 pub use recall::{Hit, Part, Recall, explain};

@@ -2,6 +2,7 @@
 
 use hashbrown::HashMap;
 use hashbrown::hash_map::Entry;
+use unicode_normalization::UnicodeNormalization;
 
 use crate::error::Result;
 use crate::input::{BLOCK, Cell, Column, NOT_TEXT, Rows, blocks};
@@ -97,11 +98,11 @@ impl DomainTable {
     }
 }
 
-/// Upper case first, which also makes "ß" and "ss" one.
+/// Upper case first, which also makes "ß" and "ss" one. An accent may be typed apart from its letter.
 fn caseless(domain: &str) -> String {
     match domain.trim() {
         domain if domain.is_ascii() => domain.to_ascii_lowercase(),
-        domain => domain.to_uppercase().to_lowercase(),
+        domain => domain.to_uppercase().to_lowercase().nfc().collect(),
     }
 }
 

@@ -18,6 +18,11 @@ impl Database {
     pub fn backup(&self, path: &Path, stop: &Stop) -> Result<()> {
         stop.check()?;
         let target = self.other_file(path)?;
+        if super::is_open(&target) {
+            let problem =
+                format!("({path:?}) is an open store's file; close that store, or give another");
+            return Err(Error::input("path", problem));
+        }
         let like = self.place.as_ref().map(|place| &*place.path);
         files::replace(&target, like, |file| {
             let name = Value::Text(file.path().as_os_str().as_encoded_bytes());
