@@ -15,7 +15,7 @@ demo: build
 test: build .venv/with-test
 	$(CORE_TESTS)
 	DWINDLE_SIMD=baseline $(CORE_TESTS)
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses=2 --dist=worksteal
 
 # For work on the code: a build that takes seconds, then the tests that ARGS names.
 quick: .venv/with-test
@@ -28,7 +28,7 @@ postgres: .venv/ready
 
 # The main jobs, from the same build, on the newest Python that conda-forge has.
 test-newest-python: build
-	test -d .venv/newest || micromamba create -qy -p "$(CURDIR)/.venv/newest" -c conda-forge "python>=3.15" python-gil pip
+	test -d .venv/newest || micromamba create -qy -p "$(CURDIR)/.venv/newest" -c conda-forge "python>=3.15" pip
 	.venv/newest/bin/python -m pip install --quiet --no-compile numpy
 	PYTHONPATH=python .venv/newest/bin/python -Werror .ci/smoke_test.py
 
