@@ -1,6 +1,7 @@
 //! The ways that NumPy and Arrow lay values out, other than as a plain slice of numbers.
 
 use super::Cell;
+use crate::simd::prefetch_at;
 
 /// Arrow's booleans and validity: one bit for each row, lowest first.
 #[derive(Clone, Copy, Debug)]
@@ -72,6 +73,20 @@ impl Text<'_> {
             }
         };
         found.map_or(DAMAGED, Cell::Text)
+    }
+
+    /// Asks for the rows a little way past this one.
+    #[inline(always)]
+    pub(super) fn prefetch(&self, row: usize) {
+        match self {
+            Self::Offsets32(ends, bytes) => {
+                prefetch_at(bytes.as_ptr().wrapping_add(ends[row] as usize).wrapping_add(1024))
+            }
+            Self::Offsets64(ends, bytes) => {
+                prefetch_at(bytes.as_ptr().wrapping_add(ends[row] as usize).wrapping_add(1024))
+            }
+            Self::Views(views, _) => prefetch_at(views.as_ptr().wrapping_add(row + 64)),
+        }
     }
 
     /// A row's text as a [`Short`], if it is one that can be read in a single load.

@@ -3,8 +3,10 @@
 use super::read::fill_nulls;
 use super::{Cell, Column, Rows, Short, Text};
 
-/// The slots of the table that remembers results. At most a quarter are used, so few collide.
-const SLOTS: usize = 256;
+/// The most results that are remembered, and the slots of the table that finds them. A collision costs
+/// a mispredicted branch in row after row, so the table is sparse.
+const MOST_KNOWN: usize = 63;
+const SLOTS: usize = 2048;
 /// A shorter block does not repay the table.
 const FEWEST_ROWS: usize = 256;
 
@@ -20,25 +22,31 @@ impl Column<'_> {
         if rows.len() < FEWEST_ROWS || !self.is_text() {
             return self.map_cells(rows, out, read);
         }
-        // No text has this length.
-        let (empty, null) = (Short(u128::MAX), read(Cell::Null));
-        let (mut known, mut count) = ([(empty, null); SLOTS], 0);
+        // An empty slot has place 0, and no text has the length of what is there.
+        let null = read(Cell::Null);
+        let (mut places, mut count) = ([0u8; SLOTS], 0);
+        let mut known = [(Short(u128::MAX), null); MOST_KNOWN + 1];
         let is_done = self.map_text(rows, out, null, |text, row| {
             let Some(short) = text.short(row) else { return read(text.cell(row)) };
             let mixed =
                 (short.0 as u64 ^ (short.0 >> 64) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
             let mut slot = (mixed >> (64 - SLOTS.ilog2())) as usize;
-            while known[slot].0 != short {
-                if known[slot].0 == empty {
-                    let result = read(text.cell(row));
-                    if count < SLOTS / 4 {
-                        (known[slot], count) = ((short, result), count + 1);
-                    }
+            loop {
+                let (there, result) = known[usize::from(places[slot]) % known.len()];
+                if there == short {
                     return result;
+                }
+                if places[slot] == 0 {
+                    break;
                 }
                 slot = (slot + 1) % SLOTS;
             }
-            known[slot].1
+            let result = read(text.cell(row));
+            if count < MOST_KNOWN {
+                count += 1;
+                (places[slot], known[count]) = (count as u8, (short, result));
+            }
+            result
         });
         if !is_done {
             self.map_cells(rows, out, read);
@@ -76,6 +84,7 @@ impl Column<'_> {
         let (column, rows) = self.narrow_to(rows);
         let (Self::Text(text), Rows::Run(run)) = column.ignoring_nulls(&rows) else { return false };
         for (out, row) in out.iter_mut().zip(run) {
+            text.prefetch(row);
             *out = read(text, row);
         }
         if let Self::Nullable(_, nulls) = column {

@@ -159,52 +159,52 @@ impl Codes {
 
     /// For each row `start + place`, which has a vector, writes at that place an upper bound on its
     /// cosine, from the high plane alone.
-    pub(super) fn coarse(&self, probe: &Probe, start: usize, places: &[u16], upper: &mut [f32]) {
+    pub(super) fn coarse(&self, probe: &Probe, start: usize, places: &[u32], upper: &mut [f32]) {
         let (chunks, slots) = (self.chunks(), self.slots.get(start..).unwrap_or_default());
         let rows_ahead = AHEAD.div_ceil(size_of::<Chunk>() * chunks);
         dispatch!(simd::level(), simd => {
             for (at, &place) in places.iter().enumerate() {
                 // Rows that are passed over throw the hardware's own prefetching off.
                 let soon = match places.get(at + rows_ahead) {
-                    Some(&soon) => slots[usize::from(soon)] as usize,
-                    None => slots[usize::from(place)] as usize + rows_ahead,
+                    Some(&soon) => slots[soon as usize] as usize,
+                    None => slots[place as usize] as usize + rows_ahead,
                 };
                 for line in (0..chunks).step_by(2) {
                     prefetch_at(self.high.as_ptr().wrapping_add(soon * chunks + line));
                 }
-                let slot = slots[usize::from(place)] as usize;
+                let slot = slots[place as usize] as usize;
                 let (scale, high) = (&self.scales[slot], &self.high[slot * chunks..][..chunks]);
                 // Code 16h + l stands for 16h + l - 127.5, and l is taken to be 7.5.
                 let product = 16 * product(simd, high, probe) - 120 * probe.sum;
                 let (estimate, slack) = probe.estimate(scale, product as f32, scale.coarse_error);
-                upper[usize::from(place)] = estimate + slack;
+                upper[place as usize] = estimate + slack;
             }
         });
     }
 
-    /// The same from both planes, with a lower bound too.
+    /// Bounds from both planes, lower and upper. They are written one after another, not at their places.
     pub(super) fn fine(
         &self,
         probe: &Probe,
         start: usize,
-        places: &[u16],
+        places: &[u32],
         [lower, upper]: [&mut [f32]; 2],
     ) {
         let (chunks, slots) = (self.chunks(), self.slots.get(start..).unwrap_or_default());
         for &place in places.iter().take(64) {
             for line in (0..chunks).step_by(2).take(4) {
-                prefetch_at(&self.low[slots[usize::from(place)] as usize * chunks + line]);
+                prefetch_at(&self.low[slots[place as usize] as usize * chunks + line]);
             }
         }
         dispatch!(simd::level(), simd => {
-            for place in places.iter().map(|&place| usize::from(place)) {
-                let slot = slots[place] as usize;
+            for (at, &place) in places.iter().enumerate() {
+                let slot = slots[place as usize] as usize;
                 let [high, low] = [&self.high, &self.low].map(|plane| &plane[slot * chunks..][..chunks]);
                 let doubled = 32 * product(simd, high, probe) + 2 * product(simd, low, probe) - 255 * probe.sum;
                 let scale = &self.scales[slot];
                 let (estimate, slack) = probe.estimate(scale, 0.5 * doubled as f32, scale.fine_error);
-                lower[place] = estimate - slack;
-                upper[place] = estimate + slack;
+                lower[at] = estimate - slack;
+                upper[at] = estimate + slack;
             }
         });
     }
@@ -314,7 +314,7 @@ mod tests {
         fn the_bounds_hold_the_true_cosine(vectors in vectors(), sampled in 0..3usize) {
             let mut codes = Codes::new(vectors[0].len(), &vectors[..sampled].concat());
             (0..).zip(&vectors).for_each(|(row, vector)| codes.set(row, vector).unwrap());
-            let (query, places) = (Direction::of(&vectors[1]), Vec::from_iter(0..vectors.len() as u16));
+            let (query, places) = (Direction::of(&vectors[1]), Vec::from_iter(0..vectors.len() as u32));
             let probe = codes.probe(&query);
             let [mut coarse, mut lower, mut upper] = [(); 3].map(|()| vec![0.0; vectors.len()]);
             codes.coarse(&probe, 0, &places, &mut coarse);

@@ -22,8 +22,9 @@ use crate::index::{Filter, Index, Selection};
 use crate::input::time::Moment;
 use crate::input::{BLOCK, Buffer, Column, Rows};
 use crate::memory;
-use crate::scan::{Candidate, Collector, driver};
-use crate::table::{Explanation, Relevance, Scratch, Table};
+use crate::scan::{Candidate, Collector, driver, pick_at_least};
+use crate::simd::vectorized;
+use crate::table::{Explanation, Relevance, Scored, Scratch, Table};
 
 pub struct Recall<'a> {
     pub text: Option<&'a str>,
@@ -76,7 +77,7 @@ struct Worker {
     /// Rows that could win, by their upper bounds.
     hopeful: Vec<Candidate>,
     scratch: Scratch,
-    places: Vec<u16>,
+    places: Vec<u32>,
     buffers: [Buffer<f32>; 5],
 }
 
@@ -128,15 +129,15 @@ impl Recall<'_> {
         Ok(taken.into_iter().map(|place| hits[place]).collect())
     }
 
-    /// It never falls as the cosine rises.
+    /// Gives the relevance, from a cosine and the keywords. It never falls as the cosine rises.
     #[inline(always)]
-    fn relevance(&self, cosine: f32, keywords: f32) -> f32 {
+    fn mix(&self) -> impl Fn(f32, f32) -> f32 + Copy {
         let share = match (self.text, self.vector) {
             (Some(_), Some(_)) => self.keyword_weight,
             (Some(_), None) => 1.0,
             (None, _) => 0.0,
         };
-        (1.0 - share) as f32 * cosine + share as f32 * keywords
+        move |cosine, keywords| (1.0 - share) as f32 * cosine + share as f32 * keywords
     }
 }
 
@@ -224,28 +225,24 @@ impl<'a> Search<'a> {
         let Worker { sure, hopeful, scratch, places, buffers } = worker;
         let [keywords, lower, upper, relevance, scores] =
             buffers.each_mut().map(|buffer| buffer.take(run.len()));
-        let (start, recall) = (run.start, self.recall);
+        let start = run.start;
         self.keywords(start, keywords);
         if self.codes.is_none() && keywords.iter().all(|&keywords| keywords == 0.0) {
             return Ok(());
         }
         let decayed = self.table.score(Rows::Run(run.clone()), scratch)?;
-        let mut score = |cosines: &[f32], scores: &mut [f32]| {
-            for (out, (&cosine, &keywords)) in
-                relevance.iter_mut().zip(cosines.iter().zip(&*keywords))
-            {
-                *out = recall.relevance(cosine, keywords);
-            }
-            decayed.blend(self.table.rules.decay, recall.blend, relevance, scores);
+        let mut pick = |cosines: &[f32], least: f32, places: &mut Vec<u32>| {
+            self.blend(&decayed, [cosines, keywords], relevance, scores);
+            places.clear();
+            pick_at_least(scores, least, 0, places);
         };
         let least = sure.threshold().score();
 
-        upper.fill(1.0);
-        score(upper, scores);
-        list_reaching(scores, least, places);
+        upper.fill(if self.codes.is_some() { 1.0 } else { 0.0 });
+        pick(upper, least, places);
         if !(self.selection.is_everything() && self.part.index.is_all_live()) {
             places.retain(|&place| {
-                let row = (start + usize::from(place)) as u32;
+                let row = start as u32 + place;
                 self.part.index.is_live(row) && self.selection.holds(row, false)
             });
         }
@@ -253,41 +250,73 @@ impl<'a> Search<'a> {
         let mut by_words_alone = Vec::new();
         if !self.codes.as_ref().is_some_and(|(codes, _)| codes.has_all(run)) {
             places.retain(|&place| {
-                let has_vector = self.has_vector(start + usize::from(place));
-                if !has_vector && keywords[usize::from(place)] > 0.0 {
+                let has_vector = self.has_vector(start + place as usize);
+                if !has_vector && keywords[place as usize] > 0.0 {
                     by_words_alone.push(place);
                 }
                 has_vector
             });
         }
 
-        upper.fill(0.0);
-        lower.fill(0.0);
-        if let Some((codes, probe)) = &self.codes {
+        if let Some((codes, probe)) = &self.codes
+            && least > f32::NEG_INFINITY
+        {
+            // NaN keeps out the rows that have dropped out already.
+            upper.fill(f32::NAN);
             codes.coarse(probe, start, places, upper);
-            score(upper, scores);
-            places.retain(|&place| scores[usize::from(place)] >= least);
+            pick(upper, least, places);
+        }
+
+        // From here on the buffers have an entry for each place.
+        let count = places.len() + by_words_alone.len();
+        if count == 0 {
+            return Ok(());
+        }
+        let [lower, upper, relevance, scores] =
+            [lower, upper, relevance, scores].map(|all| &mut all[..count]);
+        lower.fill(0.0);
+        upper.fill(0.0);
+        if let Some((codes, probe)) = &self.codes {
             codes.fine(probe, start, places, [lower, upper]);
         }
         places.append(&mut by_words_alone);
-        if places.is_empty() {
-            return Ok(());
-        }
+        let keywords = Vec::from_iter(places.iter().map(|&place| keywords[place as usize]));
+        places.iter_mut().for_each(|place| *place += start as u32);
+        let decayed = self.table.score(Rows::Listed(places), scratch)?;
 
-        score(lower, scores);
-        sure.reserve(places.len())?;
-        for place in places.iter().map(|&place| usize::from(place)) {
-            sure.offer(decayed.with_score(place, scores[place]));
-        }
+        self.blend(&decayed, [lower, &keywords], relevance, scores);
+        sure.reserve(count)?;
+        sure.offer_block(scores, decayed.unclamped, &decayed);
         sure.truncate_if_cheap(BLOCK);
-        score(upper, scores);
-        for place in places.iter().map(|&place| usize::from(place)) {
-            let bound = decayed.with_score(place, scores[place]);
-            if bound >= *sure.threshold() {
-                memory::push(hopeful, bound)?;
+        self.blend(&decayed, [upper, &keywords], relevance, scores);
+        for (place, &score) in scores.iter().enumerate() {
+            if score >= sure.threshold().score() {
+                memory::push(hopeful, decayed.with_score(place, score))?;
             }
         }
         Ok(())
+    }
+
+    /// Writes the relevances and the scores that rows have with these cosines and keywords.
+    fn blend(
+        &self,
+        decayed: &Scored,
+        [cosines, keywords]: [&[f32]; 2],
+        relevance: &mut [f32],
+        scores: &mut [f32],
+    ) {
+        let mix = self.recall.mix();
+        vectorized(
+            #[inline(always)]
+            || {
+                for (out, (&cosine, &keywords)) in
+                    relevance.iter_mut().zip(cosines.iter().zip(keywords))
+                {
+                    *out = mix(cosine, keywords);
+                }
+            },
+        );
+        decayed.blend(self.table.rules.decay, self.recall.blend, relevance, scores);
     }
 
     /// The best `k`, in no order. `cosine` gives the true cosine of a row that has a vector.
@@ -337,7 +366,7 @@ impl<'a> Search<'a> {
 
     /// Fills in the candidates of a block of hits.
     fn score(&self, rows: &[u32], hits: &mut [Hit], scratch: &mut Scratch) -> Result<()> {
-        let relevance = |hit: &Hit| self.recall.relevance(hit.cosine, hit.keywords);
+        let relevance = |hit: &Hit| self.recall.mix()(hit.cosine, hit.keywords);
         let (relevance, mut scores) =
             (Vec::from_iter(hits.iter().map(relevance)), vec![0.0; hits.len()]);
         let decayed = self.table.score(Rows::Listed(rows), scratch)?;
@@ -347,18 +376,6 @@ impl<'a> Search<'a> {
         }
         Ok(())
     }
-}
-
-/// Lists the places whose scores reach `least`, which NaN does not.
-fn list_reaching(scores: &[f32], least: f32, places: &mut Vec<u16>) {
-    places.resize(scores.len(), 0);
-    let mut count = 0;
-    for (place, &score) in (0..).zip(scores) {
-        // Written and then kept or not, as a branch here would often be mispredicted.
-        places[count] = place;
-        count += usize::from(score >= least);
-    }
-    places.truncate(count);
 }
 
 /// The steps by which each hit came to its score. `empty` has the config of the parts.
@@ -374,7 +391,7 @@ pub fn explain(
     };
     let mut all = steps(empty, &[], &[])?;
     for hit in hits {
-        let relevance = recall.relevance(hit.cosine, hit.keywords);
+        let relevance = recall.mix()(hit.cosine, hit.keywords);
         let own = steps(parts[hit.part].index, &[hit.row], &[relevance])?;
         for ((_, column), (_, step)) in all.iter_mut().zip(own) {
             memory::push(column, step[0])?;

@@ -1,6 +1,7 @@
 //! A formula applied to whole columns: into an array, or straight into a top-k.
 
 use std::array;
+use std::cell::Cell;
 
 use super::driver::Task;
 use super::{
@@ -126,6 +127,11 @@ impl<const N: usize, F: Formula<N>> Kernel<'_, N, F> {
     }
 }
 
+thread_local! {
+    /// Kept between calls, since clearing a new one is a tenth of a small top-k.
+    static SCORES: Cell<Buffer<f32>> = Cell::default();
+}
+
 #[derive(Default)]
 struct TopScratch<const N: usize> {
     pruner: Pruner,
@@ -172,7 +178,10 @@ impl<const N: usize, F: Rankable<N>> Kernel<'_, N, Clamped<F>> {
             // Too few rows for pruning to repay the search for a threshold.
             len @ 1..=LONG_BLOCK => {
                 collector.reserve(len)?;
-                offer(&mut TopScratch::default(), Task::Block(0..len), &mut collector)
+                let mut scratch = TopScratch { scores: SCORES.take(), ..TopScratch::default() };
+                offer(&mut scratch, Task::Block(0..len), &mut collector)?;
+                SCORES.set(scratch.scores);
+                Ok(())
             }
             len => driver::collect(len, &mut collector, offer),
         })?;

@@ -13,6 +13,6 @@ pub(crate) use block_input::BlockInput;
 pub use copy::{copy_instants, copy_numbers, fill_ages, flags_by_address};
 pub(crate) use evaluate::{evaluate, evaluate_mixed, upper_bounds};
 pub use kernel::{Kernel, WHERE};
-pub(crate) use pruner::Pruner;
+pub(crate) use pruner::{Pruner, is_under, pick_at_least, pick_reaching};
 pub use top_k::Candidate;
 pub(crate) use top_k::{Collector, TieBreak, leave_out, replace_where};

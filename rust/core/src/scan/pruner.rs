@@ -51,8 +51,7 @@ impl Pruner {
         if let Some(highest) = upper_bounds(&whole, bounds) {
             let before = self.waiting.len();
             if highest >= threshold {
-                let (bounds, rows) = (bounds.as_chunks().0, &mut self.waiting);
-                dispatch!(simd::level(), simd => list_reaching(simd, bounds, threshold, start, rows));
+                pick_at_least(bounds, threshold, start, &mut self.waiting);
             }
             if self.waiting.len() - before <= MOST_CANDIDATES {
                 self.backoff = 0;
@@ -73,27 +72,57 @@ impl Pruner {
     }
 }
 
+/// False if either is NaN.
 #[inline(always)]
-fn list_reaching<S: Simd>(
-    simd: S,
-    bounds: &[[f32; LANES]],
-    threshold: f32,
-    start: u32,
-    rows: &mut Vec<u32>,
-) {
-    for (start, vectors) in (start..).step_by(4 * LANES).zip(bounds.as_chunks::<4>().0) {
-        let [a, b, c, d] = vectors;
-        let (a, b, c, d) =
-            (simd::load(simd, a), simd::load(simd, b), simd::load(simd, c), simd::load(simd, d));
-        if a.max(b).max(c.max(d)).simd_ge(threshold).any_true() {
-            let mut slots = 0;
-            for bounds in [d, c, b, a] {
-                slots = slots << LANES | bounds.simd_ge(threshold).to_bitmask();
+pub(crate) fn is_under(score: f32, threshold: f32) -> bool {
+    score < threshold
+}
+
+/// Lists the rows, counted from `start`, whose scores are not under thresholds of their own.
+pub(crate) fn pick_reaching(scores: &[f32], thresholds: &[f32], start: u32, picked: &mut Vec<u32>) {
+    picked.clear();
+    let (vectors, tail) = scores.as_chunks::<{ 4 * LANES }>();
+    let pairs = vectors.iter().zip(thresholds.as_chunks::<{ 4 * LANES }>().0);
+    dispatch!(simd::level(), simd => {
+        // 64 rows at a time, since the end of each inner loop is mispredicted.
+        for (start, (scores, thresholds)) in (start..).step_by(4 * LANES).zip(pairs) {
+            let mut under = 0;
+            for (scores, thresholds) in scores.as_chunks().0.iter().zip(thresholds.as_chunks().0).rev() {
+                under = under << LANES | simd::load(simd, scores).simd_lt(simd::load(simd, thresholds)).to_bitmask();
             }
-            while slots != 0 {
-                rows.push(start + slots.trailing_zeros());
-                slots &= slots - 1;
-            }
+            push_set_bits(!under, start, picked);
         }
+    });
+    let rest = scores.len() - tail.len()..scores.len();
+    picked.extend(
+        rest.filter(|&at| !is_under(scores[at], thresholds[at])).map(|at| start + at as u32),
+    );
+}
+
+/// Adds the rows, counted from `start`, whose scores reach one threshold, which NaN does not.
+pub(crate) fn pick_at_least(scores: &[f32], threshold: f32, start: u32, picked: &mut Vec<u32>) {
+    let (vectors, tail) = scores.as_chunks::<{ 4 * LANES }>();
+    dispatch!(simd::level(), simd => {
+        for (start, scores) in (start..).step_by(4 * LANES).zip(vectors) {
+            let mut slots = 0;
+            for scores in scores.as_chunks().0.iter().rev() {
+                slots = slots << LANES | simd::load(simd, scores).simd_ge(threshold).to_bitmask();
+            }
+            push_set_bits(slots, start, picked);
+        }
+    });
+    let rest = scores.len() - tail.len()..scores.len();
+    picked.extend(rest.filter(|&at| scores[at] >= threshold).map(|at| start + at as u32));
+}
+
+#[inline(always)]
+fn push_set_bits(mut bits: u64, start: u32, rows: &mut Vec<u32>) {
+    if bits == u64::MAX {
+        return rows.extend(start..start + 64);
     }
+    rows.extend((0..bits.count_ones()).map(|_| {
+        let row = start + bits.trailing_zeros();
+        bits &= bits - 1;
+        row
+    }));
 }

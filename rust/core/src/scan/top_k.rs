@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use fearless_simd::{dispatch, mask32x16, prelude::*};
 
+use super::pick_at_least;
 use crate::error::Result;
 use crate::simd::{self, LANES};
 
@@ -211,6 +212,12 @@ impl Collector {
             }
         }
 
+        if is_first && self.threshold.score() > f32::NEG_INFINITY {
+            // Few rows reach it, and listing them first spares a mispredicted branch for each.
+            let mut slots = Vec::with_capacity(4 * self.k.min(128));
+            pick_at_least(vectors.as_flattened(), self.threshold.score(), 0, &mut slots);
+            return slots.into_iter().for_each(|slot| self.offer(candidate(slot as usize)));
+        }
         let unclamped = unclamped.as_chunks().0;
         if !is_first && !self.any_can_win(simd, vectors, unclamped, ties) {
             return;
@@ -257,15 +264,15 @@ impl Collector {
         if self.k == 0 || vectors.len() / 2 < width {
             return;
         }
-        let mut highest = vec![[f32::NEG_INFINITY; LANES]; width];
-        for vectors in vectors.chunks(width) {
-            for (highest, scores) in highest.iter_mut().zip(vectors) {
-                let (before, scores) = (simd::load(simd, highest), simd::load(simd, scores));
-                *highest = *scores.simd_gt(before).select(scores, before);
+        let mut highest = Vec::with_capacity(width * LANES);
+        for first in 0..width {
+            let mut so_far = simd::Floats::splat(simd, f32::NEG_INFINITY);
+            for scores in vectors[first..].iter().step_by(width) {
+                let scores = simd::load(simd, scores);
+                so_far = scores.simd_gt(so_far).select(scores, so_far);
             }
+            highest.extend(so_far.map(|score| !to_ordered(score)));
         }
-        let mut highest =
-            Vec::from_iter(highest.as_flattened().iter().map(|&score| !to_ordered(score)));
         let reached = from_ordered(!*highest.select_nth_unstable(self.k - 1).1);
         self.threshold = self.threshold.max(Candidate::below(reached));
     }

@@ -6,6 +6,7 @@ mod domains;
 mod fetching;
 mod fields;
 mod fill;
+mod heaps;
 mod latest;
 mod measures;
 mod per_value;
@@ -13,6 +14,7 @@ mod positions;
 mod queries;
 mod ranker;
 mod rules;
+mod set_numbers;
 mod settings;
 mod value_sets;
 
@@ -73,7 +75,7 @@ pub(crate) struct Scored<'s> {
     first_position: usize,
     inputs: DecayInputs<'s>,
     relevance: Option<&'s [f32]>,
-    unclamped: &'s [f32],
+    pub unclamped: &'s [f32],
     scores: &'s [f32],
 }
 
@@ -266,10 +268,10 @@ impl Scored<'_> {
         Candidate::new(score, self.unclamped[slot], recency, position)
     }
 
-    /// [`Table::bounded_part`] of the row in `slot`.
+    /// [`Table::bounded_part`] of each row.
     #[inline(always)]
-    fn bounded_part(&self, slot: usize) -> f32 {
-        if self.relevance.is_some() { self.scores[slot] } else { self.unclamped[slot] }
+    fn bounded_parts(&self) -> &[f32] {
+        if self.relevance.is_some() { self.scores } else { self.unclamped }
     }
 
     /// The row in `slot`, unless it is left out.

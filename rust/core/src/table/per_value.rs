@@ -11,20 +11,19 @@
 //! Thresholds only rise, so one that is a round old is still safe. The first rounds are short, as
 //! they start with none.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::hint::select_unpredictable;
 use std::ops::Range;
 use std::sync::Mutex;
 
-use hashbrown::HashMap;
-
+use super::heaps::{Heaps, SomeHeaps};
+use super::set_numbers::{SetNumbers, UNKNOWN};
 use super::value_sets::{Fingerprint, KeyColumns, NullPart};
 use super::{Scratch, Table};
 use crate::error::{Error, Result};
 use crate::input::{BLOCK, Buffer, Rows, blocks};
 use crate::memory;
 use crate::scan::threads::{self, claim, lock};
-use crate::scan::{Candidate, driver};
+use crate::scan::{Candidate, driver, is_under, pick_reaching};
 use crate::simd::prefetch_at;
 
 /// The rows that a thread takes at a time.
@@ -37,8 +36,6 @@ const ROW_COST: usize = 8;
 const MOST_TO_PICK: usize = BLOCK / 6;
 /// How many rows ahead a set's memory is asked for.
 const AHEAD: usize = 8;
-/// The set of a value that has not been seen.
-const UNKNOWN: u32 = u32::MAX;
 
 /// The rows that share a value: where the first is, and how many are among the winners.
 #[derive(Clone, Copy)]
@@ -50,10 +47,10 @@ pub struct ValueSet {
 pub(super) struct PerValue {
     k: usize,
     min_score: f32,
-    numbers: HashMap<Fingerprint, u32>,
+    numbers: SetNumbers,
     /// By number. They are apart from `sets` so that those of many sets fit the cache.
     gates: Vec<Gate>,
-    sets: Vec<Set>,
+    sets: Heaps,
     /// The stretches of earlier batches.
     stretches: u32,
     /// The sets of earlier batches.
@@ -72,10 +69,8 @@ struct Gate {
     first_stretch: u32,
 }
 
-struct Set {
-    /// The worst is on top.
-    best: BinaryHeap<Reverse<Candidate>>,
-    first_position: usize,
+impl Gate {
+    const OPEN: Self = Self { threshold: f32::NEG_INFINITY, first_stretch: u32::MAX };
 }
 
 #[derive(Clone, Copy)]
@@ -94,6 +89,8 @@ struct Worker {
     thresholds: Buffer<f32>,
     bounds: Buffer<f32>,
     picked: Vec<u32>,
+    /// The places, among the rows that were scored, of those that reach their thresholds.
+    reaching: Vec<u32>,
     /// Whether so few rows of the last block survived that bounds are worth taking.
     is_pruning: bool,
     /// For each range of sets.
@@ -104,7 +101,6 @@ struct Worker {
 /// What is the same throughout a round.
 struct Round<'a> {
     table: &'a Table<'a>,
-    k: usize,
     /// The stretches of earlier batches.
     stretches: u32,
     /// A range of sets is `1 << range_bits` of them.
@@ -116,9 +112,9 @@ impl PerValue {
         Self {
             k,
             min_score,
-            numbers: HashMap::new(),
+            numbers: SetNumbers::new(),
             gates: Vec::new(),
-            sets: Vec::new(),
+            sets: Heaps::new(k),
             stretches: 0,
             earlier_sets: 0,
             entered: None,
@@ -142,9 +138,10 @@ impl PerValue {
             }
             let ranges = 2 * threads::limit();
             let range_bits = self.sets.len().div_ceil(ranges).next_power_of_two().ilog2();
-            let round = Round { table, k: self.k, stretches: self.stretches, range_bits };
+            let round = Round { table, stretches: self.stretches, range_bits };
             self.sift(&round, keys, &taken, ranges)?;
             self.admit(&round)?;
+            self.admit_strangers(&round)?;
             length = longest.min(2 * length);
         }
         // Saturating is safe: it then seems that no row comes before a set's first, and none does.
@@ -189,15 +186,15 @@ impl PerValue {
         let (table, whole) = (round.table, Rows::Run(run.clone()));
         let values = keys.fingerprints(&whole, NullPart::IsAValue, &mut worker.values)?;
         let numbers = worker.numbers.take(run.len());
-        for (number, value) in numbers.iter_mut().zip(values) {
-            *number = self.numbers.get(value).copied().unwrap_or(UNKNOWN);
-        }
+        self.numbers.get_all(values, numbers);
         // NaN marks a row that must survive to place its set.
         let (thresholds, stretch) =
             (worker.thresholds.take(run.len()), round.stretch_of(run.start));
         for (threshold, &number) in thresholds.iter_mut().zip(&*numbers) {
-            let gate = self.gates.get(number as usize).filter(|gate| gate.first_stretch <= stretch);
-            *threshold = gate.map_or(f32::NAN, |gate| gate.threshold);
+            let gate = self.gates.get(number as usize).unwrap_or(&Gate::OPEN);
+            let [own, open] = [gate.threshold, f32::NAN].map(f32::to_bits);
+            *threshold =
+                f32::from_bits(select_unpredictable(gate.first_stretch <= stretch, own, open));
         }
 
         let mut rows = whole.clone();
@@ -212,12 +209,24 @@ impl PerValue {
             return Ok(());
         }
 
-        let (scored, mut survived) = (table.score(rows.clone(), &mut worker.scratch)?, 0);
-        for place in 0..rows.len() {
+        let scored = table.score(rows.clone(), &mut worker.scratch)?;
+        let reaching = &mut worker.reaching;
+        if let Rows::Listed(picked) = rows {
+            let threshold = |row: u32| thresholds[row as usize - run.start];
+            let both = scored.bounded_parts().iter().zip(picked);
+            reaching.clear();
+            reaching.extend(
+                (0..)
+                    .zip(both)
+                    .filter(|&(_, (&score, &row))| !is_under(score, threshold(row)))
+                    .map(|(place, _)| place),
+            );
+        } else {
+            pick_reaching(scored.bounded_parts(), thresholds, 0, reaching);
+        }
+        worker.is_pruning = reaching.len() <= MOST_TO_PICK;
+        for place in reaching.iter().map(|&place| place as usize) {
             let slot = rows.at(place) - run.start;
-            if scored.bounded_part(place) < thresholds[slot] {
-                continue;
-            }
             let candidate = scored.candidate(place).filter(|row| row.score() >= self.min_score);
             if candidate.is_none() && !thresholds[slot].is_nan() {
                 continue;
@@ -234,9 +243,7 @@ impl PerValue {
                 let range = survivor.set as usize >> round.range_bits;
                 memory::push(&mut worker.survivors[range], survivor)?;
             }
-            survived += 1;
         }
-        worker.is_pruning = survived <= MOST_TO_PICK;
         Ok(())
     }
 
@@ -244,13 +251,13 @@ impl PerValue {
     fn admit(&mut self, round: &Round) -> Result<()> {
         let (workers, width) = (&self.workers, 1 << round.range_bits);
         let count: usize = workers.iter().flat_map(|worker| &worker.survivors).map(Vec::len).sum();
-        let ranges = self.sets.chunks_mut(width).zip(self.gates.chunks_mut(width)).enumerate();
+        let ranges = self.sets.ranges(width).zip(self.gates.chunks_mut(width)).enumerate();
         let (queue, wants_entered) = (Mutex::new(ranges), self.entered.is_some());
         let outcomes = threads::share(8 * ROW_COST * count, || {
             let mut entered = wants_entered.then(Vec::new);
-            while let Some((range, (sets, gates))) = claim(&queue) {
+            while let Some((range, (mut sets, gates))) = claim(&queue) {
                 for survivors in workers.iter().filter_map(|worker| worker.survivors.get(range)) {
-                    round.admit_all(survivors, range * width, sets, gates, &mut entered)?;
+                    round.admit_all(survivors, range * width, &mut sets, gates, &mut entered)?;
                 }
             }
             Ok::<_, Error>(entered.unwrap_or_default())
@@ -262,14 +269,24 @@ impl PerValue {
                 all.append(&mut entered);
             }
         }
+        Ok(())
+    }
 
+    /// Makes sets for the survivors whose values were not known, and puts them there.
+    fn admit_strangers(&mut self, round: &Round) -> Result<()> {
         for at in 0..self.workers.len() {
             let mut strangers = std::mem::take(&mut self.workers[at].strangers);
             let mut survivors = memory::with_capacity(strangers.len())?;
-            for (value, survivor) in strangers.drain(..) {
+            for (place, &(value, survivor)) in strangers.iter().enumerate() {
+                if let Some(&(soon, _)) = strangers.get(place + AHEAD) {
+                    self.numbers.prefetch(soon);
+                }
                 survivors.push(Survivor { set: self.number_of(value)?, ..survivor });
             }
-            round.admit_all(&survivors, 0, &mut self.sets, &mut self.gates, &mut self.entered)?;
+            strangers.clear();
+            if let Some(mut all) = self.sets.ranges(usize::MAX).next() {
+                round.admit_all(&survivors, 0, &mut all, &mut self.gates, &mut self.entered)?;
+            }
             self.workers[at].strangers = strangers;
             self.workers[at].survivors.iter_mut().for_each(Vec::clear);
         }
@@ -278,15 +295,11 @@ impl PerValue {
 
     /// The number of a value's set, which is made if it is new.
     fn number_of(&mut self, value: Fingerprint) -> Result<u32> {
-        let next = u32::try_from(self.sets.len()).ok().filter(|&next| next != UNKNOWN);
-        let next = next.ok_or(Error::OutOfMemory)?;
-        self.numbers.try_reserve(1)?;
-        let number = *self.numbers.entry(value).or_insert(next);
-        if number == next {
+        let number = self.numbers.get_or_insert(value)?;
+        if number as usize == self.sets.len() {
             let threshold = if self.k == 0 { f32::INFINITY } else { f32::NEG_INFINITY };
-            memory::push(&mut self.gates, Gate { threshold, first_stretch: u32::MAX })?;
-            let set = Set { best: BinaryHeap::new(), first_position: usize::MAX };
-            memory::push(&mut self.sets, set)?;
+            memory::push(&mut self.gates, Gate { threshold, ..Gate::OPEN })?;
+            self.sets.push()?;
         }
         Ok(number)
     }
@@ -298,47 +311,51 @@ impl PerValue {
 
     /// Where the sets that are new in the latest batch have their first rows.
     pub fn new_sets(&self) -> impl ExactSizeIterator<Item = usize> {
-        self.sets[self.earlier_sets..].iter().map(|set| set.first_position)
+        (self.earlier_sets..self.sets.len()).map(|set| self.sets.first_position(set))
     }
 
     /// The rows that are in a heap, in no order.
     pub fn kept(&self) -> impl Iterator<Item = &Candidate> {
-        self.sets.iter().flat_map(|set| set.best.iter().map(|Reverse(candidate)| candidate))
+        (0..self.sets.len()).flat_map(|set| self.sets.rows(set))
     }
 
     pub fn count_kept(&self) -> usize {
-        self.sets.iter().map(|set| set.best.len()).sum()
+        (0..self.sets.len()).map(|set| self.sets.rows(set).len()).sum()
     }
 
     /// The winners, each set's best first, and the sets in order of first appearance.
     pub fn finish(self) -> Result<(Vec<Candidate>, Vec<ValueSet>)> {
         const SETS_PER_TASK: usize = 4096;
-        let mut sets = self.sets;
-        sets.sort_unstable_by_key(|set| set.first_position);
-        let mut described = memory::with_capacity(sets.len())?;
-        described.extend(
-            sets.iter().map(|set| ValueSet {
-                first_position: set.first_position,
-                winners: set.best.len(),
-            }),
-        );
-        let size = |sets: &[Set]| sets.iter().map(|set| set.best.len()).sum::<usize>();
+        let heaps = &self.sets;
+        let described = |set| {
+            (
+                ValueSet {
+                    first_position: heaps.first_position(set),
+                    winners: heaps.rows(set).len(),
+                },
+                set,
+            )
+        };
+        let mut sets = memory::collect((0..heaps.len()).map(described))?;
+        sets.sort_unstable_by_key(|(described, _)| described.first_position);
+        let size =
+            |sets: &[(ValueSet, usize)]| sets.iter().map(|(set, _)| set.winners).sum::<usize>();
         let mut winners = memory::zeroed(size(&sets))?;
         let (cost, mut rest) = (ROW_COST * winners.len(), &mut winners[..]);
         let tasks = sets
             .chunks(SETS_PER_TASK)
             .filter_map(|sets| Some((sets, rest.split_off_mut(..size(sets))?)));
         threads::for_each(cost, tasks, |(sets, mut out): (_, &mut [Candidate])| {
-            for (at, set) in sets.iter().enumerate() {
-                if let Some(soon) = sets.get(at + AHEAD) {
-                    soon.prefetch();
+            for (at, &(described, set)) in sets.iter().enumerate() {
+                if let Some(&(_, soon)) = sets.get(at + AHEAD) {
+                    prefetch_at(heaps.rows(soon).as_ptr());
                 }
-                let own = out.split_off_mut(..set.best.len()).unwrap_or_default();
-                own.iter_mut().zip(&set.best).for_each(|(out, Reverse(winner))| *out = *winner);
+                let own = out.split_off_mut(..described.winners).unwrap_or_default();
+                own.copy_from_slice(heaps.rows(set));
                 own.sort_unstable_by(|a, b| b.cmp(a));
             }
         });
-        Ok((winners, described))
+        Ok((winners, memory::collect(sets.iter().map(|&(described, _)| described))?))
     }
 }
 
@@ -353,27 +370,23 @@ impl Round<'_> {
         &self,
         survivors: &[Survivor],
         first: usize,
-        sets: &mut [Set],
+        sets: &mut SomeHeaps,
         gates: &mut [Gate],
         entered: &mut Option<Vec<usize>>,
     ) -> Result<()> {
         for (at, survivor) in survivors.iter().enumerate() {
-            // A set's heap can only be asked for once the set itself has arrived.
             if let Some(later) = survivors.get(at + 2 * AHEAD) {
-                prefetch_at(&sets[later.set as usize - first]);
-                prefetch_at(&gates[later.set as usize - first]);
-                sets[survivors[at + AHEAD].set as usize - first].prefetch();
+                let later = later.set as usize - first;
+                prefetch_at(&gates[later]);
+                sets.prefetch(survivors[at + AHEAD].set as usize - first, later);
             }
-            let place = survivor.set as usize - first;
-            let (set, gate, position) =
-                (&mut sets[place], &mut gates[place], survivor.candidate.position());
-            if position < set.first_position {
-                set.first_position = position;
-                gate.first_stretch = self.stretch_of(position - self.table.first_position);
+            let (set, position) = (survivor.set as usize - first, survivor.candidate.position());
+            if sets.note_position(set, position) {
+                gates[set].first_stretch = self.stretch_of(position - self.table.first_position);
             }
-            if survivor.is_ranked && set.admit(survivor.candidate, self.k)? {
-                if let Some(Reverse(worst)) = set.best.peek().filter(|_| set.best.len() == self.k) {
-                    gate.threshold = self.table.bounded_part(worst);
+            if survivor.is_ranked && sets.admit(set, survivor.candidate)? {
+                if let Some(worst) = sets.threshold(set) {
+                    gates[set].threshold = self.table.bounded_part(&worst);
                 }
                 if let Some(entered) = entered {
                     memory::push(entered, position)?;
@@ -382,49 +395,4 @@ impl Round<'_> {
         }
         Ok(())
     }
-}
-
-impl Set {
-    /// Whether the row is among the best `k` so far.
-    #[inline]
-    fn admit(&mut self, candidate: Candidate, k: usize) -> Result<bool> {
-        let len = self.best.len();
-        if len < k {
-            if len == self.best.capacity() {
-                // Most sets may be tiny, however large `k` is.
-                self.best.try_reserve_exact((3 * len).max(8).min(k - len))?;
-            }
-            self.best.push(Reverse(candidate));
-            return Ok(true);
-        }
-        let beaten = self.best.peek_mut().filter(|worst| candidate > worst.0);
-        Ok(beaten.map(|mut worst| worst.0 = candidate).is_some())
-    }
-
-    #[inline(always)]
-    fn prefetch(&self) {
-        let start = self.best.as_slice().as_ptr();
-        for line in 0..3 {
-            prefetch_at(start.wrapping_byte_add(64 * line));
-        }
-    }
-}
-
-/// Lists the rows whose bounds are not under their thresholds.
-fn pick_reaching(bounds: &[f32], thresholds: &[f32], start: u32, picked: &mut Vec<u32>) {
-    use fearless_simd::{dispatch, prelude::*};
-
-    use crate::simd::{self, LANES};
-
-    picked.clear();
-    let vectors = bounds.as_chunks::<LANES>().0.iter().zip(thresholds.as_chunks().0);
-    dispatch!(simd::level(), simd => {
-        for (start, (bounds, thresholds)) in (start..).step_by(LANES).zip(vectors) {
-            let mut slots = (!simd::load(simd, bounds).simd_lt(simd::load(simd, thresholds))).to_bitmask();
-            while slots != 0 {
-                picked.push(start + slots.trailing_zeros());
-                slots &= slots - 1;
-            }
-        }
-    });
 }

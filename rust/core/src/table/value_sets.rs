@@ -10,6 +10,7 @@ use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 use crate::error::{Result, first_error};
 use crate::input::{Buffer, Cell, Column, Key, Rows, Short, blocks};
+use crate::simd::zip_streaming;
 
 static SEED: LazyLock<u64> = LazyLock::new(|| RandomState::new().hash_one(0));
 
@@ -30,16 +31,31 @@ impl Fingerprint {
     #[inline(always)]
     pub fn of(cell: Cell) -> Self {
         match cell {
-            Cell::Int(value) => Self(value.cast_unsigned(), 1),
+            Cell::Int(value) => Self::of_integer(value),
             _ if cell.is_null() => Self::NULL,
             Cell::Text(bytes) => Self::of_text(bytes),
             Cell::Bool(value) => Self(value.into(), 1),
             Cell::Wide(bytes) => Self::hashed(&bytes, 1),
             _ => match Key::of(cell, true) {
-                Ok(Some(Key::Int(value))) => Self(value.cast_unsigned(), 1),
+                Ok(Some(Key::Int(value))) => Self::of_integer(value),
                 _ => Self::INVALID,
             },
         }
+    }
+
+    #[inline(always)]
+    fn of_integer(value: i64) -> Self {
+        Self(value.cast_unsigned(), 1)
+    }
+
+    /// Two folded multiplications, as in foldhash. One leaves patterns in runs of integers.
+    #[inline(always)]
+    pub fn hash(self, [first, second]: [u64; 2]) -> u64 {
+        let mixed = |a: u64, b: u64| {
+            let product = u128::from(a) * u128::from(b);
+            product as u64 ^ (product >> 64) as u64
+        };
+        mixed(mixed(self.0 ^ first, self.1 ^ second), 0x9e37_79b9_7f4a_7c15)
     }
 
     #[inline(always)]
@@ -113,6 +129,17 @@ impl KeyColumns<'_> {
     }
 
     fn read(&self, column: &Column, rows: &Rows, out: &mut [Fingerprint]) -> Result<()> {
+        match column.narrow_to(rows) {
+            (Column::I64(values), Rows::Run(run)) => {
+                zip_streaming(&values[run], out, Fingerprint::of_integer);
+                return Ok(());
+            }
+            (Column::I32(values), Rows::Run(run)) => {
+                zip_streaming(&values[run], out, |value| Fingerprint::of_integer(value.into()));
+                return Ok(());
+            }
+            _ => {}
+        }
         let mut any_invalid = false;
         column.map_short_cells(rows, out, Fingerprint::of_short, &mut |cell| {
             let value = Fingerprint::of(cell);
