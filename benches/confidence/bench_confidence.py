@@ -1,6 +1,7 @@
 """`ConfidenceStore` in bulk, beside the least SQL that touches the same rows."""
 
 import itertools
+import os
 import sqlite3
 import subprocess
 import sys
@@ -97,13 +98,19 @@ def bench_peek_beside_top(race, path):
     race.record(f"the longest peek, {count(MILLION)} records", race.once(experiment))
 
 
-def bench_hook(race, path):
-    """The confidence store: a new process that reads one record"""
+def bench_hook(race, path, tmp_path):
+    """The confidence store: a new process that reads one record
+
+    Both have their bytecode cached, as an installed package does.
+    """
     select = f"SELECT * FROM notes JOIN scores USING (id) WHERE key = {KEY!r}"
     scripts = {
         OURS: f"import dwindle; dwindle.ConfidenceStore({str(path)!r}).peek({KEY!r})",
         "sqlite3": f"import sqlite3; sqlite3.connect({str(path)!r}).execute({select!r}).fetchone()",
     }
-    run = partial(subprocess.run, check=True)
+    cached = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(tmp_path)}
+    run = partial(subprocess.run, check=True, env=os.environ | cached)
     field = {who: partial(run, [sys.executable, "-c", code]) for who, code in scripts.items()}
+    for warm_up in field.values():
+        warm_up()
     race("a process that peeks", field)

@@ -23,7 +23,8 @@ INDEX, BARE = "dwindle, the index", "bare rusqlite"
 INSERT = (
     "INSERT INTO drawers VALUES (?1, ?2, ?2, ?3 / 1e6, ?4, NULL, ?5, NULL, 0, NULL, NULL, 0, ?3)"
 )
-NOTE = """INSERT INTO changes VALUES (NULL, 0, ?1, ?2, 0, ?2);
+NOTE = """SELECT * FROM state; SELECT * FROM groups WHERE id = ?1; SELECT max(version) FROM changes;
+    INSERT INTO changes VALUES (NULL, 0, ?1, ?2, 0, ?2);
     UPDATE groups SET version = ?2, checksum = ?2 WHERE id = ?1"""
 
 
@@ -138,7 +139,7 @@ def bench_store_top(race, path, index):
 def bench_store_writes(race, path, tmp_path, write):
     """The store: single writes
 
-    Bare `rusqlite` has a copy of the file, writes the same rows, and waits for the disk where the
+    Bare `rusqlite` has a copy of the file, reads and writes the same rows, and waits for the disk where the
     store does.
     """
     rng, many = np.random.default_rng(2), 500_000
@@ -146,7 +147,7 @@ def bench_store_writes(race, path, tmp_path, write):
     groups = rng.integers(1, max(ROWS // GROUP_SIZE, 2), many)
     rows = np.column_stack([groups, ids, np.full((many, 3), [500_000, NOW * 10**6, 0])])
     statements = {
-        "record_access": f"""UPDATE drawers SET last_accessed_at = ?4,
+        "record_access": f"""SELECT * FROM drawers WHERE id = ?2; UPDATE drawers SET last_accessed_at = ?4,
             access_count = access_count + 1, checksum = ?3 WHERE id = ?2; {NOTE}""",
         "add": f"{INSERT}; UPDATE state SET last_number = ?2; {NOTE}",
     }

@@ -105,8 +105,8 @@ def test_a_process_keeps_about_cache_mb_of_groups(run_python, tmp_path):
         from support.index_model import plain_table
         path = {str(tmp_path / "large.db")!r}
         with DrawerStore(path) as store:
-            ids = [f"{{number:0>1000}}" for number in range(20_000)]
-            store.add(plain_table(20_000) | {{"id": ids, "group": np.arange(20_000) // 100}})
+            ids = [f"{{number:0>1000}}" for number in range(50_000)]
+            store.add(plain_table(50_000) | {{"id": ids, "group": np.arange(50_000) // 250}})
         for cache_mb in (1, 1024):
             with DrawerStore(path, cache_mb=cache_mb) as store:
                 before = resident_bytes()
@@ -115,7 +115,7 @@ def test_a_process_keeps_about_cache_mb_of_groups(run_python, tmp_path):
                 print((resident_bytes() - before) // 2**20)
     """
     small, large = map(int, run_python(script).stdout.split())
-    assert small < 8 < 12 < large  # the ids come to 20 MB
+    assert small < 20 < 35 < large  # the ids come to 50 MB, and SQLite keeps 8 MB of pages
 
 
 @pytest.mark.parametrize("bad", [-1, float("nan"), "1 GB", None])

@@ -35,9 +35,10 @@ pub(crate) use table;
 
 /// The low 32 bits, signed, of the XXH3 of nine bytes for each value: its type, and then the number
 /// itself or the XXH3 of the text.
-#[inline]
+#[inline(always)]
 fn checksum<const N: usize>(values: &[Value; N]) -> i64 {
-    let encoded = values.map(|value| {
+    let mut encoded = [[0; 9]; N];
+    for (bytes, &value) in encoded.iter_mut().zip(values) {
         let (kind, bits) = match value {
             Value::Null => (0, 0),
             Value::Integer(number) => (1, number.cast_unsigned()),
@@ -45,10 +46,9 @@ fn checksum<const N: usize>(values: &[Value; N]) -> i64 {
             Value::Text(bytes) => (3, xxh3_64(bytes)),
             Value::Blob(bytes) => (4, xxh3_64(bytes)),
         };
-        let mut bytes = [kind; 9];
+        bytes[0] = kind;
         bytes[1..].copy_from_slice(&bits.to_le_bytes());
-        bytes
-    });
+    }
     (xxh3_64(encoded.as_flattened()) as i32).into()
 }
 

@@ -5,7 +5,7 @@ use dwindle_core::{
     copy_numbers, first_error, memory, read_ids,
 };
 use pyo3::prelude::*;
-use pyo3::types::{PyList, PyString};
+use pyo3::types::{PyDict, PyInt, PyList, PyString};
 
 use crate::error::{Result, at_row, passed_on};
 use crate::imports;
@@ -227,16 +227,26 @@ pub fn read_objects(
 ) -> dwindle_core::Result<Vec<Option<Py<PyAny>>>> {
     let (py, cells) = (cells.py(), cells.cast::<PyList>().map_err(passed_on)?);
     let mut objects = memory::with_capacity(cells.len())?;
+    // A column of sources has the same few codes or names again and again.
+    let (known, is_repetitive) = (PyDict::new(py), field == Field::Source);
     for (row, cell) in cells.iter().enumerate() {
-        let is_container =
-            cell.is_instance_of::<PyList>() || cell.is_instance_of::<pyo3::types::PyDict>();
+        let is_remembered = is_repetitive
+            && (cell.is_exact_instance_of::<PyInt>() || cell.is_exact_instance_of::<PyString>());
+        if is_remembered && let Some(object) = known.get_item(&cell).map_err(passed_on)? {
+            objects.push(Some(object.unbind()));
+            continue;
+        }
+        let is_container = cell.is_instance_of::<PyList>() || cell.is_instance_of::<PyDict>();
         if !is_container && is_null(&cell).map_err(passed_on)? {
             objects.push(None);
             continue;
         }
         ensure_for_objects(row).map_err(passed_on)?;
         let object =
-            reader.call(py, (cell,)).map_err(|error| at_row(py, error, field.name(), row))?;
+            reader.call(py, (&cell,)).map_err(|error| at_row(py, error, field.name(), row))?;
+        if is_remembered {
+            known.set_item(cell, &object).map_err(passed_on)?;
+        }
         objects.push(Some(object.unbind()));
     }
     Ok(objects)

@@ -22,6 +22,9 @@ const CHECKPOINT_PAGES: i32 = 1000;
 /// How long a checkpoint keeps writers out while it waits for readers to leave the log.
 const READERS_TIMEOUT: Duration = Duration::from_millis(5);
 
+/// 8 MB holds the inner pages of a store of 10M drawers.
+const USUAL_CACHE: &str = "PRAGMA cache_size = -8000";
+
 pub struct Link {
     /// `None` only while it is dropped.
     connection: Option<Connection>,
@@ -96,7 +99,7 @@ impl<'a> LargeCache<'a> {
 
 impl Drop for LargeCache<'_> {
     fn drop(&mut self) {
-        _ = self.0.execute_batch("PRAGMA cache_size = -2000");
+        _ = self.0.execute_batch(USUAL_CACHE);
     }
 }
 
@@ -124,6 +127,7 @@ impl Link {
             noted.store(pages, Relaxed);
             Ok(())
         }))?;
+        connection.execute_batch(USUAL_CACHE)?;
         Ok(Self {
             connection: Some(connection),
             log: place.as_ref().and_then(|place| place.log()),
