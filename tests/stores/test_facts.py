@@ -82,3 +82,10 @@ def test_prune_keeps_history_and_never_brings_an_old_fact_back(store, changes, o
         store.update([{"id": id, **change}])
     assert store.prune(now=T, group="ann", **options) == gone
     assert ranked(store) == ([] if "Lima" in gone else ["Lima"])
+
+
+def test_prune_does_not_take_the_fact_that_holds_today_for_history(store):
+    planned = row("Kyiv", created_at=ago(-90), group="ann", fact_key="city", importance=1)
+    store.add([planned, row("junk", created_at=ago(999), group="ann", importance=0)])
+    assert store.prune(now=T, group="ann", keep=2) == ["Oslo", "Rome", "junk"]
+    assert store.top(as_of=T, group="ann").ids == ["Lima"]

@@ -124,7 +124,8 @@ class History:
                     gone.add(id)
         gone = gone.union(*(older.get(id, ()) for id in gone))
         if keep is not None:
-            superseded, places = set().union(*older.values()), Counter()
+            begun = [versions for id, versions in older.items() if rows[id]["created_at"] <= now]
+            superseded, places = set().union(*begun), Counter()
             left = [id for id in ids if id not in gone]
             best = rank(self.table(left), len(left), **options).ids or []
             for id in sorted(best, key=superseded.__contains__):

@@ -95,7 +95,8 @@ impl Index {
         }
     }
 
-    /// Those of one set's rows that are not among its best `keep`. Superseded ones rank last.
+    /// Those of one set's rows that are not among its best `keep`. Superseded ones rank last, but a
+    /// fact that holds until a version dated in the future is not yet history.
     fn beyond_the_best(
         &self,
         table: &Table,
@@ -106,12 +107,13 @@ impl Index {
         if rows.len() <= keep {
             return Ok(Vec::new());
         }
+        let is_history = |row: u32| self.facts.is_superseded(row, table.moment.now);
         let mut ranks = memory::copy(rows)?;
-        ranks.retain(|&row| !self.facts.is_superseded(row, i64::MAX));
+        ranks.retain(|&row| !is_history(row));
         let mut best = best_rows(table, &ranks, keep, scratch)?;
         if best.len() < keep {
             ranks.clear();
-            ranks.extend(rows.iter().filter(|&&row| self.facts.is_superseded(row, i64::MAX)));
+            ranks.extend(rows.iter().filter(|&&row| is_history(row)));
             best.extend(best_rows(table, &ranks, keep - best.len(), scratch)?);
         }
         best.sort_unstable();
