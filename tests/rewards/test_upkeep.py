@@ -38,6 +38,16 @@ def test_rounding_is_allowed_for_over_many_ticks():
     assert next(n for n in range(1, 86_402) if tracker.update(1 / 86_400).matured) == 86_400
 
 
+@pytest.mark.parametrize("ticks_a_day", [96, 288, 1440])
+def test_a_tracker_that_is_saved_each_day_is_not_late(ticks_a_day):
+    tracker, days = RewardTracker(), list(range(1, 61))
+    tracker.create_rewards({"label": list(map(str, days)), "amount": days, "delay": days})
+    for day in days:
+        upkeeps = [tracker.update(1 / ticks_a_day) for _ in range(ticks_a_day)]
+        assert [reward.amount for reward in upkeeps[-1].matured] == [day]
+        tracker = RewardTracker.from_dict(tracker.to_dict())
+
+
 @pytest.mark.parametrize("scale", [1e-12, 1, 1e12])
 def test_a_reward_that_is_not_quite_due_waits(scale):
     tracker = RewardTracker()

@@ -234,6 +234,7 @@ class RewardTracker:
         tracker = cls(config, rates)
         for row in rows:
             tracker._book.add(row)
+        tracker._book.allow_for_earlier_ticks()
         return tracker
 
     def __len__(self) -> int:

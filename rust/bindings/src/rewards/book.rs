@@ -165,6 +165,10 @@ impl RewardBook {
         })
     }
 
+    fn allow_for_earlier_ticks(&mut self) {
+        self.ledger.allow_for_earlier_ticks();
+    }
+
     fn __len__(&mut self, py: Python<'_>) -> PyResult<usize> {
         self.catch_up(py)?;
         Ok(self.texts.len())

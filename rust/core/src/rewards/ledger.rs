@@ -14,6 +14,11 @@ use crate::simd::vectorized;
 /// Passes ask one vectorised question of this many rows, and look closer only if they must.
 const BLOCK: usize = 512;
 
+/// A reward is also due if this share of the tick is left, for the rounding in the caller's own sums.
+const LEAST_DRIFT: f64 = 4e-10;
+/// A saved tracker keeps no drifts. This allows for those of a hundred thousand ticks.
+const LEAST_DRIFT_ONCE_SAVED: f64 = 1e-6;
+
 /// A reward's *slot* is its row. Removing one moves the last row into its slot.
 pub struct Ledger {
     discount: Discount,
@@ -28,6 +33,7 @@ pub struct Ledger {
     created: u64,
     /// The most by which rounding can have made each delay differ from its true value.
     drifts: Vec<f64>,
+    least_drift: f64,
     /// The columns as [`preview`](Self::preview) found that they will be.
     next: Next,
 }
@@ -58,8 +64,14 @@ impl Ledger {
             serials: Vec::new(),
             created: 0,
             drifts: Vec::new(),
+            least_drift: LEAST_DRIFT,
             next: Next::default(),
         }
+    }
+
+    /// Says that the rewards were read from a saved tracker.
+    pub fn allow_for_earlier_ticks(&mut self) {
+        self.least_drift = LEAST_DRIFT_ONCE_SAVED;
     }
 
     pub fn terms(&self, slot: usize) -> Terms {
@@ -236,8 +248,7 @@ impl Ledger {
     /// A reward is due once what is left of its delay could be rounding alone: ten ticks of 0.1 leave
     /// 1e-16 of 1.
     fn shorten(&mut self, block: Range<usize>, elapsed: f64) -> bool {
-        // A saved tracker keeps no drifts. This allows for those of some thousand ticks.
-        let (least_drift, discount) = (elapsed * 4e-10, self.discount);
+        let (least_drift, discount) = (elapsed * self.least_drift, self.discount);
         let [amounts, rates, delays, drifts] =
             [&self.amounts, &self.rates, &self.delays, &self.drifts]
                 .map(|column| &column[block.clone()]);
