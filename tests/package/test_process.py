@@ -126,6 +126,32 @@ def test_too_little_memory_for_a_store_is_an_error_that_changes_nothing(run_pyth
     assert (lines.count("refused") > 10, lines.splitlines()[-1]) == (True, "0 8001")
 
 
+@linux_only
+@pytest.mark.parametrize("query", ["'w7x7'", "' '.join(content)"])
+def test_too_little_memory_for_a_recall_by_words_is_an_error(run_python, query):
+    script = f"""
+        import resource
+        from dwindle import DrawerStore
+        from stress.harness import memory
+        from support.index_model import plain_table
+        content = [" ".join(f"w{{row}}x{{n}}" for n in range(20)) for row in range(8000)]
+        store, query, refusals = DrawerStore(":memory:"), {query}, 0
+        store.add(plain_table(8000) | {{"content": content}})
+        for spare in range(2**22, 2**29, 3 * 2**20):
+            resource.setrlimit(resource.RLIMIT_AS, (memory()[0] + spare, -1))
+            try:
+                found = store.recall(query, k=1)
+                break
+            except MemoryError:
+                refusals += 1
+            finally:
+                resource.setrlimit(resource.RLIMIT_AS, (-1, -1))
+        print(len(found), refusals > 0)
+    """
+    finished = run_python(script, MALLOC_ARENA_MAX="1", MALLOC_MMAP_THRESHOLD_="65536")
+    assert finished.stdout == "1 True\n"
+
+
 def test_values_that_change_during_add_are_never_stored_unchecked(tmp_path):
     table, done, outcomes = plain_table(100_000), threading.Event(), Counter()
     good = {name: table[name][-1] for name in ("importance", "created_at")}

@@ -50,7 +50,11 @@ pub fn copy<T: Copy>(values: &[T]) -> Result<Vec<T>> {
 
 /// `len` default values, which for numbers the system zeroes only as they are touched.
 pub fn zeroed<T: Clone + Default>(len: usize) -> Result<Vec<T>> {
-    ensure(len.checked_mul(size_of::<T>()).ok_or(Error::OutOfMemory)?)?;
+    let bytes = len.checked_mul(size_of::<T>()).ok_or(Error::OutOfMemory)?;
+    if bytes < WORTH_ASKING {
+        return collect(std::iter::repeat_n(T::default(), len));
+    }
+    ensure(bytes)?;
     Ok(vec![T::default(); len])
 }
 

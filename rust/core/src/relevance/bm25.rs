@@ -1,6 +1,6 @@
 //! One group's contents as an inverted index, scored by BM25 with that group's own statistics.
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use super::words::{term, words};
 use crate::error::Result;
@@ -15,6 +15,11 @@ const B: f32 = 0.75;
 const NO_CONTENT: u32 = u32::MAX;
 /// A row whose content is gone, but whose postings are still there.
 const REMOVED: u32 = u32::MAX - 1;
+
+/// A new word takes a few small allocations, which abort if they fail. So after every so many, the
+/// process is checked for this much memory to spare.
+const WORDS_PER_CHECK: usize = 64;
+const SPARE_BYTES: usize = 1 << 22;
 
 #[derive(Clone, Copy)]
 struct Posting {
@@ -99,6 +104,9 @@ impl WordIndex {
         self.spellings.try_reserve(1)?;
         self.terms.try_reserve(1)?;
         self.postings.try_reserve(1)?;
+        if self.spellings.len().is_multiple_of(WORDS_PER_CHECK) {
+            memory::ensure(SPARE_BYTES)?;
+        }
         let next = self.postings.len() as u32;
         let number = *self.terms.entry(term(word).into()).or_insert(next);
         if number == next {
@@ -153,12 +161,15 @@ impl WordIndex {
 }
 
 /// A query's distinct terms. They are sorted, so that a score is summed in one order.
-pub(super) fn query_terms(text: &str) -> Vec<String> {
-    let mut spellings = Vec::from_iter(words(text));
-    spellings.sort_unstable();
-    spellings.dedup();
+pub(super) fn query_terms(text: &str) -> Result<Vec<String>> {
+    let mut spellings = HashSet::new();
+    for word in words(text) {
+        spellings.try_reserve(1)?;
+        spellings.insert(word);
+    }
+    memory::ensure(spellings.iter().map(|word| 100 + 8 * word.len()).sum())?;
     let mut terms = Vec::from_iter(spellings.into_iter().map(term));
     terms.sort_unstable();
     terms.dedup();
-    terms
+    Ok(terms)
 }

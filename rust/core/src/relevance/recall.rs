@@ -91,7 +91,7 @@ impl Recall<'_> {
         go_on: impl Fn(usize) -> Result<(), E>,
     ) -> Result<Vec<Hit>, E> {
         let query = self.vector.map(Direction::of);
-        let terms = self.text.map(query_terms).unwrap_or_default();
+        let terms = self.text.map(query_terms).transpose()?.unwrap_or_default();
         let prepare = |part| Search::new(self, part, query.as_ref(), &terms);
         let mut searches = parts.iter().map(prepare).collect::<Result<Vec<_>>>()?;
         let best_bm25 = searches.iter().map(Search::highest_bm25).fold(0.0, f32::max);

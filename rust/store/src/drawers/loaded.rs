@@ -291,7 +291,9 @@ impl Loaded {
             return Ok(());
         }
         read_texts(connection, self.numbers[row as usize], |content, _| {
-            Ok(content.map_or(Ok(()), |content| words.set(row, content))?)
+            let Some(content) = content else { return Ok(()) };
+            headroom::for_row(content.len())?;
+            Ok(words.set(row, content)?)
         })
     }
 
