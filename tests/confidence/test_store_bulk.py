@@ -97,6 +97,21 @@ def test_columns_go_back_in_with_nothing_lost(hold):
     assert copy.to_columns()["contributors"].tolist() == [[" ", "a, b"], [], []]
 
 
+@pytest.mark.parametrize(
+    ("fields", "confirmed"),
+    [
+        ({}, True),
+        ({"challenge_count": 1}, False),
+        ({"last_challenged": NOW}, False),
+        ({"challenge_count": 1, "confirmed": True}, True),
+    ],
+)
+def test_a_challenged_record_is_not_guessed_to_be_confirmed(fields, confirmed):
+    store = ConfidenceStore()
+    store.add_many([{"key": "k", "source": 0, "confirmation_count": 2, **fields}])
+    assert store.peek("k").confirmed is confirmed
+
+
 def test_editing_keeps_the_counts_and_the_value():
     store = ConfidenceStore()
     store.add("k", "import", content="old", ref_url="x:y")

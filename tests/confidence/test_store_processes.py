@@ -134,6 +134,17 @@ def test_write_backs_reach_the_file_unasked(start, path):
     assert stored(path).last_accessed_at.year == 2032
 
 
+def test_exit_waits_its_turn_to_write_back(start, path):
+    with closing(sqlite3.connect(path)) as writer:
+        writer.execute("BEGIN IMMEDIATE")
+        hook = start('ConfidenceStore(path).get("k", now="2032-01-01")', path)
+        with pytest.raises(subprocess.TimeoutExpired):
+            hook.wait(2)
+        writer.rollback()
+    assert hook.wait(PATIENCE) == 0
+    assert stored(path).last_accessed_at.year == 2032
+
+
 def test_a_daemon_that_keeps_reading_does_not_hold_up_exit(start, path):
     script = """
         import threading

@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Self
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 _WRITE_BACK_SECONDS = 0.5
+# Exit waits for a write-back, so that waits less long for its turn than other writes do.
+_WRITE_BACK_PATIENCE = 5.0
 
 
 @public
@@ -178,5 +181,10 @@ class ConfidenceStore:
         self._timer = None
         # On failure the write-backs stay, and the next write or flush reports the fault.
         with suppress(OSError, FormatError, InputError):
-            if not self._records.try_to_write_back() and threading.main_thread().is_alive():
-                self._write_back_soon()
+            give_up_at = time.monotonic() + _WRITE_BACK_PATIENCE
+            while not self._records.try_to_write_back():
+                if time.monotonic() > give_up_at:
+                    if threading.main_thread().is_alive():
+                        self._write_back_soon()
+                    return
+                time.sleep(0.005)

@@ -88,14 +88,17 @@ fn new_record(py: Python<'_>, records: &Gathered, row: usize, now: i64) -> Resul
     // `as` saturates a huge count.
     let count = |field| records.number(field, row).unwrap_or(0.0) as u32;
     let owned = |text: Option<&str>| text.unwrap_or_default().to_owned();
+    let (challenge_count, last_challenged) =
+        (count(Field::ChallengeCount), records.instant(Field::LastChallenged, row));
+    // Counts do not say which came last, and a record that is confirmed may deny reads.
+    let seems_confirmed =
+        count(Field::ConfirmationCount) > 0 && challenge_count == 0 && last_challenged.is_none();
     let note = Note {
         confirmed: records
             .number(Field::Confirmed, row)
-            .map_or(count(Field::ConfirmationCount) > 0, |flag| flag == 1.0),
-        challenge_count: count(Field::ChallengeCount),
-        last_challenged: records
-            .instant(Field::LastChallenged, row)
-            .map_or(NO_TIME, |at| at.div_euclid(1_000_000)),
+            .map_or(seems_confirmed, |flag| flag == 1.0),
+        challenge_count,
+        last_challenged: last_challenged.map_or(NO_TIME, |at| at.div_euclid(1_000_000)),
         ..Note::new(
             owned(text(Field::Key)?),
             owned(text(Field::RecordContent)?),
