@@ -139,16 +139,17 @@ def bench_store_top(race, path, index):
 def bench_store_writes(race, path, tmp_path, write):
     """The store: single writes
 
-    Bare `rusqlite` has a copy of the file, reads and writes the same rows, and waits for the disk where the
-    store does.
+    Bare `rusqlite` has a copy of the file, reads and writes the same rows, and waits for the disk
+    where the store does.
     """
     rng, many = np.random.default_rng(2), 500_000
     ids = rng.integers(0, ROWS, many) if write == "record_access" else ROWS + 1 + np.arange(many)
     groups = rng.integers(1, max(ROWS // GROUP_SIZE, 2), many)
     rows = np.column_stack([groups, ids, np.full((many, 3), [500_000, NOW * 10**6, 0])])
     statements = {
-        "record_access": f"""SELECT * FROM drawers WHERE id = ?2; UPDATE drawers SET last_accessed_at = ?4,
-            access_count = access_count + 1, checksum = ?3 WHERE id = ?2; {NOTE}""",
+        "record_access": f"""SELECT * FROM drawers WHERE id = ?2;
+            UPDATE drawers SET last_accessed_at = ?4, access_count = access_count + 1,
+            checksum = ?3 WHERE id = ?2; {NOTE}""",
         "add": f"{INSERT}; UPDATE state SET last_number = ?2; {NOTE}",
     }
     with dwindle.DrawerStore(path) as original:

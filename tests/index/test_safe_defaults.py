@@ -14,6 +14,7 @@ from support.index_samples import DRAWERS, TICK, T, ago, row
 
 NOON = T + timedelta(hours=12)
 OWNERS = ["user", "user_id", "tenant", "tenant_id", "owner", "org_id", "namespace", "customer_id"]
+OWNERS += ["username", "tenant_name", "owner_id", "organization_id", "account_id", "workspace_id"]
 
 
 def owned_by(column):

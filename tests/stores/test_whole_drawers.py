@@ -150,8 +150,9 @@ def test_a_schema_names_the_fields_and_an_arrow_struct_is_metadata(store):
 @pytest.mark.parametrize(
     ("field", "column", "value"),
     [
-        *(("content", name, "a") for name in ("text", "memory", "page_content")),
-        ("vector", "embedding", [1]),
+        *(("content", name, "a") for name in ("text", "memory", "page_content", "document")),
+        *(("vector", name, [1]) for name in ("embedding", "embeddings", "vectors")),
+        ("metadata", "metadatas", {"a": 1}),
     ],
 )
 def test_a_column_that_looks_like_a_field_is_not_dropped(store, field, column, value):

@@ -38,7 +38,8 @@ def read_names(cell: Any) -> list[str]:
 def metadata_to_json(cell: Any) -> bytes:
     """UTF-8 that reads back as an equal dict."""
     if not isinstance(cell, dict):
-        advice = "parse it with json.loads" if isinstance(cell, str) else "give one, or None"
+        parse = "parse it with json.loads, or with ast.literal_eval if Python printed it"
+        advice = parse if isinstance(cell, str) else "give one, or None"
         raise invalid_value("metadata", cell, f"is not a dict; {advice}")
     if holds_more_than(cell, _MOST_ITEMS):
         raise InputError("metadata", "is far past the limit of 1 MiB, or holds itself; give less")

@@ -130,7 +130,8 @@ fields! {
         Domain = field("domain", Holds::Name).also("domainname category"),
         Group = field("group", Holds::Key)
             .also("groupid groupname")
-            .also_in_add("user userid tenant tenantid owner orgid namespace customerid"),
+            .also_in_add("user userid username tenant tenantid tenantname owner ownerid orgid organizationid
+                accountid workspaceid namespace customerid",),
         Pinned = number(PINNED).also("ispinned pin"),
         ExpiresAt = time(TimeField::ExpiresAt).also(
             "expires expire expireson expiresdate expiry expiryat expirydate expirytime expiration
@@ -139,9 +140,10 @@ fields! {
         ),
     }
     Stored {
-        Content = field("content", Holds::Text).also("text memory pagecontent").but_no_typos(),
-        Metadata = field("metadata", Holds::Objects).but_no_typos(),
-        Vector = field("vector", Holds::Objects).also("embedding").but_no_typos(),
+        Content = field("content", Holds::Text).also("text memory pagecontent contents document documents")
+            .but_no_typos(),
+        Metadata = field("metadata", Holds::Objects).also("metadatas").but_no_typos(),
+        Vector = field("vector", Holds::Objects).also("embedding embeddings vectors").but_no_typos(),
         FactKey = field("fact_key", Holds::Name).but_no_typos(),
     }
     Argument {

@@ -14,7 +14,7 @@ use crate::error::{Result, at_row, invalid, invalid_value, passed_on};
 use crate::imports;
 use crate::runtime::detached_if_large;
 
-const NOT_A_VECTOR: &str = "is not a vector; give a list or a 1-D array of numbers, or None";
+const NOT_A_VECTOR: &str = "is not a vector; give a list or a 1-D array of numbers (json.loads parses one from text), or None";
 
 /// Appends one vector, unless the value is a null.
 pub fn append_vector(value: &Bound<PyAny>, out: &mut Vec<f32>) -> Result<()> {
