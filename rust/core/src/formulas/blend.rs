@@ -83,6 +83,24 @@ pub struct WeightedSum {
     pub importance: f64,
 }
 
+/// A relevance, tilted by a drawer's importance.
+#[derive(Clone, Copy)]
+pub(crate) struct Tilted {
+    pub decay: Decay,
+    pub weight: f64,
+}
+
+impl Formula<2> for Tilted {
+    const INPUTS: [Input; 2] = [RELEVANCE, UNCLAMPED];
+
+    #[inline(always)]
+    fn eval<L: Lanes>(&self, [relevance, unclamped]: [L; 2]) -> L {
+        let kept = Effective(self.decay).eval([unclamped]).mul_add(self.weight, 1.0 - self.weight);
+        // Mirrored below zero, where shrinking a score would lift it.
+        relevance * select(relevance.lt(0.0), kept.splat(2.0) - kept, kept)
+    }
+}
+
 /// A blend, applied to a relevance and to a drawer whose importance has been worked out. It never
 /// falls as the relevance rises.
 #[derive(Clone, Copy)]
@@ -101,9 +119,7 @@ impl Formula<5> for Blending {
     fn eval<L: Lanes>(&self, [relevance, unclamped, importance, age, half_life]: [L; 5]) -> L {
         match self.blend {
             Blend::Tilt { weight } => {
-                let kept = Effective(self.decay).eval([unclamped]).mul_add(weight, 1.0 - weight);
-                // Mirrored below zero, where shrinking a score would lift it.
-                relevance * select(relevance.lt(0.0), kept.splat(2.0) - kept, kept)
+                Tilted { decay: self.decay, weight }.eval([relevance, unclamped])
             }
             Blend::WeightedSum(sum) => {
                 let factor = Factor(self.decay).eval([age, half_life]);

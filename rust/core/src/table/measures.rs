@@ -8,7 +8,7 @@ use std::sync::Mutex;
 
 use super::AgeFrom;
 use super::queries::{Queries, Query, discounted};
-use crate::formulas::blend::{Blend, Blending};
+use crate::formulas::blend::{Blend, Blending, Tilted};
 use crate::formulas::decay::{Decay, DrawerImportance};
 use crate::input::{BLOCK, Buffer};
 use crate::scan::threads::{self, claim};
@@ -165,6 +165,10 @@ impl Queries {
         let scores = scratch.scores.take(len);
         match setting.blend {
             None => scores.copy_from_slice(relevance),
+            // All of a tuning's settings, which so read only the two columns that they need.
+            Some(Blend::Tilt { weight }) => {
+                evaluate(&Tilted { decay, weight }, [relevance, unclamped], scores);
+            }
             Some(blend) => {
                 let inputs = [relevance, unclamped, importance, age, half_life];
                 evaluate(&Blending { decay, blend }, inputs, scores);
@@ -231,6 +235,12 @@ fn mean_over_orders(hits: &mut [Hit], query: &Query, k: usize) -> Measures {
     let (mut gain, mut found, mut reciprocal_rank) = (0.0, 0.0, None);
     for level in hits.chunk_by(|a, b| a.above == b.above) {
         let Hit { above, tied, .. } = level[0];
+        if tied == 1 {
+            // What the rest comes to in the usual case, without its divisions.
+            (gain, found) = (gain + discounted(level[0].label, above), found + 1.0);
+            reciprocal_rank.get_or_insert_with(|| 1.0 / (above as f64 + 1.0));
+            continue;
+        }
         let ranks = above..k.min(above + tied);
         let mean_label = level.iter().map(|hit| hit.label).sum::<f64>() / tied as f64;
         gain += ranks.clone().map(|rank| discounted(mean_label, rank)).sum::<f64>();

@@ -1,6 +1,7 @@
 //! Labelled search candidates, read once and laid out query by query.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use hashbrown::{HashMap, HashSet};
 
@@ -63,8 +64,13 @@ pub struct Queries {
 }
 
 /// What a gain counts for at a rank, from 0.
+#[inline]
 pub(super) fn discounted(gain: f64, rank: usize) -> f64 {
-    gain / (rank as f64 + 2.0).log2()
+    fn discount(rank: usize) -> f64 {
+        (rank as f64 + 2.0).log2()
+    }
+    static FIRST: LazyLock<[f64; 128]> = LazyLock::new(|| std::array::from_fn(discount));
+    gain / FIRST.get(rank).copied().unwrap_or_else(|| discount(rank))
 }
 
 /// Whole columns, checked, in input order.
