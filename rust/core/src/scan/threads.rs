@@ -13,7 +13,7 @@ use std::{mem, process, thread};
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 
 /// Waking a helper costs about as much as scanning this many rows.
-const ROWS_PER_THREAD: usize = 100_000;
+const ROWS_PER_THREAD: usize = 95_000;
 /// How long a caller polls for its helpers before it sleeps, which would cost it a wake-up too.
 const POLLING: Duration = Duration::from_micros(200);
 
