@@ -9,6 +9,8 @@ use crate::scan::Candidate;
 use crate::simd::prefetch_at;
 
 const LARGEST_SMALL_K: usize = 12;
+/// A visit reads little of a heap beyond this many cache lines.
+const MOST_LINES: usize = 8;
 
 pub(super) struct Heaps {
     k: usize,
@@ -77,12 +79,14 @@ impl SomeHeaps<'_> {
     /// address may only be known once the set itself has arrived.
     #[inline(always)]
     pub fn prefetch(&self, soon: usize, later: usize) {
+        // A set may straddle two cache lines.
         prefetch_at(&self.sets[later]);
-        let start = match self.stride {
-            0 => self.sets[soon].own.as_ptr(),
-            stride => self.flat.as_ptr().wrapping_add(later * stride),
+        prefetch_at(self.sets.as_ptr().wrapping_add(later + 1).wrapping_byte_sub(1));
+        let (start, rows) = match self.stride {
+            0 => (self.sets[soon].own.as_ptr(), self.sets[soon].own.capacity()),
+            stride => (self.flat.as_ptr().wrapping_add(later * stride), stride),
         };
-        for line in 0..3 {
+        for line in 0..=(rows * size_of::<Candidate>()).div_ceil(64).min(MOST_LINES) {
             prefetch_at(start.wrapping_byte_add(64 * line));
         }
     }

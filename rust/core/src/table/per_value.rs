@@ -186,7 +186,9 @@ impl PerValue {
         let (table, whole) = (round.table, Rows::Run(run.clone()));
         let values = keys.fingerprints(&whole, NullPart::IsAValue, &mut worker.values)?;
         let numbers = worker.numbers.take(run.len());
-        self.numbers.get_all(values, numbers);
+        self.numbers.get_all(values, numbers, |number| {
+            prefetch_at(self.gates.as_ptr().wrapping_add(number as usize));
+        });
         // NaN marks a row that must survive to place its set.
         let (thresholds, stretch) =
             (worker.thresholds.take(run.len()), round.stretch_of(run.start));

@@ -2,6 +2,10 @@
 
 use crate::error::Result;
 use crate::memory;
+use crate::simd::prefetch_at;
+
+/// How many searches ahead their memory is asked for.
+const AHEAD: usize = 16;
 
 /// Rising positions in a stream. What is kept for a row is at the same place in some other list.
 #[derive(Default)]
@@ -28,7 +32,7 @@ impl Positions {
     ///
     /// A binary search of millions would miss the cache at most of its steps. So the positions are
     /// cut into equal ranges that hold a few each, and only one range is searched.
-    pub fn places(&self, wanted: impl Iterator<Item = usize>) -> Result<Vec<usize>> {
+    pub fn places(&self, mut wanted: impl Iterator<Item = usize>) -> Result<Vec<usize>> {
         let Some(&last) = self.0.last() else { return Ok(Vec::new()) };
         let shift = (4 * (last / self.0.len() + 1)).ilog2();
         let mut starts: Vec<usize> = memory::zeroed((last >> shift) + 2)?;
@@ -37,11 +41,18 @@ impl Positions {
             starts[range] += starts[range - 1];
         }
         let mut places = memory::with_capacity(wanted.size_hint().0)?;
-        for position in wanted {
+        wanted.try_for_each(|position| memory::push(&mut places, position))?;
+        for at in 0..places.len() {
+            if let Some(later) = places.get(at + 2 * AHEAD) {
+                prefetch_at(&starts[later >> shift]);
+                let soon = self.0.as_ptr().wrapping_add(starts[places[at + AHEAD] >> shift]);
+                prefetch_at(soon);
+                prefetch_at(soon.wrapping_byte_add(64));
+            }
+            let position = places[at];
             let (start, end) = (starts[position >> shift], starts[(position >> shift) + 1]);
-            let place = start + self.0[start..end].partition_point(|&other| other < position);
-            debug_assert_eq!(self.0[place], position);
-            memory::push(&mut places, place)?;
+            places[at] = start + self.0[start..end].partition_point(|&other| other < position);
+            debug_assert_eq!(self.0[places[at]], position);
         }
         Ok(places)
     }

@@ -2,8 +2,10 @@
 //!
 //! With many sets, nearly every look-up misses the cache. This is an open-addressed table whose
 //! look-ups are asked for ahead of time, so that a block's misses overlap. `hashbrown` cannot do that.
+//! A bucket is one cache line, and few values overflow theirs, so that line is nearly always enough.
 
 use std::hash::{BuildHasher, RandomState};
+use std::hint::select_unpredictable;
 
 use super::value_sets::Fingerprint;
 use crate::error::{Error, Result};
@@ -12,24 +14,46 @@ use crate::simd::prefetch_at;
 
 /// The number of a value that has not been seen, and the mark of an empty slot.
 pub(super) const UNKNOWN: u32 = u32::MAX;
-/// How many rows ahead a slot is asked for.
-const AHEAD: usize = 24;
-/// A table with fewer slots fits the cache, and can afford to be sparse.
-const FEW_SLOTS: usize = 1 << 13;
+/// How many rows ahead a bucket is asked for.
+const AHEAD: usize = 32;
+/// A table with fewer buckets fits the cache, and can afford to be sparse.
+const FEW_BUCKETS: usize = 1 << 12;
+const SLOTS: usize = 3;
 
-/// None straddles two cache lines.
+/// Its slots fill in order.
 #[derive(Clone, Copy)]
-#[repr(align(32))]
-struct Slot {
-    value: Fingerprint,
-    number: u32,
+#[repr(align(64))]
+struct Bucket {
+    values: [Fingerprint; SLOTS],
+    numbers: [u32; SLOTS],
 }
 
-const EMPTY: Slot = Slot { value: Fingerprint::INVALID, number: UNKNOWN };
+impl Bucket {
+    const EMPTY: Self = Self { values: [Fingerprint::INVALID; SLOTS], numbers: [UNKNOWN; SLOTS] };
+
+    /// With no branch, as which slot has the value cannot be predicted.
+    #[inline(always)]
+    fn number_of(&self, value: Fingerprint) -> u32 {
+        let slots = self.values.into_iter().zip(self.numbers);
+        slots.fold(UNKNOWN, |found, (there, number)| {
+            select_unpredictable(there.bits() == value.bits(), number, found)
+        })
+    }
+
+    #[inline(always)]
+    fn is_full(&self) -> bool {
+        self.numbers[SLOTS - 1] != UNKNOWN
+    }
+
+    fn push(&mut self, value: Fingerprint, number: u32) {
+        let slot = self.numbers.iter().filter(|&&number| number != UNKNOWN).count();
+        (self.values[slot], self.numbers[slot]) = (value, number);
+    }
+}
 
 pub(super) struct SetNumbers {
-    /// A power of two of them, at most half full.
-    slots: Vec<Slot>,
+    /// A power of two of them, and at least one for each value.
+    buckets: Vec<Bucket>,
     len: usize,
     /// Random, so that no input can be made to collide.
     seeds: [u64; 2],
@@ -38,65 +62,78 @@ pub(super) struct SetNumbers {
 impl SetNumbers {
     pub fn new() -> Self {
         let random = RandomState::new();
-        Self { slots: vec![EMPTY; 16], len: 0, seeds: [0, 1].map(|part| random.hash_one(part)) }
+        let seeds = [0, 1].map(|part| random.hash_one(part));
+        Self { buckets: vec![Bucket::EMPTY; 8], len: 0, seeds }
     }
 
     /// Where the search for a value starts.
     #[inline(always)]
     fn home(&self, value: Fingerprint) -> usize {
-        value.hash(self.seeds) as usize & (self.slots.len() - 1)
+        value.hash(self.seeds) as usize & (self.buckets.len() - 1)
     }
 
-    /// The slot that has the value, or else the empty one that would.
+    /// The bucket that has the value, or else the first with room, and the value's number.
     #[inline(always)]
-    fn find(&self, value: Fingerprint, mut place: usize) -> usize {
-        while self.slots[place].value != value && self.slots[place].number != UNKNOWN {
-            place = (place + 1) & (self.slots.len() - 1);
+    fn find(&self, value: Fingerprint, mut place: usize) -> (usize, u32) {
+        loop {
+            let bucket = &self.buckets[place];
+            let number = bucket.number_of(value);
+            if number != UNKNOWN || !bucket.is_full() {
+                return (place, number);
+            }
+            place = (place + 1) & (self.buckets.len() - 1);
         }
-        place
     }
 
-    /// Writes each value's number.
-    pub fn get_all(&self, values: &[Fingerprint], out: &mut [u32]) {
+    /// Writes each value's number, and shows it to `found` at once.
+    #[inline(always)]
+    pub fn get_all(&self, values: &[Fingerprint], out: &mut [u32], found: impl Fn(u32)) {
         for (out, &value) in out.iter_mut().zip(values) {
             *out = self.home(value) as u32;
         }
+        let ask_for =
+            |&place: &u32| prefetch_at(self.buckets.as_ptr().wrapping_add(place as usize));
+        out.iter().take(AHEAD).for_each(ask_for);
         for (at, &value) in values.iter().enumerate() {
-            if let Some(&soon) = out.get(at + AHEAD) {
-                prefetch_at(self.slots.as_ptr().wrapping_add(soon as usize));
+            if let Some(soon) = out.get(at + AHEAD) {
+                ask_for(soon);
             }
-            out[at] = self.slots[self.find(value, out[at] as usize)].number;
+            (_, out[at]) = self.find(value, out[at] as usize);
+            found(out[at]);
         }
     }
 
     pub fn prefetch(&self, value: Fingerprint) {
-        prefetch_at(&self.slots[self.home(value)]);
+        prefetch_at(&self.buckets[self.home(value)]);
     }
 
     /// A value's number. A new one gets the next.
     #[inline]
     pub fn get_or_insert(&mut self, value: Fingerprint) -> Result<u32> {
-        let slots_each = if self.slots.len() < FEW_SLOTS { 8 } else { 2 };
-        if slots_each * self.len >= self.slots.len() {
+        let buckets_each = if self.buckets.len() < FEW_BUCKETS { 2 } else { 1 };
+        if buckets_each * self.len >= self.buckets.len() {
             self.grow()?;
         }
-        let place = self.find(value, self.home(value));
-        if self.slots[place].number == UNKNOWN {
-            self.slots[place] = Slot { value, number: self.len as u32 };
+        let (place, mut number) = self.find(value, self.home(value));
+        if number == UNKNOWN {
+            number = self.len as u32;
+            self.buckets[place].push(value, number);
             self.len += 1;
         }
-        Ok(self.slots[place].number)
+        Ok(number)
     }
 
     #[cold]
     fn grow(&mut self) -> Result<()> {
-        let size = 2 * self.slots.len();
-        u32::try_from(size - 1).map_err(|_| Error::OutOfMemory)?;
-        let old =
-            std::mem::replace(&mut self.slots, memory::collect(std::iter::repeat_n(EMPTY, size))?);
-        for slot in old.into_iter().filter(|slot| slot.number != UNKNOWN) {
-            let place = self.find(slot.value, self.home(slot.value));
-            self.slots[place] = slot;
+        let size = 2 * self.buckets.len();
+        u32::try_from(size).map_err(|_| Error::OutOfMemory)?;
+        let larger = memory::collect(std::iter::repeat_n(Bucket::EMPTY, size))?;
+        for bucket in std::mem::replace(&mut self.buckets, larger) {
+            let slots = bucket.values.into_iter().zip(bucket.numbers);
+            for (value, number) in slots.take_while(|&(_, number)| number != UNKNOWN) {
+                let (place, _) = self.find(value, self.home(value));
+                self.buckets[place].push(value, number);
+            }
         }
         Ok(())
     }
@@ -114,7 +151,7 @@ fn values_are_numbered_in_order_of_appearance_at_any_size() {
             assert_eq!(numbers.get_or_insert(value).unwrap(), number);
         }
         let mut found = vec![0; values.len()];
-        numbers.get_all(&values, &mut found);
+        numbers.get_all(&values, &mut found, drop);
         assert_eq!(found, Vec::from_iter((0..count as u32).chain([UNKNOWN])));
     }
 }

@@ -20,7 +20,7 @@ pub(super) struct Fingerprint(u64, u64);
 impl Hash for Fingerprint {
     #[inline(always)]
     fn hash<H: Hasher>(&self, hasher: &mut H) {
-        hasher.write_u128(u128::from(self.1) << 64 | u128::from(self.0));
+        hasher.write_u128(self.bits());
     }
 }
 
@@ -46,6 +46,11 @@ impl Fingerprint {
     #[inline(always)]
     fn of_integer(value: i64) -> Self {
         Self(value.cast_unsigned(), 1)
+    }
+
+    #[inline(always)]
+    pub fn bits(self) -> u128 {
+        u128::from(self.1) << 64 | u128::from(self.0)
     }
 
     /// Two folded multiplications, as in foldhash. One leaves patterns in runs of integers.
