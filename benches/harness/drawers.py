@@ -27,6 +27,7 @@ class Drawers:
         self.id_of, self.row_of = (_uuid_of, _row_of_uuid) if kind == "UUID" else (int, int)
         ids = np.arange(rows) if kind == "int" else _uuids(rows)
         self.columns = table | {"id": ids} | ({"group": self.groups} if grouped else {})
+        pa.default_memory_pool().release_unused()  # or it would shrink while the index grows
         before = memory.resident()
         self.index = self.build()
         self.bytes = memory.resident() - before

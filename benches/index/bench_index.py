@@ -119,7 +119,7 @@ def bench_index_small(race, kind, stock, job):
 
         def add_and_remove():
             row = {"id": new, "importance": next(importances), "created_at": next(clock)}
-            index.add([row])
+            index.add([row | {"group": 0}])
             index.remove(new)
 
         searches = itertools.cycle([list(itertools.islice(ids, 100)) for _ in range(1000)])
@@ -157,6 +157,7 @@ def bench_index_year(race, half_life):
         for step in range(steps):
             now, first = NOW + (step + 1) * DAY // 4, ROWS + step * batch
             fresh = {"id": np.arange(first, first + batch), "importance": rng.random(batch)}
+            fresh["group"] = rng.choice(drawers.groups, batch)
             index.add(fresh | {"created_at": now - rng.integers(0, DAY // 4, batch)})
             index.remove(doomed[step])
             start = time.perf_counter()
