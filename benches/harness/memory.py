@@ -1,8 +1,9 @@
-"""Resident memory of this process, as Linux counts it. Elsewhere every figure is NaN."""
+"""Resident memory and the page cache, on Linux. Elsewhere every figure is NaN."""
 
 import ctypes
 import gc
 import math
+import os
 import re
 from pathlib import Path
 
@@ -33,6 +34,20 @@ def extra(call):
     before = reset_peak()
     call()
     return max(peak() - before, 0)
+
+
+def cache_pages(paths):
+    for path in paths:
+        with path.open("rb") as file:
+            while file.read(1 << 20):
+                pass
+
+
+def drop_pages(paths):
+    for path in paths if PROCESS.exists() else []:
+        with path.open("rb") as file:
+            os.fsync(file)
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def _status(field):

@@ -166,7 +166,9 @@ def bench_one_tenant(race, tmp_path):
 
     Both peers keep a tenant's rows together. One selects their vectors and decay, scores them in
     NumPy and selects the winners' text; sqlite-vec has the tenant as its partition key, and applies
-    no decay. For the first recall, each call has a tenant that is new to the store.
+    no decay. For a first recall, each call has a tenant that is new to the store, and
+    the files are either in the system's page cache or not. dwindle's vectors lie in order of
+    insertion, so here a tenant's are scattered over the file.
     """
     tenants = max(MILLION // 1000, 1)
     memories = Memories(MILLION, groups=tenants)
@@ -213,17 +215,24 @@ def bench_one_tenant(race, tmp_path):
             return store.recall(vector=query, group=tenant, now=NOW)
 
         searches = {OURS: ours, "SELECT, then NumPy": with_numpy}
-        first = {
-            who: median(
-                timed(partial(search, memories.queries[0], t)) for t in range(0, tenants, 5)
-            )
-            for who, search in searches.items()
-        }
+
+        def first_recalls(new_tenants):
+            query = memories.queries[0]
+            laps = [[timed(partial(f, query, t)) for f in searches.values()] for t in new_tenants]
+            return dict(zip(searches, np.median(laps, axis=0).tolist(), strict=True))
+
+        files = [tmp_path / "memory.db", tmp_path / "peers.db"]
+        memory.cache_pages(files)
+        cached = first_recalls(range(0, tenants, 5))
+        memory.drop_pages(files)
+        from_disk = first_recalls(range(tenants - 1, -1, -50))
+        memory.cache_pages(files)
         searches["sqlite-vec"] = with_sqlite_vec
         field = {who: in_rotation(search, memories.queries) for who, search in searches.items()}
         name = f"a group of 1k in {count(MILLION)}"
         race(f"recall of {name}", field, same_scores, unchecked=["sqlite-vec"])
-        race.record(f"the first recall of {name}", first)
+        race.record(f"the first recall of {name}", cached)
+        race.record("the same, from the disk", from_disk)
 
 
 def bench_by_text(race, tmp_path):
