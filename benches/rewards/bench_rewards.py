@@ -78,7 +78,9 @@ def bench_tracker_writes(race, million):
         tracker, held, new = trackers[who], ids[who], []
         places = rng.choice(len(held), 200, replace=False).tolist()
         doomed = iter([held[place].encode().decode() for place in places])  # as if just received
-        times["create"][who].append(timed(lambda: new.append(tracker.create_reward("goal", 9, 9)), 200))
+        times["create"][who].append(
+            timed(lambda: new.append(tracker.create_reward("goal", 9, 9)), 200)
+        )
         times["delete"][who].append(timed(lambda: tracker.__delitem__(next(doomed)), 200))
         for place, reward in zip(places, new, strict=True):
             held[place] = reward.id
