@@ -8,7 +8,7 @@ use super::counting_sort::{counting_sort, sort_by_high_half};
 use super::drawers::Drawers;
 use super::tree::{Node, Tree, sort_key};
 use crate::scan::threads;
-use crate::simd::prefetch_at;
+use crate::simd::prefetch_item;
 
 /// How many rows ahead a random access is asked for.
 const AHEAD: usize = 16;
@@ -121,10 +121,7 @@ fn corners(leaves: usize, first: u32, leaf_of: &[u32], drawers: &Drawers) -> Vec
     let mut corners = vec![Corner::EMPTY; leaves];
     for (at, &leaf) in leaf_of.iter().enumerate() {
         if let Some(&soon) = leaf_of.get(at + AHEAD) {
-            // Both ends, as a corner may lie across two cache lines.
-            let corner = corners.as_ptr().wrapping_add(soon as usize);
-            prefetch_at(corner);
-            prefetch_at(corner.wrapping_add(1).wrapping_byte_sub(1));
+            prefetch_item(corners.as_ptr().wrapping_add(soon as usize));
         }
         if leaf != NO_LEAF {
             corners[leaf as usize] = corners[leaf as usize].join(drawers.corner(first + at as u32));

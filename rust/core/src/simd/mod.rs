@@ -111,6 +111,13 @@ pub(crate) fn prefetch<T>(values: &[T]) {
     prefetch_at(values.as_ptr().wrapping_byte_add(512));
 }
 
+/// Asks for both ends of an item, as it may lie across two cache lines.
+#[inline(always)]
+pub(crate) fn prefetch_item<T>(item: *const T) {
+    prefetch_at(item);
+    prefetch_at(item.wrapping_add(1).wrapping_byte_sub(1));
+}
+
 /// Asks for the cache line of an address, which need not be valid.
 #[inline(always)]
 pub(crate) fn prefetch_at<T>(address: *const T) {

@@ -6,7 +6,7 @@
 use crate::error::Result;
 use crate::memory;
 use crate::scan::Candidate;
-use crate::simd::prefetch_at;
+use crate::simd::{prefetch_at, prefetch_item};
 
 const LARGEST_SMALL_K: usize = 12;
 /// A visit reads little of a heap beyond this many cache lines.
@@ -79,9 +79,7 @@ impl SomeHeaps<'_> {
     /// address may only be known once the set itself has arrived.
     #[inline(always)]
     pub fn prefetch(&self, soon: usize, later: usize) {
-        // A set may straddle two cache lines.
-        prefetch_at(&self.sets[later]);
-        prefetch_at(self.sets.as_ptr().wrapping_add(later + 1).wrapping_byte_sub(1));
+        prefetch_item(&self.sets[later]);
         let (start, rows) = match self.stride {
             0 => (self.sets[soon].own.as_ptr(), self.sets[soon].own.capacity()),
             stride => (self.flat.as_ptr().wrapping_add(later * stride), stride),
