@@ -43,7 +43,7 @@ test-oldest: build
 	target/oldest/bin/pip install --quiet --no-compile pytest hypothesis duckdb pendulum scipy \
 		"numpy==1.26.*" "pandas==2.0.*" "polars==1.34.0" "pyarrow==18.0.*"
 	PYTHONPATH=python target/oldest/bin/pytest tests/table tests/kernels tests/index/test_index.py \
-		-k "not (any_arrow_layout or UUIDs or (run_end_encoded_child and pandas) or typed_columns_are_not_copied)"
+		-k "not (any_arrow_layout or UUIDs or (run_end_encoded_child and pandas) or (not_copied and range))"
 
 # Installs the wheel, the sdist and the last commit into new environments, and runs each.
 # PYTHONS lists further interpreters to try the wheel on.

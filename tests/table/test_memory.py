@@ -8,19 +8,22 @@ from support.memory import FRESH_PAGES
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's counts and limits")
 
 
-def test_typed_columns_are_not_copied(run_python):
-    script = """
+@pytest.mark.parametrize(
+    "held", ["table, frame, zoned, pl.DataFrame(table), pa.table(table)", "ids_as_a_range"]
+)
+def test_typed_columns_are_not_copied(run_python, held):
+    script = f"""
         import dwindle, numpy as np, pandas as pd, polars as pl, pyarrow as pa
         from support.memory import peak_growth
 
         def forms(rows):
             numbers = np.arange(rows)
-            table = {"id": numbers, "created_at": numbers.view("M8[us]"), "access_count": numbers}
+            table = dict(id=numbers, created_at=numbers.view("M8[us]"), access_count=numbers)
             table["importance"] = numbers / rows
             frame = pd.DataFrame(table)
             zoned = frame.assign(created_at=frame.created_at.dt.tz_localize("UTC"))
             ids_as_a_range = frame.drop(columns="id").rename_axis("id")
-            return [table, frame, zoned, ids_as_a_range, pl.DataFrame(table), pa.table(table)]
+            return [{held}]
 
         for form in forms(500_000):  # loads the code and starts the threads
             dwindle.rank(form, 1)
@@ -28,7 +31,7 @@ def test_typed_columns_are_not_copied(run_python):
         for place, form in enumerate(forms(rows)):
             assert peak_growth(lambda: dwindle.rank(form, 1)) < rows, place
             assert dwindle.rank(form, 1).ids == [rows - 1]
-        as_lists = {"created_at": [1.7e9] * rows}
+        as_lists = dict(created_at=[1.7e9] * rows)
         assert peak_growth(lambda: dwindle.rank(as_lists, 1)) > rows, "Rust's copy goes unseen"
     """
     run_python(script, **FRESH_PAGES)
