@@ -118,8 +118,8 @@ def bench_index_small(race, kind, stock, job):
         new = drawers.id_of(ROWS)
 
         def add_and_remove():
-            row = {"id": new, "importance": next(importances), "created_at": next(clock)}
-            index.add([row | {"group": 0}])
+            importance, now = next(importances), next(clock)
+            index.add([{"id": new, "group": 0, "importance": importance, "created_at": now}])
             index.remove(new)
 
         searches = itertools.cycle([list(itertools.islice(ids, 100)) for _ in range(1000)])
