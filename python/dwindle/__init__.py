@@ -7,12 +7,12 @@ from . import _native
 
 if _typing.TYPE_CHECKING:
     from . import rewards as rewards
+    from ._arguments import ALL
     from ._confidence.records import ConfidenceScore, Record
     from ._confidence.store import ConfidenceStore
     from ._drawers import Drawer, Triple, sort_triples
     from ._errors import FormatError, InputError
-    from ._index.index import DrawerIndex
-    from ._index.store import DrawerStore, RecallResult
+    from ._index import DrawerIndex
     from ._inputs.sources import RecordSource
     from ._kernels.blends import Tilt, WeightedSum
     from ._kernels.confidence import ConfidenceConfig, HookAction
@@ -24,6 +24,9 @@ if _typing.TYPE_CHECKING:
     from ._recall.evaluate import Evaluation, evaluate
     from ._recall.search import SearchResult, asearch, search
     from ._recall.tune import Tuning, tune
+    from ._store.group_view import GroupView
+    from ._store.results import Page, RecallResult
+    from ._store.store import DrawerStore
     from ._table.schema import Schema
     from .rewards import Reward, RewardTracker
     from .rewards._labels import ImpulsivityLabel, ValueLabel
@@ -32,6 +35,7 @@ if _typing.TYPE_CHECKING:
 __version__: str = _native.VERSION
 
 __all__ = [
+    "ALL",
     "ConfidenceConfig",
     "ConfidenceScore",
     "ConfidenceStore",
@@ -43,10 +47,12 @@ __all__ = [
     "DrawerStore",
     "Evaluation",
     "FormatError",
+    "GroupView",
     "Hit",
     "HookAction",
     "ImpulsivityLabel",
     "InputError",
+    "Page",
     "Ranking",
     "RecallResult",
     "Record",
@@ -80,8 +86,11 @@ _EXPORTS = {
     "_kernels.discount": ("DiscountConfig",),
     "_drawers": ("Drawer", "Triple", "sort_triples"),
     "_errors": ("FormatError", "InputError"),
-    "_index.index": ("DrawerIndex",),
-    "_index.store": ("DrawerStore", "RecallResult"),
+    "_arguments": ("ALL",),
+    "_index": ("DrawerIndex",),
+    "_store.store": ("DrawerStore",),
+    "_store.group_view": ("GroupView",),
+    "_store.results": ("Page", "RecallResult"),
     "rewards._labels": ("ImpulsivityLabel", "ValueLabel"),
     "_native": ("get_num_threads", "set_num_threads", "simd_level"),
     "_recall.search": ("SearchResult", "asearch", "search"),

@@ -1,5 +1,6 @@
 """One stored memory, and one knowledge-graph fact."""
 
+import json
 from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass, field, fields
 from datetime import UTC, datetime
@@ -9,11 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._errors import invalid_value
+from ._inputs.cells import to_builtin
 from ._inputs.checks import count, flag, instance, number
-from ._inputs.objects import metadata_to_json
+from ._inputs.metadata import to_dict
 from ._inputs.times import NO_SETTINGS, Timestamp, read_now, to_datetime
 from ._kernels.decay import DecayConfig
-from ._native import accessed, is_null, to_vector
+from ._native import accessed, is_null, metadata_to_json, to_vector
 from ._public import public
 
 
@@ -40,8 +42,9 @@ class Drawer:
     A `pinned` drawer never fades. Rankings leave a drawer out once `expires_at` has passed.
     Timestamps are taken in any form and kept as datetimes in UTC.
 
-    Only a `DrawerStore` keeps `content`, `metadata` (strict JSON), `vector` (as float32) and
-    `fact_key`. Of a group's drawers with one `fact_key`, only the latest is ranked.
+    Only a `DrawerStore` keeps `content`, `metadata` (strict JSON), `vector` (as float32),
+    `fact_key` and `episode`. Of a group's drawers with one `fact_key`, only the latest is ranked.
+    An `episode` names one conversation or document, whose drawers lend each other their words.
 
     >>> drawer = Drawer("Prefers tea", 0.8, created_at="2026-01-01")
     >>> drawer.record_access()
@@ -64,6 +67,7 @@ class Drawer:
     metadata: dict[str, Any] | None = None
     vector: NDArray[np.float32] | None = field(default=None, repr=False, compare=False)
     fact_key: str | None = None
+    episode: str | None = None
 
     def __init__(
         self,
@@ -81,6 +85,7 @@ class Drawer:
         metadata: dict[str, Any] | None = None,
         vector: Any = None,
         fact_key: str | None = None,
+        episode: str | None = None,
     ) -> None:
         self._assign(
             content=content,
@@ -96,6 +101,7 @@ class Drawer:
             metadata=metadata,
             vector=vector,
             fact_key=fact_key,
+            episode=episode,
         )
 
     def __setattr__(self, name: str, value: object) -> None:
@@ -112,6 +118,10 @@ class Drawer:
         checked = {name: _checked(name, value) for name, value in given.items()}
         for name, value in checked.items():
             object.__setattr__(self, name, value)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every field as plain JSON values. `add` takes a list of such dicts back."""
+        return {known.name: _to_json(getattr(self, known.name)) for known in fields(Drawer)}
 
     def record_access(self, *, now: Timestamp | None = None) -> None:
         """Count a recall hit, and move `last_accessed_at` on to `now`. It never moves back."""
@@ -224,17 +234,25 @@ def _checked(name: str, value: object) -> object:
             return _datetime(NO_SETTINGS.optional(value, name))
         case "access_count":
             return count(name, value)
-        case "domain" | "fact_key":
+        case "domain" | "fact_key" | "episode":
             return None if is_null(value) else instance(name, value, str)
         case "pinned":
             return flag(name, value)
         case "metadata" if value is not None:
-            if not isinstance(value, dict) and is_null(value):
-                return None
-            metadata_to_json(value)
+            if (metadata := to_dict(value)) is not None:
+                metadata_to_json(metadata)
+            return metadata
         case "vector" if value is not None:
             return to_vector(value)
     return value
+
+
+def _to_json(value: object) -> object:
+    if isinstance(value, datetime):
+        return value.isoformat()
+    if isinstance(value, np.ndarray):
+        return value.tolist()
+    return json.loads(metadata_to_json(value)) if isinstance(value, dict) else to_builtin(value)
 
 
 def _aware(now: Timestamp | None) -> datetime:
@@ -249,7 +267,7 @@ def _datetime(micros: int | None) -> datetime | None:
 def from_stored(attributes: dict[str, Any]) -> Drawer:
     """A drawer of an index or a store, whose fields need no checking."""
     drawer = Drawer.__new__(Drawer)
-    vars(drawer).update(attributes)
+    object.__setattr__(drawer, "__dict__", attributes)
     return drawer
 
 

@@ -87,9 +87,29 @@ def _from_arrow_scalar(scalar: Any) -> Any:
 def from_arrow(scalar: Any) -> Any:
     """An Arrow scalar as a Python object, or itself if it is beyond Python's own types."""
     try:
-        return scalar.as_py()
+        value = scalar.as_py()
     except (OverflowError, ValueError):
         return scalar
+    return _with_dicts(value, scalar.type) if isinstance(value, list | dict) else value
+
+
+def _with_dicts(value: Any, kind: Any) -> Any:
+    """A value of an Arrow type, with a dict for each map in it. pyarrow gives lists of pairs."""
+    if value is None or not kind.num_fields:
+        return value
+    if hasattr(kind, "item_type"):
+        return {key: _with_dicts(item, kind.item_type) for key, item in value}
+    if isinstance(value, dict):
+        return {name: _with_dicts(item, kind.field(name).type) for name, item in value.items()}
+    inner = getattr(kind, "value_type", None)
+    return [_with_dicts(item, inner) for item in value] if inner and inner.num_fields else value
+
+
+def is_map(cell: object) -> bool:
+    """Whether a cell is an Arrow map as `to_pylist` or `to_pandas` leaves it: a list of pairs."""
+    return isinstance(cell, list) and all(
+        type(pair) is tuple and len(pair) == 2 and isinstance(pair[0], str) for pair in cell
+    )
 
 
 def _real(number: Any) -> float | None:

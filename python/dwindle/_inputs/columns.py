@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from .._errors import InputError, invalid_value, shortened
 from .._native import Column
 from . import from_numpy
-from .cells import to_builtin
+from .cells import is_from, to_builtin
 from .library import library_of
 
 
@@ -38,6 +38,13 @@ def to_flat_column(value: Any, name: str) -> Column | list[Any]:
     column = to_column(value, name)
     _require_flat(column.shape, name)
     return column
+
+
+def to_vector_column(value: Any) -> Column:
+    """One embedding, or a batch of one."""
+    if is_from(value, "pgvector", "Vector", "HalfVector"):
+        value = value.to_numpy()
+    return to_column(value, "vector")
 
 
 def borrow(column: Any) -> Column | None:

@@ -5,9 +5,9 @@ from collections.abc import Awaitable, Callable, Sized
 from dataclasses import replace
 from typing import Any
 
+from .._arguments import LEFT_OUT, RerankArguments, read_filter
 from .._errors import InputError, invalid_value
-from .._index.arguments import ALL, read_filter
-from .._index.index import DrawerIndex
+from .._index import DrawerIndex
 from .._inputs.checks import flag, instance
 from .._inputs.times import Timestamp, read_now
 from .._kernels.blends import Blend, Metric, Tilt
@@ -15,6 +15,7 @@ from .._kernels.decay import DecayConfig
 from .._native import Gathered, Scan, trend, whole_number
 from .._public import public
 from .._ranking import Ranking
+from .._store.store import DrawerStore
 from .._table.fields import DISTANCE, ID, RELEVANCE
 from .._table.reader import read
 from .._table.request import Reading, Request
@@ -54,7 +55,7 @@ def search(
     relevance: str | None = None,
     distance: str | None = None,
     metric: Metric | None = None,
-    index: DrawerIndex | None = None,
+    index: DrawerIndex | DrawerStore | None = None,
     max_fetch: int = 1000,
     now: Timestamp | None = None,
     decay: DecayConfig | None = None,
@@ -62,7 +63,7 @@ def search(
     schema: Schema = Schema(),
     explain: bool = False,
     exhaustive: bool = False,
-    group: Any = ALL,
+    group: Any = LEFT_OUT,
 ) -> SearchResult:
     """The `k` best hits of a store under decay, fetching more until no other could win.
 
@@ -101,7 +102,7 @@ async def asearch(
     relevance: str | None = None,
     distance: str | None = None,
     metric: Metric | None = None,
-    index: DrawerIndex | None = None,
+    index: DrawerIndex | DrawerStore | None = None,
     max_fetch: int = 1000,
     now: Timestamp | None = None,
     decay: DecayConfig | None = None,
@@ -109,7 +110,7 @@ async def asearch(
     schema: Schema = Schema(),
     explain: bool = False,
     exhaustive: bool = False,
-    group: Any = ALL,
+    group: Any = LEFT_OUT,
 ) -> SearchResult:
     """`search`, for a `fetch` that is a coroutine function."""
     state = _Search(
@@ -138,7 +139,7 @@ class _Search:
         relevance: str | None,
         distance: str | None,
         metric: Metric | None,
-        index: DrawerIndex | None,
+        index: DrawerIndex | DrawerStore | None,
         max_fetch: int,
         now: Timestamp | None,
         decay: DecayConfig | None,
@@ -157,7 +158,7 @@ class _Search:
             raise invalid_value("max_fetch", most, f"is less than k; give at least {self._k}")
         if index is not None and decay is not None:
             raise InputError("decay", "comes from the index; leave it out, or call index.set_decay")
-        self._index = None if index is None else instance("index", index, DrawerIndex)
+        self._index = None if index is None else instance("index", index, DrawerIndex, DrawerStore)
         self._groups = read_filter("group", group)
         if self._groups is not None and index is None:
             raise InputError("group", "needs index=; without one, filter the hits in fetch")
@@ -204,9 +205,10 @@ class _Search:
         _, blend, metric, times, (now, _) = self._scoring
         hits = Gathered(times, (field,))
         scores = dict(read(table, self._request, hits))[field]
-        found, saw_everything = self._index._shared.rerank_hits(
-            hits, metric, blend, self._k, now, self._groups, self._explain
+        arguments = RerankArguments(
+            self._k, metric, blend, now, self._groups, skip_unknown=True, explain=self._explain
         )
+        found, saw_everything = self._index._shared.rerank_hits(hits, arguments)
         return found, scores, saw_everything
 
     def _check_direction(self, scores: Any) -> None:

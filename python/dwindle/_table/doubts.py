@@ -24,18 +24,18 @@ def is_borne_out(doubt: Doubt, table: Table, request: Request) -> bool:
     kind, field, name, other = doubt
     if kind == "look-alike":
         # A column of nulls changes nothing, unless nulls clear a field.
-        is_filled = request.reading.is_update or _has_values(table, other)
+        is_filled = request.reading.is_update or has_values(table, other)
         return is_filled and request.could_matter(field.name)
     if kind == "second name":
         is_spelling = folded(name) == folded(other)
         stands_in = _stands_in(table, other, name, request)
         return stands_in and (is_spelling or request.could_matter(field.name))
     # Rows may answer to names that they do not list.
-    return not _has_values(table, name)
+    return not has_values(table, name)
 
 
 def refuse_unparsed(table: Table, prefix: str) -> None:
-    """For a prefix with nothing under it, whose column may hold JSON or an Arrow map."""
+    """For a prefix with nothing under it, whose column may hold JSON or lists."""
     column = table.column(prefix)
     for rows in _some_at_a_time(count_rows(column, "root")):
         filled = rows[~nulls_at(column, rows, "root")][:_ROWS_SAMPLED]
@@ -43,7 +43,7 @@ def refuse_unparsed(table: Table, prefix: str) -> None:
             raise hints.unparsed(prefix)
 
 
-def fields_to_change(table: Table, layout: Layout) -> Layout:
+def fields_to_change(table: Table, layout: Layout, keeps_rest: bool) -> Layout:
     """An update's layout, less the names that no row has. A name that only some rows have is
     refused: it would read as a null in the others, and clear that field."""
     places = None
@@ -58,7 +58,7 @@ def fields_to_change(table: Table, layout: Layout) -> Layout:
         have = table.have(name)
         if have is None or (field is not ID and _all_have(have, places, name)):
             given.add(field)
-    if len(given) == 1:
+    if len(given) == 1 and not (keeps_rest and layout.unread):
         raise InputError("drawers", f"has no field to change; {hints.list_names(table.names)}")
     return layout._replace(
         plain=tuple(pair for pair in layout.plain if pair[0] in given),
@@ -75,7 +75,7 @@ def _all_have(have: list[bool], places: list[int] | None, name: str) -> bool:
     return any(have)
 
 
-def _has_values(table: Table, name: str) -> bool:
+def has_values(table: Table, name: str) -> bool:
     column = table.column(name)
     try:
         parts = _some_at_a_time(count_rows(column, name))

@@ -66,6 +66,25 @@ def uneven_rows(first: int, row: int, different: set[object]) -> InputError:
     return InputError("drawers", f"differs from row {first} in {keys}; {advice}", row)
 
 
+def unread(names: list[object], offered: list[Field]) -> InputError:
+    """For columns that a store would drop. `offered` are the fields that one of them may hold."""
+    ways = [
+        f"if one is the {field.name}, name it with Schema({field.name}=...)" for field in offered
+    ]
+    ways.append(
+        'pass Schema(rest="metadata") to keep the others, or Schema(rest="ignore") to drop them'
+    )
+    if not offered:
+        ways = ['pass Schema(rest="metadata") to keep them, or Schema(rest="ignore") to drop them']
+    problem = f"has columns that are not read, and would be lost: {_listed(names)}"
+    return InputError("drawers", f"{problem}; {'; '.join(ways)}")
+
+
+def no_key_for_column(name: object) -> InputError:
+    problem = "is a column whose name is not text, or is another unread column's too; rename it"
+    return invalid_value("drawers", name, problem)
+
+
 def refusal(doubt: "Doubt", names: Sequence[object], naming: Naming | None) -> InputError:
     """For a doubt that the cells have borne out."""
     kind, field, name, other = doubt
@@ -86,7 +105,8 @@ def refusal(doubt: "Doubt", names: Sequence[object], naming: Naming | None) -> I
     if kind == "near miss":
         problem = f"is in no row; did you mean {_quoted(other)}? Pass {_setting(field, other)}"
         return invalid_value(field.name, name, problem)
-    problem = "is in no row, so it would tell no rows apart"
+    loss = f"store every drawer with no {field.name}" if field.role == "stored" else None
+    problem = f"is in no row, so it would {loss or 'tell no rows apart'}"
     return invalid_value(field.name, name, f"{problem}; {list_names(names, name)}")
 
 

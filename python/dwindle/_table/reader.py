@@ -8,7 +8,7 @@ from .._errors import InputError, moved
 from .._inputs.columns import require_booleans, to_column, to_flat_column, to_objects
 from .._native import Field
 from . import doubts, hints
-from .fields import ID, LATEST_PER, WHERE
+from .fields import ID, IMPORTANCE, LATEST_PER, REST, WHERE
 from .missing import first_gap
 from .names import folded, spellings
 from .request import Request, Sink
@@ -16,6 +16,7 @@ from .resolve import Layout, resolve
 from .rows import Rows
 from .schema import Schema
 from .tables import Columns, Stream, Table, open_source
+from .unread import rest_of
 
 
 class Header(NamedTuple):
@@ -59,7 +60,11 @@ def find_columns(table: Table, request: Request, earlier: list[Header] | None = 
     for doubt in layout.doubts:
         if doubts.is_borne_out(doubt, table, request):
             raise hints.refusal(doubt, names, naming)
-    return doubts.fields_to_change(table, layout) if reading.is_update else layout
+    if not reading.is_update:
+        return layout
+    # A store says what is wrong with its unread columns, which is of more use than "no field".
+    keeps_rest = reading.is_store and schema is not None and schema.rest != "ignore"
+    return doubts.fields_to_change(table, layout, keeps_rest)
 
 
 def _header(table: Table, prefixes: tuple[str, ...]) -> Header:
@@ -88,6 +93,10 @@ def _offer(
     columns = table.borrow(layout.plain)
     for field, name in layout.objects:
         columns.append((field, to_objects(table.column(name), field.name)))
+    if layout.unread and (rest := rest_of(table, layout, request)) is not None:
+        columns.append((REST, rest))
+    if request.default_importance is not None:
+        _fill_importance(table, layout, columns, request.default_importance)
     if layout.carried_id is not None:
         columns.append((ID, table.carry(layout.carried_id)))
     for field, column in request.given:
@@ -101,6 +110,16 @@ def _offer(
     if has_gaps and (gap := first_gap(table, request, layout, columns, sys.maxsize)):
         raise gap
     return columns
+
+
+def _fill_importance(
+    table: Table, layout: Layout, columns: list[tuple[Field, Any]], default: float
+) -> None:
+    """Gives the default to the rows that lack the key. A null is still a missing value."""
+    for place, (field, name) in enumerate(layout.plain):
+        if field is IMPORTANCE and (have := table.have(name)) and any(have) and not all(have):
+            cells = zip(table.column(name), have, strict=True)
+            columns[place] = (field, [cell if has else default for cell, has in cells])
 
 
 def _given(field: Field, column: Any) -> Any:

@@ -29,6 +29,8 @@ class Reading:
     is_add: bool = False
     is_update: bool = False
     """Whether a null clears a field, so that it differs from an absent name."""
+    is_store: bool = False
+    """Whether the rows are kept, so that a column which is not read would be lost."""
 
 
 def _always(_field: str) -> bool:
@@ -47,6 +49,10 @@ class Request(NamedTuple):
     """Those that are columns themselves."""
     could_matter: Callable[[str], bool] = _always
     """Whether a field, if it were read, could change the result."""
+    default_importance: float | None = None
+    """The importance of a row that lacks that key, where other rows have it."""
+    has_own_group: bool = False
+    """Whether the call puts every row in one group, as a view's does."""
 
 
 class Sink(Protocol):

@@ -2,11 +2,11 @@
 
 import functools
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from .._native import Field
 from . import hints
-from .fields import CREATED_AT, GROUP, ID, PER
+from .fields import CONTENT, CREATED_AT, GROUP, ID, PER, VECTOR
 from .names import folded, is_typo, looks_like, settles_spellings, spellings
 from .request import Reading
 from .schema import Naming
@@ -28,6 +28,17 @@ class Doubt(NamedTuple):
     other: str = ""
 
 
+class Unread(NamedTuple):
+    """A column that no field is read from."""
+
+    name: Any
+    key: str
+    """Its name without the root or the prefix that it lies under."""
+    is_nested: bool
+    is_turned_off: bool
+    """Whether it is, or looks like, a field that the schema turns off."""
+
+
 class Layout(NamedTuple):
     """Fields and the names of their columns, by the way that they cross into Rust."""
 
@@ -35,6 +46,8 @@ class Layout(NamedTuple):
     objects: tuple[tuple[Field, str], ...]
     carried_id: str | None
     doubts: tuple[Doubt, ...]
+    unread: tuple[Unread, ...]
+    """Listed only for a store."""
 
     def names(self) -> dict[Field, str]:
         ids = {} if self.carried_id is None else {ID: self.carried_id}
@@ -89,6 +102,7 @@ def resolve(
         tuple((field, name) for field, name in read if field.holds == "objects"),
         carried,
         tuple(doubts),
+        tuple(header.unread({name for _, name in columns})) if reading.is_store else (),
     )
 
 
@@ -137,16 +151,35 @@ class _Header:
 
     def doubts_of_given(self, field: Field, name: str, found: str) -> Iterator[Doubt]:
         # Tenants must never be pooled, whatever the caller spelt out.
-        tells_tenants_apart = field is PER or (field is GROUP and self._in_add)
+        # And a drawer must never be stored without the text or the vector that it was meant to have.
+        must_be_there = field is PER or (self._in_add and field in (GROUP, CONTENT, VECTOR))
         if found not in self._names:
             for other in self._near(name):
                 yield Doubt("near miss", field, name, other)
-            if tells_tenants_apart:
+            if must_be_there:
                 yield Doubt("absent", field, name)
         elif not settles_spellings(field, name):
             for other in spellings(name, self._names):
                 if other != found:
                     yield Doubt("second name", field, found, other)
+
+    def unread(self, read: set[str]) -> Iterator[Unread]:
+        """The names that are not `read`, lie in no column that is, and hold no others."""
+        naming = self._naming or Naming()
+        turned_off = [field for field, name in naming.names if name is False]
+        steps = (folded(prefix).split(".") for prefix in naming.prefixes)
+        holders = {".".join(path[:end]) for path in steps for end in range(1, len(path) + 1)}
+        for name in self._all_names:
+            if not isinstance(name, str):
+                yield Unread(name, "", False, False)
+                continue
+            prefix, _, last = name.rpartition(".")
+            is_nested = folded(prefix) in holders
+            is_in_read_column = is_nested and any(name.startswith(f"{other}.") for other in read)
+            if name not in read and folded(name) not in holders and not is_in_read_column:
+                key = last if is_nested else name
+                is_off = any(looks_like(key, field, True) for field in turned_off)
+                yield Unread(name, key, is_nested, is_off)
 
     def _find(self, field: Field, name: str) -> str | None:
         """Exactly that name, or else the one other spelling of it."""

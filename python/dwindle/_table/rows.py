@@ -1,7 +1,7 @@
 """Lists of rows: dicts, `sqlite3.Row`s, or objects with attributes."""
 
 from collections.abc import Mapping
-from types import FunctionType
+from types import FunctionType, MemberDescriptorType
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from .. import _native
 from .._errors import invalid_value
+from .._inputs.cells import is_map
 from .._inputs.library import once_per_type
 from .._native import Field
 from . import hints
@@ -60,6 +61,12 @@ class Rows:
             return None
         return [cell is not ... for cell in _native.pluck(self.rows, name, ...)]
 
+    def stored_names(self) -> set[object]:
+        """The names that the rows hold data under, without properties and class attributes."""
+        if self.is_uniform:
+            return set(self.names)
+        return {name for row in self.rows if row is not None for name in _stored_names(row)}
+
     def nested(self, name: str) -> "Rows":
         return nested_rows(self.column(name), name)
 
@@ -90,7 +97,13 @@ def nested_rows(cells: list[Any], name: str) -> Rows:
         for row, cell in enumerate(cells):
             if isinstance(cell, str | bytes) and cell.lstrip()[:1] in ("{", b"{"):
                 raise hints.unparsed(name, row)
-    return Rows([{} if type(cell) in _NOT_ROWS else cell for cell in cells])
+    return Rows(list(map(_as_row, cells)))
+
+
+def _as_row(cell: Any) -> Any:
+    if is_map(cell):
+        return dict(cell)
+    return {} if type(cell) in _NOT_ROWS else cell
 
 
 def names_of(row: Any) -> list[Any]:
@@ -98,6 +111,15 @@ def names_of(row: Any) -> list[Any]:
     if _is_keyed(type(row)):
         return list(row.keys())
     return [*_own_attributes(row), *_declared(type(row))]
+
+
+def _stored_names(row: Any) -> list[Any]:
+    if _is_keyed(type(row)):
+        return list(row.keys())
+    kind = type(row)
+    declared = {name: getattr(kind, name, None) for name in _declared(kind)}
+    slots = (name for name, found in declared.items() if isinstance(found, MemberDescriptorType))
+    return [*_own_attributes(row), *slots]
 
 
 def _is_keyed(kind: type) -> bool:

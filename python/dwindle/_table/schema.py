@@ -42,7 +42,11 @@ class Schema(_Derived):
     dotted (`"payload.created_at"`). `unit` is that of Unix times, `tz` the zone of times that have
     none, and `time_format` a `strptime` pattern for times that are not ISO 8601. With
     `missing="skip"`, a row that lacks its importance, creation time or relevance is left out
-    instead of being an error. Only a store reads `content`, `metadata`, `vector` and `fact_key`.
+    instead of being an error.
+
+    Only a store reads `content`, `metadata`, `vector`, `fact_key` and `episode`. It refuses any
+    column that it does not read, unless `rest` is "ignore", which drops those, or "metadata", which
+    puts them in each drawer's metadata.
     """
 
     id: Name = None
@@ -63,6 +67,8 @@ class Schema(_Derived):
     metadata: Name = None
     vector: Name = None
     fact_key: Name = None
+    episode: Name = None
+    rest: Literal["ignore", "metadata"] | None = None
 
     def __post_init__(self) -> None:
         names = []
@@ -73,6 +79,7 @@ class Schema(_Derived):
         if self.root is not None and not instance("root", self.root, str):
             raise invalid_value("root", "", "is empty; give a name, or None")
         choice("missing", self.missing, ("raise", "skip"))
+        choice("rest", self.rest, ("ignore", "metadata", None))
         prefixes = [self.root, *(name.rpartition(".")[0] for _, name in names if name)]
         self._settle(
             _naming=Naming(tuple(names), self.root, tuple(dict.fromkeys(filter(None, prefixes)))),

@@ -214,5 +214,8 @@ def _open_struct(column: Any, name: str) -> Table | None:
         return Columns(frame)
     if isinstance(column, list | tuple):
         return nested_rows(list(column), name)
-    holds_objects = str(getattr(column, "dtype", "")).lower() == "object"
-    return nested_rows(to_cells(column, "root"), name) if holds_objects else None
+    # Each library names a column's type under another attribute, but all call a map a map.
+    kinds = (getattr(column, attribute, None) for attribute in ("dtype", "type_name", "type"))
+    kind = str(next((kind for kind in kinds if kind is not None), "")).lower()
+    holds_rows = kind == "object" or kind.startswith("map")
+    return nested_rows(to_cells(column, "root"), name) if holds_rows else None

@@ -51,18 +51,19 @@ impl From<StoreError> for Error {
                 }
                 None => PyOSError::new_err(error.to_string()),
             }),
-            StoreError::Stopped | StoreError::Sql(_) => {
+            StoreError::Stopped | StoreError::NeedsEmbedding(_) | StoreError::Sql(_) => {
                 Self(PyRuntimeError::new_err(error.to_string()))
             }
         }
     }
 }
 
-/// The C library's number for an error. These four are the same on every system.
+/// The C library's number for an error. These five are the same on every system.
 fn error_number(error: &io::Error) -> Option<i32> {
     error.raw_os_error().filter(|_| cfg!(unix)).or(match error.kind() {
         ErrorKind::NotFound => Some(2),
         ErrorKind::PermissionDenied => Some(13),
+        ErrorKind::AlreadyExists => Some(17),
         ErrorKind::IsADirectory => Some(21),
         ErrorKind::StorageFull => Some(28),
         _ => None,
@@ -140,4 +141,9 @@ pub fn wrong_length(argument: &'static str, found: usize, expected: usize) -> Er
         argument,
         format!("has {found} rows where {expected} were expected; give columns of one length"),
     )
+}
+
+pub fn not_unicode(argument: &'static str, row: Option<usize>) -> CoreError {
+    let advice = "replace it, as .encode(errors=\"backslashreplace\").decode() does";
+    CoreError::input(argument, row, format!("holds a lone surrogate, which UTF-8 cannot; {advice}"))
 }

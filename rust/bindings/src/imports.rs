@@ -15,11 +15,14 @@ pub static DESCRIBE: Import = Import::new("dwindle._errors", "describe");
 // Cells of types that only Python knows.
 pub static TO_BUILTIN: Import = Import::new("dwindle._inputs.cells", "to_builtin");
 pub static WALL_CLOCK: Import = Import::new("dwindle._inputs.numpy_times", "wall_clock");
-pub static TO_COLUMN: Import = Import::new("dwindle._inputs.columns", "to_column");
 pub static READ_SOURCE: Import = Import::new("dwindle._inputs.objects", "read_source_cell");
 pub static READ_NAMES: Import = Import::new("dwindle._inputs.objects", "read_names");
-pub static TO_JSON: Import = Import::new("dwindle._inputs.objects", "metadata_to_json");
-pub static FROM_JSON: Import = Import::new("json", "loads");
+pub static TO_VECTOR: Import = Import::new("dwindle._inputs.columns", "to_vector_column");
+pub static METADATA_DICT: Import = Import::new("dwindle._inputs.metadata", "to_dict");
+pub static PLAIN_METADATA: Import = Import::new("dwindle._inputs.metadata", "plain_metadata");
+pub static PLAIN_CELL: Import = Import::new("dwindle._inputs.metadata", "plain_cell");
+pub static PLAIN_OPERAND: Import = Import::new("dwindle._inputs.metadata", "plain_operand");
+pub static SCAN_JSON: Import = Import::new("dwindle._inputs.metadata", "scan_json");
 pub static DATETIME: Import = Import::new("datetime", "datetime");
 pub static TIMEDELTA: Import = Import::new("datetime", "timedelta");
 pub static EPOCH: Import = Import::new("dwindle._inputs.cells", "EPOCH");

@@ -24,6 +24,10 @@ mod table;
 
 mod drawers;
 
+mod index;
+
+mod drawer_store;
+
 mod records;
 
 mod rewards;
@@ -34,13 +38,19 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
-        drawers::{Drawers, index::PyIndex, new::NewDrawers, store::PyStore},
+        drawer_store::{
+            embedding::{Embeddings, PendingVectors, PyModel, PySamples},
+            store::PyStore,
+        },
+        drawers::new::NewDrawers,
+        index::PyIndex,
         input::{
             arrow_stream::{ArrowArray, ArrowStream},
             cells::is_null,
             column::PyColumn,
             fields::{PyField, fields, null_rows},
-            rows::{dict_keys, holds_more_than, pluck, transpose},
+            json::metadata_to_json,
+            rows::{dict_keys, pluck, transpose},
             times::{TimeSettings, accessed, days_between},
             vectors::to_vector,
         },
@@ -70,6 +80,7 @@ mod _native {
     fn init(module: &Bound<PyModule>) -> PyResult<()> {
         crate::runtime::configure()?;
         dwindle_store::register_fork_handlers();
+        crate::runtime::register_fork_hook(module.py())?;
         crate::exit::register(module.py())
     }
 }

@@ -3,19 +3,19 @@
 use std::path::PathBuf;
 
 use dwindle_core::{Cell, Column, Field, Gate, Kernel, NO_TIME, memory};
+use dwindle_store::Error as StoreError;
 use dwindle_store::confidence::{ConfidenceStore, NewRecord, Note, Record};
-use dwindle_store::{Error as StoreError, headroom};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::{PyKeyError, PyMemoryError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyString, PyTuple};
 
-use crate::error::{Result, invalid_value};
+use crate::error::{Result, invalid_value, not_unicode};
 use crate::input::numpy::{array_of, into_array, object_array};
 use crate::input::times::{to_datetime, to_datetime64};
 use crate::kernels::confidence::ConfidenceKernels;
 use crate::runtime::{stoppable, whole_number};
-use crate::table::gathered::{Gathered, not_unicode};
+use crate::table::gathered::Gathered;
 
 type Object<'py> = Bound<'py, PyAny>;
 
@@ -37,7 +37,7 @@ fn in_utf8<'a>(
     text: &'a Bound<PyString>,
 ) -> Result<&'a str> {
     match text.to_str() {
-        Ok(text) => Ok(headroom::for_row(text.len()).map(|()| text)?),
+        Ok(text) => Ok(memory::spend(256 + text.len()).map(|()| text)?),
         Err(error) if error.is_instance_of::<PyMemoryError>(text.py()) => Err(error.into()),
         Err(_) => Err(not_unicode(name, row).into()),
     }
@@ -258,7 +258,7 @@ impl Records {
         let mut tuples = memory::with_capacity(best.len())?;
         for record in best {
             let Note { key, content, ref_url, .. } = &record.note;
-            headroom::for_row(
+            memory::spend(
                 1000 + key.len() + content.len() + ref_url.as_ref().map_or(0, String::len),
             )?;
             tuples.push(to_tuple(py, record)?);
@@ -293,7 +293,7 @@ impl Records {
         let in_micros =
             |seconds: i64| if seconds == NO_TIME { NO_TIME } else { seconds * 1_000_000 };
         let names = all.contributors.iter().map(|names| {
-            headroom::for_row(names.iter().map(|name| 64 + name.len()).sum())?;
+            memory::spend(names.iter().map(|name| 64 + name.len()).sum())?;
             Ok(names.into_bound_py_any(py)?)
         });
         let columns = PyDict::new(py);

@@ -1,7 +1,8 @@
 //! The SIMD level, the thread count, and when a call lets go of the GIL.
 
 use std::num::NonZeroUsize;
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::panic::resume_unwind;
+use std::sync::{Condvar, Mutex};
 use std::thread;
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ use dwindle_store::Stop;
 
 use pyo3::marker::Ungil;
 use pyo3::prelude::*;
-use pyo3::types::PyBool;
+use pyo3::types::{IntoPyDict, PyBool};
 
 use crate::error::{Result, invalid, invalid_value};
 use crate::{exit, imports};
@@ -40,28 +41,59 @@ pub fn stoppable<T: Send>(
     if !imports::CURRENT_THREAD.call(py, ())?.is(imports::MAIN_THREAD.call(py, ())?) {
         return Ok(py.detach(|| work(&stop))?);
     }
-    let outcome = py.detach(|| {
-        thread::scope(|scope| {
-            let ((sender, receiver), work, stop) = (mpsc::channel(), &work, &stop);
-            if thread::Builder::new().spawn_scoped(scope, move || sender.send(work(stop))).is_err()
-            {
-                return Ok(work(stop));
-            }
-            loop {
-                match receiver.recv_timeout(Duration::from_millis(10)) {
-                    Ok(outcome) => return Ok(outcome),
-                    // It has panicked, which the scope passes on.
-                    Err(RecvTimeoutError::Disconnected) => {
-                        return Ok(Err(dwindle_store::Error::Stopped));
-                    }
-                    Err(RecvTimeoutError::Timeout) => {
-                        Python::attach(|py| py.check_signals()).inspect_err(|_| stop.request())?
-                    }
-                }
-            }
-        })
-    });
-    Ok(PyResult::map_err(outcome, crate::error::Error::from)??)
+    Ok(py.detach(|| watching_for_signals(|| work(&stop), &stop))??)
+}
+
+/// Runs `work` on another thread, and requests a stop if a signal's handler raises meanwhile.
+///
+/// It waits on a `Condvar` and joins by hand, since `thread::park` does not work in a forked child on
+/// Apple's systems.
+fn watching_for_signals<T: Send>(work: impl Fn() -> T + Sync, stop: &Stop) -> PyResult<T> {
+    const BETWEEN_LOOKS: Duration = Duration::from_millis(10);
+    let is_done = Mutex::new(false);
+    let done = Condvar::new();
+    let work_and_tell = || {
+        let outcome = work();
+        *dwindle_core::lock(&is_done) = true;
+        done.notify_one();
+        outcome
+    };
+    thread::scope(|scope| {
+        let Ok(worker) = thread::Builder::new().spawn_scoped(scope, work_and_tell) else {
+            return Ok(work());
+        };
+        let is_still_working = || {
+            let waited =
+                done.wait_timeout_while(dwindle_core::lock(&is_done), BETWEEN_LOOKS, |is_done| {
+                    !*is_done
+                });
+            // A worker that has panicked has finished without saying so.
+            waited.is_ok_and(|(_, wait)| wait.timed_out()) && !worker.is_finished()
+        };
+        let mut signals = Ok(());
+        while signals.is_ok() && is_still_working() {
+            signals = Python::attach(|py| py.check_signals()).inspect_err(|_| stop.request());
+        }
+        let outcome = worker.join().unwrap_or_else(|panic| resume_unwind(panic));
+        signals.map(|()| outcome)
+    })
+}
+
+#[pyfunction]
+fn wait_for_calls(py: Python<'_>) {
+    py.detach(dwindle_core::fork::wait_for_calls);
+}
+
+/// Has `os.fork` wait for the calls that are under way with the GIL released. The C library's own fork
+/// handler, which comes next and cannot release it, then has nothing to wait for.
+pub fn register_fork_hook(py: Python<'_>) -> PyResult<()> {
+    if let Some(at_fork) = py.import("os")?.getattr_opt("register_at_fork")? {
+        at_fork.call(
+            (),
+            Some(&[("before", wrap_pyfunction!(wait_for_calls, py)?)].into_py_dict(py)?),
+        )?;
+    }
+    Ok(())
 }
 
 /// An integer of at least `least`. One too large for the machine stands for "all".

@@ -1,6 +1,7 @@
 //! Every column that any call reads, and what it holds. The package finds columns by this table.
 
 use crate::error::Result;
+use crate::evaluate::LABEL;
 use crate::formulas::blend::{DISTANCE, RELEVANCE};
 use crate::formulas::confidence::CONFIRMATIONS;
 use crate::formulas::decay::{ACCESS_COUNT, IMPORTANCE};
@@ -8,7 +9,7 @@ use crate::formulas::discount::{AMOUNT, DELAY};
 use crate::input::time::{Instants, TimeField, TimeParser};
 use crate::input::{Column, Input, Rule};
 use crate::scan::WHERE;
-use crate::table::{LABEL, PINNED};
+use crate::table::PINNED;
 
 #[derive(Clone, Copy)]
 pub enum Holds {
@@ -145,8 +146,10 @@ fields! {
         Metadata = field("metadata", Holds::Objects).also("metadatas").but_no_typos(),
         Vector = field("vector", Holds::Objects).also("embedding embeddings vectors").but_no_typos(),
         FactKey = field("fact_key", Holds::Name).but_no_typos(),
+        Episode = field("episode", Holds::Name).but_no_typos(),
     }
     Argument {
+        Rest = field("rest", Holds::Objects),
         Relevance = number(RELEVANCE).needed(),
         Distance = number(DISTANCE).needed(),
         Where = number(WHERE).needed(),

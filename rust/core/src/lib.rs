@@ -21,15 +21,18 @@ mod scan;
 
 mod table;
 
+mod evaluate;
+
 mod fields;
 
 mod index;
 
-mod relevance;
+pub mod recall;
 
 mod rewards;
 
 pub use error::{Error, InputError, Result, first_error};
+pub use evaluate::{Judgements, Measures, Queries, Setting};
 pub use fields::{Field, Holds, Role};
 pub use formulas::blend::{Blend, Metric, WeightedSum};
 pub use formulas::confidence::{BASE_SCORES, Confidence, ContributorRule, Gate};
@@ -40,17 +43,13 @@ pub use formulas::{Clamped, Formula, Rankable};
 pub use index::{
     Batch, BatchBuilder, Change, Columns, Config, Filter, Found, IfUnknown, Index, NO_LABEL,
     Pruning, Rerank, Row, SharedIndex, file as index_file, read_ids, read_keys, read_labels,
-    refusals, replay,
+    refusals,
 };
 pub use input::time::{
     CALENDAR, Instants, MICROS_PER_DAY, Moment, NO_TIME, Parsed, TimeField, TimeOptions,
     TimeParser, Unit, Zone, Zoneless, age_days, check_time_format,
 };
 pub use input::{Axis, Bits, Cell, Column, Element, Input, Key, Keys, Nulls, Rule, Strided, Text};
-pub use relevance::{
-    Codes, Hit, Part, Recall, WordIndex, check_vector_length, explain as explain_recall,
-    read_vector,
-};
 pub use rewards::{Choice, Leaving, Ledger, RateFit, Terms, fit_rate, preference, reversal};
 pub use scan::threads::{limit as thread_limit, lock, set_limit as set_thread_limit};
 pub use scan::{
@@ -59,6 +58,6 @@ pub use scan::{
 pub use simd::level_name as simd_level;
 pub use table::{
     AgeFrom, DecaySettings, DomainTable, Domains, DrawerRules, Explanation, Fields, HalfLife,
-    Judgements, KeyColumns, KeyKinds, Measures, Positions, Queries, Ranker, Relevance, Setting,
-    Table, Trend, Winners, accessed, best_unfetched, pinned_half_life, superseded,
+    KeyColumns, KeyKinds, Positions, Ranker, Relevance, Table, Trend, Winners, accessed,
+    best_unfetched, is_expired, pinned_half_life, superseded,
 };

@@ -1,5 +1,6 @@
 //! Running out of memory as an error, where Rust's own allocations would abort the process.
 
+use std::cell::Cell;
 use std::hint::black_box;
 
 use crate::error::{Error, Result};
@@ -19,6 +20,23 @@ pub fn ensure(bytes: usize) -> Result<()> {
     let bytes = bytes.saturating_add(WORTH_ASKING);
     let request = |start: usize| with_capacity::<u8>((bytes - start).min(LARGEST_REQUEST));
     black_box((0..bytes).step_by(LARGEST_REQUEST).map(request).collect::<Result<Vec<_>>>()?);
+    Ok(())
+}
+
+/// Guards a loop whose rows each make small allocations that cannot fail gracefully, as those of a library
+/// do. Call it before each row with an upper estimate. Every so often it checks for memory to spare.
+#[inline]
+pub fn spend(bytes: usize) -> Result<()> {
+    const BETWEEN_CHECKS: usize = 1 << 18;
+    /// Enough for the rows until the next check, and for the pages that SQLite reads meanwhile.
+    const SPARE: usize = 1 << 22;
+    thread_local!(static SINCE_CHECK: Cell<usize> = const { Cell::new(0) });
+
+    let spent = SINCE_CHECK.take() + bytes;
+    if spent >= BETWEEN_CHECKS {
+        return ensure(SPARE + bytes);
+    }
+    SINCE_CHECK.set(spent);
     Ok(())
 }
 
@@ -46,6 +64,22 @@ pub fn copy<T: Copy>(values: &[T]) -> Result<Vec<T>> {
     let mut copy = with_capacity(values.len())?;
     copy.extend_from_slice(values);
     Ok(copy)
+}
+
+pub fn copy_text(text: &str) -> Result<String> {
+    let mut copy = String::new();
+    copy.try_reserve_exact(text.len())?;
+    Ok(copy + text)
+}
+
+/// Lengthens a column with `filler` until it has a place for `row`.
+#[inline]
+pub fn reach<T: Clone>(column: &mut Vec<T>, row: usize, filler: T) -> Result<()> {
+    if column.len() <= row {
+        column.try_reserve(row + 1 - column.len())?;
+        column.resize(row + 1, filler);
+    }
+    Ok(())
 }
 
 /// `len` default values, which for numbers the system zeroes only as they are touched.

@@ -23,6 +23,10 @@ pub enum Error {
     /// See [`Stop`](crate::Stop). Nothing has changed.
     #[error("the call was stopped")]
     Stopped,
+    /// A write must first be given vectors for the contents of these rows, or have its model checked
+    /// against the file. Nothing has changed.
+    #[error("the write needs embeddings")]
+    NeedsEmbedding(Vec<usize>),
     /// It does not leave this crate: [`about`](Self::about) turns it into one of the others.
     #[error(transparent)]
     Sql(#[from] rusqlite::Error),
@@ -42,9 +46,23 @@ impl Error {
         if matches!(error, CoreError::Input(_)) { Self::damaged(error) } else { error.into() }
     }
 
+    /// As [`as_damage`](Self::as_damage), for an error that may be of any kind.
+    pub(crate) fn input_as_damage(self) -> Self {
+        if let Self::Core(error) = self { Self::as_damage(error) } else { self }
+    }
+
+    pub(crate) fn lost_drawer() -> Self {
+        Self::damaged("a drawer has gone with no change to show for it")
+    }
+
     /// For `map_err`.
     pub(crate) fn at(path: &Path) -> impl Fn(io::Error) -> Self {
         |cause| Self::System { cause, path: path.to_owned() }
+    }
+
+    /// For a file that a call will not replace. `problem` says why, and what to do.
+    pub(crate) fn exists(path: &Path, problem: impl Into<String>) -> Self {
+        Self::at(path)(io::Error::new(io::ErrorKind::AlreadyExists, problem.into()))
     }
 
     /// Another connection is in the way for now.

@@ -1,13 +1,9 @@
-//! Files as the system sees them: which one a path names, and replacing one safely.
+//! Files as the system sees them: which one a path names, and what may be done to it.
 
 use std::ffi::OsString;
 use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::thread;
-use std::time::Duration;
-
-use tempfile::{NamedTempFile, TempPath};
 
 use crate::error::{Error, Result};
 
@@ -28,7 +24,6 @@ impl FileId {
         Self(0, 0)
     }
 
-    #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
     pub fn inode(self) -> u64 {
         self.1
     }
@@ -74,66 +69,55 @@ pub fn resolve(path: &Path) -> Result<PathBuf> {
     }
 }
 
-/// Has `write` fill a new file beside `target`, syncs that, and renames it over `target`. A crash or
-/// a full disk therefore leaves the old file whole.
-///
-/// The new file has the owner and permissions of the old one, or else of `like`, as far as the system
-/// allows. `target` is from [`resolve`].
-pub fn replace(
-    target: &Path,
-    like: Option<&Path>,
-    write: impl FnOnce(&mut NamedTempFile) -> Result<()>,
-) -> Result<()> {
-    let folder = target.parent().unwrap_or(target);
-    let model = [Some(target), like].into_iter().flatten().find_map(|path| fs::metadata(path).ok());
-    let mut builder = tempfile::Builder::new();
-    builder.prefix(".dwindle-").suffix(".tmp").rand_bytes(12);
-    let create = |path: &Path| create_like(path, model.as_ref());
-    let mut file = builder.make_in(folder, create).map_err(Error::at(target))?;
-    write(&mut file)?;
-    file.as_file()
-        .sync_all()
-        .and_then(|()| rename(file.into_temp_path(), target))
-        .map_err(Error::at(target))?;
-    // This makes the rename durable, where a folder can be synced.
-    _ = File::open(folder).and_then(|folder| folder.sync_all());
-    Ok(())
+/// The files that SQLite keeps beside a database in WAL mode.
+pub fn log_files(path: &Path) -> [PathBuf; 2] {
+    ["-wal", "-shm"].map(|suffix| beside(path, suffix))
+}
+
+pub fn is_absent_or_empty(path: &Path) -> bool {
+    !fs::metadata(path).is_ok_and(|found| found.len() > 0)
+}
+
+/// Whether a file has contents, and either it or its folder cannot be written.
+pub fn is_read_only(path: &Path) -> bool {
+    let Some(found) = fs::metadata(path).ok().filter(|found| found.len() > 0) else { return false };
+    // Root could write to a file that is marked read-only, but the mark says that nobody should.
+    found.permissions().readonly() || !path.ancestors().take(2).all(may_write)
 }
 
 #[cfg(unix)]
-fn create_like(path: &Path, model: Option<&Metadata>) -> io::Result<File> {
-    use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
-    let mode = model.map_or(0o666, |model| model.mode() & 0o777);
-    // SQLite opens it again, to write.
-    let file = File::options().write(true).create_new(true).mode(mode | 0o600).open(path)?;
-    if let Some(model) = model {
-        // Only root may give a file away, but a member may still keep its group.
-        _ = fchown(&file, Some(model.uid()), Some(model.gid()))
-            .or_else(|_| fchown(&file, None, Some(model.gid())));
-        _ = file.set_permissions(fs::Permissions::from_mode(mode | 0o600));
-    }
-    Ok(file)
+fn may_write(path: &Path) -> bool {
+    use rustix::fs::{Access, AtFlags, CWD, accessat};
+    accessat(CWD, path, Access::WRITE_OK, AtFlags::EACCESS).is_ok()
 }
 
 #[cfg(not(unix))]
-fn create_like(path: &Path, _: Option<&Metadata>) -> io::Result<File> {
-    File::create_new(path)
+fn may_write(_: &Path) -> bool {
+    true
 }
 
-fn rename(mut file: TempPath, target: &Path) -> io::Result<()> {
-    if let Ok(old) = fs::metadata(target) {
-        _ = fs::set_permissions(&file, old.permissions());
+#[cfg(unix)]
+pub fn has_second_name(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|found| std::os::unix::fs::MetadataExt::nlink(&found) > 1)
+}
+
+#[cfg(not(unix))]
+pub fn has_second_name(_: &Path) -> bool {
+    false
+}
+
+/// Makes an empty file that only its owner can read, or makes the one that is there so.
+pub fn make_private(path: &Path) -> io::Result<()> {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    if let Err(error) = options.write(true).create_new(true).open(path)
+        && error.kind() != ErrorKind::AlreadyExists
+    {
+        return Err(error);
     }
-    // Windows refuses to replace a file while a reader, or a virus scanner, has it open.
-    let pauses: &[u64] = if cfg!(windows) { &[10, 30, 100, 300, 1000, 3000] } else { &[] };
-    for &pause in pauses {
-        match file.persist(target) {
-            Err(refusal) if refusal.error.kind() == ErrorKind::PermissionDenied => {
-                file = refusal.path
-            }
-            outcome => return Ok(outcome?),
-        }
-        thread::sleep(Duration::from_millis(pause));
-    }
-    Ok(file.persist(target)?)
+    // This fails for a file of another owner's, who has then chosen who may read it.
+    #[cfg(unix)]
+    let _ = fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o600));
+    Ok(())
 }

@@ -9,9 +9,9 @@ mod error;
 
 mod stop;
 
-pub mod headroom;
-
 mod files;
+
+mod replacement;
 
 mod rows;
 

@@ -1,33 +1,82 @@
 //! Rows that end in a checksum of their other columns, so that a changed value is never believed.
 
+use std::sync::LazyLock;
+
 use dwindle_core::NO_TIME;
 pub use rusqlite::types::ValueRef as Value;
 use rusqlite::{CachedStatement, Connection, Params};
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
 use crate::error::{Error, Result};
-use crate::headroom;
 
 /// A table's name, and the statements that read and write whole rows of it.
 pub struct Table<const N: usize> {
     pub name: &'static str,
     /// Its `N` columns, and then `checksum`.
     pub select_all: &'static str,
-    pub insert: &'static str,
+    /// The statements that insert one row, and [`ROWS_PER_INSERT`] rows.
+    pub inserts: LazyLock<[String; 2]>,
+}
+
+/// One statement for many rows keeps SQLite's place in the table, and so inserts them much faster.
+const ROWS_PER_INSERT: usize = 32;
+
+pub fn insert_statements(table: &str, columns: usize) -> [String; 2] {
+    let row = format!("({}?)", "?, ".repeat(columns));
+    // A failed write is rolled back whole, so SQLite need not keep a journal for the statement.
+    [1, ROWS_PER_INSERT]
+        .map(|rows| format!("INSERT OR FAIL INTO {table} VALUES {}", vec![&*row; rows].join(", ")))
+}
+
+/// Inserts a known number of rows. None of them can be read until all have been pushed.
+pub struct Inserter<'a, const N: usize> {
+    connection: &'a Connection,
+    statements: &'a [String; 2],
+    rows_to_come: usize,
+    /// The statement that is being filled, with how many rows it has and how many it takes.
+    filling: Option<(CachedStatement<'a>, usize, usize)>,
+}
+
+impl<const N: usize> Inserter<'_, N> {
+    #[inline]
+    pub fn push(&mut self, values: &[Value; N]) -> Result<()> {
+        let (statement, bound, size) = match &mut self.filling {
+            Some(filling) => filling,
+            filling => {
+                let is_many = self.rows_to_come >= ROWS_PER_INSERT;
+                let statement =
+                    self.connection.prepare_cached(&self.statements[usize::from(is_many)])?;
+                filling.insert((statement, 0, if is_many { ROWS_PER_INSERT } else { 1 }))
+            }
+        };
+        bind(statement, *bound * (N + 1), values)?;
+        *bound += 1;
+        self.rows_to_come -= 1;
+        if bound == size {
+            statement.raw_execute()?;
+            *bound = 0;
+            if self.rows_to_come < *size {
+                self.filling = None;
+            }
+        }
+        Ok(())
+    }
 }
 
 /// Declares a [`Table`], and a macro of its name that puts a clause after its `SELECT`.
 macro_rules! table {
-    ($constant:ident, $name:ident, $count:literal, $columns:literal, $places:literal) => {
+    ($constant:ident, $name:ident, $count:literal, $columns:literal) => {
         macro_rules! $name {
             ($clause:literal) => {
                 concat!("SELECT ", $columns, ", checksum FROM ", stringify!($name), " ", $clause)
             };
         }
-        pub const $constant: $crate::rows::Table<$count> = $crate::rows::Table {
+        pub static $constant: $crate::rows::Table<$count> = $crate::rows::Table {
             name: stringify!($name),
             select_all: $name!(""),
-            insert: concat!("INSERT INTO ", stringify!($name), " VALUES (", $places, ", ?)"),
+            inserts: std::sync::LazyLock::new(|| {
+                $crate::rows::insert_statements(stringify!($name), $count)
+            }),
         };
     };
 }
@@ -52,13 +101,23 @@ fn checksum<const N: usize>(values: &[Value; N]) -> i64 {
     (xxh3_64(encoded.as_flattened()) as i32).into()
 }
 
+/// Binds a row and its checksum to the parameters after the first `skipped`.
+#[inline]
+fn bind<const N: usize>(
+    statement: &mut CachedStatement,
+    skipped: usize,
+    values: &[Value; N],
+) -> Result<()> {
+    for (place, value) in (skipped + 1..).zip(values) {
+        statement.raw_bind_parameter(place, value)?;
+    }
+    Ok(statement.raw_bind_parameter(skipped + N + 1, checksum(values))?)
+}
+
 /// Runs a statement whose parameters are a whole row, and then its checksum.
 #[inline]
 pub fn write<const N: usize>(statement: &mut CachedStatement, values: &[Value; N]) -> Result<()> {
-    for (place, value) in (1..).zip(values) {
-        statement.raw_bind_parameter(place, value)?;
-    }
-    statement.raw_bind_parameter(N + 1, checksum(values))?;
+    bind(statement, 0, values)?;
     match statement.raw_execute()? {
         1 => Ok(()),
         _ => Err(Error::damaged("a row that was just read is missing")),
@@ -75,8 +134,22 @@ pub fn number(connection: &Connection, sql: &str, parameters: impl Params) -> Re
 }
 
 impl<const N: usize> Table<N> {
+    /// A table of an earlier format, which is only read, by statements that the caller gives.
+    pub fn of_old_format(name: &'static str) -> Self {
+        Self { name, select_all: "", inserts: LazyLock::new(Default::default) }
+    }
+
     pub fn insert(&self, connection: &Connection, values: &[Value; N]) -> Result<()> {
-        write(&mut connection.prepare_cached(self.insert)?, values)
+        self.inserter(connection, 1).push(values)
+    }
+
+    pub fn inserter<'a>(&'a self, connection: &'a Connection, rows: usize) -> Inserter<'a, N> {
+        Inserter { connection, statements: &self.inserts, rows_to_come: rows, filling: None }
+    }
+
+    /// The statement for [`write`].
+    pub fn insert_one(&self) -> &str {
+        &self.inserts[0]
     }
 
     /// Runs an `UPDATE` whose parameters are numbered as the columns are.
@@ -94,7 +167,8 @@ impl<const N: usize> Table<N> {
         mut read: impl FnMut([Value; N]) -> Result<()>,
     ) -> Result<usize> {
         let mut statement = connection.prepare_cached(select)?;
-        let (mut rows, mut count) = (statement.query(parameters)?, 0);
+        let mut rows = statement.query(parameters)?;
+        let mut count = 0;
         while let Some(row) = rows.next()? {
             let mut values = [Value::Null; N];
             for (place, value) in values.iter_mut().enumerate() {
@@ -106,15 +180,13 @@ impl<const N: usize> Table<N> {
                     self.name
                 )));
             }
-            let length = |value: &Value| if let Value::Text(text) = value { text.len() } else { 0 };
-            headroom::for_row(values.iter().map(length).sum())?;
             read(values)?;
             count += 1;
         }
         Ok(count)
     }
 
-    /// The same for a `select` that finds one row or none.
+    /// As [`each`](Self::each), for a `select` that finds one row or none.
     pub fn one<T>(
         &self,
         connection: &Connection,
@@ -130,7 +202,7 @@ impl<const N: usize> Table<N> {
         Ok(found)
     }
 
-    /// The same for a row that must be there.
+    /// As [`one`](Self::one), for a row that must be there.
     pub fn only<T>(
         &self,
         connection: &Connection,
@@ -146,7 +218,7 @@ impl<const N: usize> Table<N> {
         if found as i64 == expected { Ok(()) } else { Err(self.has_lost_rows()) }
     }
 
-    fn has_lost_rows(&self) -> Error {
+    pub fn has_lost_rows(&self) -> Error {
         Error::damaged(format!("{} has lost or gained a row", self.name))
     }
 
@@ -158,11 +230,30 @@ impl<const N: usize> Table<N> {
         stop: &crate::Stop,
     ) -> Result<usize> {
         self.clear(target)?;
-        let mut insert = target.prepare_cached(self.insert)?;
+        let mut insert = target.prepare_cached(self.insert_one())?;
         self.each(source, self.select_all, [], |values| {
             stop.check()?;
             write(&mut insert, &values)
         })
+    }
+
+    /// Adds the checksums of all its rows to a hash.
+    pub fn hash_checksums(
+        &self,
+        connection: &Connection,
+        hash: &mut Xxh3Default,
+        stop: &crate::Stop,
+    ) -> Result<()> {
+        // A sum does not depend on the order in which SQLite finds the rows.
+        let mut sum = 0u64;
+        let mut statement = connection.prepare(&format!("SELECT checksum FROM {}", self.name))?;
+        let mut rows = statement.query([])?;
+        while let Some(row) = rows.next()? {
+            stop.check()?;
+            sum = sum.wrapping_add(xxh3_64(&integer::<i64>(row.get_ref(0)?)?.to_le_bytes()));
+        }
+        hash.update(&sum.to_le_bytes());
+        Ok(())
     }
 
     pub fn clear(&self, connection: &Connection) -> Result<()> {
@@ -266,4 +357,9 @@ pub fn of_time(at: i64) -> Value<'static> {
 #[inline]
 pub fn of_text(text: Option<&str>) -> Value<'_> {
     text.map_or(Value::Null, |text| Value::Text(text.as_bytes()))
+}
+
+#[inline]
+pub fn blob<'a>(value: Value<'a>) -> Result<&'a [u8]> {
+    if let Value::Blob(bytes) = value { Ok(bytes) } else { Err(wrong_type()) }
 }

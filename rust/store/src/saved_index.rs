@@ -1,27 +1,34 @@
 //! An index's file on disk. The core's `index_file` makes and reads its bytes.
 
-use std::fs::File;
 use std::io::{Read, Seek};
 use std::path::Path;
 
 use dwindle_core::index_file::{MAGIC, PREFIX_BYTES, Prefix, Saved, VERSION};
 use dwindle_core::{Batch, DecaySettings, memory};
 
-use crate::database::is_open;
+use crate::database::{Descriptor, is_open};
 use crate::error::{Error, Result};
 use crate::files;
+use crate::replacement::Replacement;
 
 const KIND: &str = "a saved DrawerIndex";
 
 pub fn save(path: &Path, saved: &Saved) -> Result<()> {
     let target = files::resolve(path)?;
-    if is_open(&target) {
-        return Err(Error::input(
-            "path",
-            format!("({path:?}) is an open store's own file; give another"),
-        ));
-    }
-    files::replace(&target, None, |file| saved.write_to(file.as_file()).map_err(Error::at(path)))
+    let check_replaceable = || match files::is_absent_or_empty(&target) || is_one(&target) {
+        true => Ok(()),
+        false => Err(Error::exists(
+            &target,
+            format!("it is not {KIND}; give another path, or delete the file first"),
+        )),
+    };
+    check_replaceable()?;
+    let new = Replacement::like_target(&target)?;
+    saved.write_to(new.file()).map_err(Error::at(path))?;
+    new.sync()?;
+    // Again, as a store may have been made there meanwhile.
+    check_replaceable()?;
+    new.put_in_place()
 }
 
 pub fn load(path: &Path) -> Result<(DecaySettings, Batch)> {
@@ -30,8 +37,10 @@ pub fn load(path: &Path) -> Result<(DecaySettings, Batch)> {
         let problem = "is an open store's file, not a saved index; use that store";
         return Err(Error::Format(format!("{} {problem}", path.display())));
     }
-    let (mut file, mut bytes) = (File::open(path).map_err(Error::at(path))?, Vec::new());
-    (&file).take(PREFIX_BYTES as u64).read_to_end(&mut bytes).map_err(Error::at(path))?;
+    let descriptor = Descriptor::open(path).map_err(Error::at(path))?;
+    let mut file = descriptor.file();
+    let mut bytes = Vec::new();
+    file.take(PREFIX_BYTES as u64).read_to_end(&mut bytes).map_err(Error::at(path))?;
     let prefix = read_prefix(&bytes, path)?;
     let size = file.metadata().map_err(Error::at(path))?.len();
     // Nothing is allocated that the file does not really hold.
@@ -66,6 +75,6 @@ pub fn is_one(path: &Path) -> bool {
     let mut start = [0; MAGIC.len()];
     let is_unopened_file = path.is_file() && !path.canonicalize().is_ok_and(|path| is_open(&path));
     is_unopened_file
-        && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && Descriptor::open(path).and_then(|file| file.file().read_exact(&mut start)).is_ok()
         && start == *MAGIC
 }

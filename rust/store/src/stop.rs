@@ -10,7 +10,7 @@ const FEW_ROWS: usize = 4096;
 
 /// A call that is stopped gives [`Error::Stopped`], and has changed nothing.
 ///
-/// Watching for a signal takes a second thread, which is too dear for a call of microseconds. So a
+/// Watching for a signal takes a second thread, which costs too much for a call of microseconds. So a
 /// caller first tries [`AT_LONG_WORK`](Self::AT_LONG_WORK), and only if that stops, calls again with
 /// [`on_request`](Self::on_request).
 #[derive(Clone)]
@@ -38,7 +38,7 @@ impl Stop {
         }
     }
 
-    /// The same, for work on this many rows.
+    /// As [`check`](Self::check), but work on only a few rows is never stopped.
     #[inline]
     pub(crate) fn check_for(&self, rows: usize) -> Result<()> {
         if rows < FEW_ROWS { Ok(()) } else { self.check() }

@@ -1,7 +1,7 @@
 //! What an index or a store hands back.
 
 use dwindle_core::{Field, Found, Key, Keys, NO_LABEL};
-use dwindle_store::drawers::Whole;
+use dwindle_store::drawers::WholeDrawers;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyString};
 use pyo3::{IntoPyObjectExt, intern};
@@ -29,42 +29,40 @@ pub fn to_ranked(py: Python<'_>, found: Found, has_indices: bool) -> Result<Rank
 /// One drawer's value of a field that only a store keeps.
 fn stored_value<'py>(
     py: Python<'py>,
-    drawers: &Whole,
+    drawers: &WholeDrawers,
     field: Field,
     row: usize,
 ) -> Result<Option<Object<'py>>> {
-    let text = |column: &Option<Vec<Option<String>>>| {
-        let text = column.as_ref().and_then(|texts| texts[row].as_ref());
-        text.map(|text| PyString::from_bytes(py, text.as_bytes()).map(Bound::into_any)).transpose()
-    };
-    Ok(match field {
-        Field::Content => text(&drawers.content)?,
-        Field::FactKey => text(&drawers.fact_key)?,
-        Field::Metadata => {
-            text(&drawers.metadata)?.map(|json| imports::FROM_JSON.call(py, (json,))).transpose()?
-        }
-        _ => match drawers.vector.as_ref().and_then(|vectors| vectors.get(row)) {
-            Some(vector) => Some(array_of(py, vector.iter().copied())?.into_any()),
-            None => None,
-        },
-    })
+    if field == Field::Vector {
+        let vector = drawers.vector.as_ref().and_then(|vectors| vectors.get(row));
+        return vector
+            .map(|vector| Ok(array_of(py, vector.iter().copied())?.into_any()))
+            .transpose();
+    }
+    let Some(text) = drawers.text(field, row) else { return Ok(None) };
+    let text = PyString::from_bytes(py, text.as_bytes())?.into_any();
+    if field == Field::Metadata {
+        Ok(Some(imports::SCAN_JSON.call(py, (text, 0))?.get_item(0)?))
+    } else {
+        Ok(Some(text))
+    }
 }
 
 /// For each drawer, a dict of its attributes.
-pub fn to_dicts<'py>(py: Python<'py>, drawers: &Whole) -> Result<Bound<'py, PyList>> {
-    let (batch, dicts) = (&drawers.scoring, PyList::empty(py));
+pub fn to_dicts<'py>(py: Python<'py>, drawers: &WholeDrawers) -> Result<Bound<'py, PyList>> {
+    let batch = &drawers.scoring;
+    let dicts = PyList::empty(py);
     let name = |key: Option<Key>| key.map(|key| to_object(py, key)).transpose();
     for row in 0..drawers.len() {
         ensure_for_objects(8 * row)?;
-        let (values, dict) = (batch.columns.get(row), PyDict::new(py));
+        let values = batch.columns.get(row);
         let stored = |field| stored_value(py, drawers, field, row);
         // The shortest decimal that names this float32: 0.8, not 0.800000011920929.
         let importance: f64 =
             values.importance.to_string().parse().unwrap_or(values.importance.into());
-        dict.set_item(
-            intern!(py, "content"),
-            stored(Field::Content)?.map_or_else(|| "".into_bound_py_any(py), Ok)?,
-        )?;
+        let content = stored(Field::Content)?.unwrap_or_else(|| intern!(py, "").clone().into_any());
+        let dict = PyDict::new(py);
+        dict.set_item(intern!(py, "content"), content)?;
         dict.set_item(intern!(py, "importance"), importance)?;
         dict.set_item(intern!(py, "id"), to_object(py, batch.ids.get(row))?)?;
         dict.set_item(intern!(py, "created_at"), to_datetime(py, values.created_at)?)?;
@@ -77,14 +75,31 @@ pub fn to_dicts<'py>(py: Python<'py>, drawers: &Whole) -> Result<Bound<'py, PyLi
         dict.set_item(intern!(py, "metadata"), stored(Field::Metadata)?)?;
         dict.set_item(intern!(py, "vector"), stored(Field::Vector)?)?;
         dict.set_item(intern!(py, "fact_key"), stored(Field::FactKey)?)?;
+        dict.set_item(intern!(py, "episode"), stored(Field::Episode)?)?;
         dicts.append(dict)?;
     }
     Ok(dicts)
 }
 
+/// The attributes of the drawer that was found for an id, or a `KeyError` if none was.
+pub fn only_drawer<'py>(py: Python<'py>, found: &WholeDrawers, id: &Keys) -> Result<Object<'py>> {
+    Ok(to_dicts(py, found)?.iter().next().ok_or_else(|| id.get(0).unknown())?)
+}
+
+/// A dict of each group to its number of drawers.
+pub fn to_sizes(py: Python<'_>, (names, sizes): (Keys, Vec<usize>)) -> Result<Bound<'_, PyDict>> {
+    let groups = PyDict::new(py);
+    for (made, (name, size)) in to_list(py, &names)?.iter().zip(sizes).enumerate() {
+        ensure_for_objects(made)?;
+        groups.set_item(name, size)?;
+    }
+    Ok(groups)
+}
+
 /// Arrays that `rank`, `add` and pandas take: every scoring field, and each other that a drawer has.
-pub fn to_columns(py: Python<'_>, mut drawers: Whole) -> Result<Bound<'_, PyDict>> {
-    let (len, columns) = (drawers.len(), PyDict::new(py));
+pub fn to_columns(py: Python<'_>, mut drawers: WholeDrawers) -> Result<Bound<'_, PyDict>> {
+    let len = drawers.len();
+    let columns = PyDict::new(py);
     let mut batch = std::mem::take(&mut drawers.scoring);
     batch.columns.fill_absent(len)?;
     let all = batch.columns;
@@ -111,6 +126,7 @@ pub fn to_columns(py: Python<'_>, mut drawers: Whole) -> Result<Bound<'_, PyDict
         (Field::Metadata, drawers.metadata.is_some()),
         (Field::Vector, drawers.vector.is_some()),
         (Field::FactKey, drawers.fact_key.is_some()),
+        (Field::Episode, drawers.episode.is_some()),
     ] {
         if is_there {
             let value = |row| Ok(stored_value(py, &drawers, field, row)?.into_bound_py_any(py)?);

@@ -5,6 +5,7 @@ pub mod arrow_stream;
 pub mod cells;
 pub mod column;
 pub mod fields;
+pub mod json;
 pub mod keys;
 pub mod numpy;
 pub mod rows;

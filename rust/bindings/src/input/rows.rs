@@ -165,29 +165,3 @@ pub fn pluck<'py>(
     }
     Ok(cells)
 }
-
-/// Whether nested dicts, lists and tuples hold more than `most` items and characters, with each counted
-/// as often as it is reached.
-#[pyfunction]
-pub fn holds_more_than(value: Bound<PyAny>, most: usize) -> Result<bool> {
-    let _running = exit::python_may_run(value.py());
-    let (mut waiting, mut count) = (vec![value], 0usize);
-    while let Some(value) = waiting.pop() {
-        let is_sequence = value.is_instance_of::<PyList>() || value.is_instance_of::<PyTuple>();
-        if is_sequence || value.is_instance_of::<PyDict>() || value.is_instance_of::<PyString>() {
-            count = count.saturating_add(value.len()?);
-        }
-        if count > most {
-            return Ok(true);
-        }
-        if let Ok(dict) = value.cast::<PyDict>() {
-            waiting.try_reserve(2 * dict.len())?;
-            waiting.extend(dict.iter().flat_map(<[_; 2]>::from));
-        } else if is_sequence {
-            for item in value.try_iter()? {
-                dwindle_core::memory::push(&mut waiting, item?)?;
-            }
-        }
-    }
-    Ok(false)
-}

@@ -1,6 +1,7 @@
 //! Embeddings, one or a column of them, in any form that they are held in.
 
-use dwindle_core::{Result as CoreResult, check_vector_length, read_vector};
+use dwindle_core::Result as CoreResult;
+use dwindle_core::recall::{check_vector_length, read_vector};
 use dwindle_store::drawers::Vectors;
 use numpy::PyUntypedArray;
 use numpy::prelude::*;
@@ -24,19 +25,22 @@ pub fn append_vector(value: &Bound<PyAny>, out: &mut Vec<f32>) -> Result<()> {
             && matches!(array.dtype().kind(), b'f' | b'i' | b'u')
             && array.dtype().itemsize() <= 8
     });
-    if let Ok(list) = value.cast::<PyList>() {
-        check_vector_length(list.len())?; // before it is copied
-    }
-    let given = if is_flat_array || value.is_exact_instance_of::<PyList>() {
+    let list = value.cast::<PyList>().ok();
+    // Before it is copied.
+    check_vector_length(list.map_or(0, |list| list.len()))?;
+    // A list of one item may be a batch of one vector.
+    let is_flat_list =
+        list.is_some_and(|list| list.is_exact_instance_of::<PyList>() && list.len() != 1);
+    let given = if is_flat_array || is_flat_list {
         Given::of(value)?
     } else if is_null(value)? {
         return Ok(());
     } else {
-        let column = imports::TO_COLUMN.call(value.py(), (value, "vector"))?;
+        let column = imports::TO_VECTOR.call(value.py(), (value,))?;
         let column = column.cast::<PyColumn>()?.get();
         let is_numeric =
             matches!(column.given.kind(), Kind::Numbers | Kind::Decimals | Kind::Objects);
-        if column.shape.len() != 1 || !is_numeric {
+        if !matches!(column.shape[..], [_] | [1, _]) || !is_numeric {
             return Err(invalid_value("vector", value, NOT_A_VECTOR));
         }
         column.given.clone()
@@ -54,12 +58,12 @@ pub fn to_vector<'py>(value: &Bound<'py, PyAny>) -> Result<Option<Bound<'py, PyA
 
 /// From a list of cells, a `Column` of two dimensions, or one of Arrow lists.
 pub fn read_vectors(column: &Bound<PyAny>) -> CoreResult<Vectors> {
-    let (py, mut vectors) = (column.py(), Vectors::default());
+    let py = column.py();
+    let mut vectors = Vectors::default();
     if let Ok(cells) = column.cast::<PyList>() {
         for (row, cell) in cells.iter().enumerate() {
-            append_vector(&cell, &mut vectors.values)
-                .map_err(|error| at_row(py, error.into(), "vector", row))?;
-            vectors.end_row()?;
+            let appended = vectors.set_with(row, |buffer| append_vector(&cell, buffer));
+            appended.map_err(|error| at_row(py, error.into(), "vector", row))?;
         }
         return Ok(vectors);
     }
@@ -68,17 +72,20 @@ pub fn read_vectors(column: &Bound<PyAny>) -> CoreResult<Vectors> {
         if let [rows, length] = column.shape[..] {
             let values = column.given.column();
             for row in 0..rows {
-                push(&mut vectors, Some((&values, row * length..(row + 1) * length)))?;
+                set(&mut vectors, row, Some((&values, row * length..(row + 1) * length)))?;
+                // The first row has shown that the length is within the limit.
                 if row == 0 {
-                    vectors.values.try_reserve_exact((rows - 1) * length)?;
+                    vectors.reserve((rows - 1) * length)?;
                 }
             }
             return Ok(true);
         }
-        column
-            .given
-            .arrow()
-            .map_or(Ok(false), |chunks| chunks.each_list(|list| push(&mut vectors, list)))
+        let Some(chunks) = column.given.arrow() else { return Ok(false) };
+        let mut rows_read = 0;
+        chunks.each_list(|list| {
+            rows_read += 1;
+            set(&mut vectors, rows_read - 1, list)
+        })
     })?;
     match is_lists {
         true => Ok(vectors),
@@ -89,13 +96,13 @@ pub fn read_vectors(column: &Bound<PyAny>) -> CoreResult<Vectors> {
     }
 }
 
-fn push(
+fn set(
     vectors: &mut Vectors,
+    row: usize,
     list: Option<(&dwindle_core::Column, std::ops::Range<usize>)>,
 ) -> CoreResult<()> {
-    if let Some((values, rows)) = list {
-        let row = vectors.ends.len();
-        read_vector(values, rows, &mut vectors.values).map_err(|error| error.at_row(row))?;
-    }
-    vectors.end_row()
+    let Some((values, items)) = list else { return Ok(()) };
+    vectors
+        .set_with(row, |buffer| read_vector(values, items, buffer))
+        .map_err(|error| error.at_row(row))
 }

@@ -1,13 +1,13 @@
 //! Checked copies of any fields, for the calls that keep what they read: rewards, records and hits.
 
 use dwindle_core::{
-    Cell, Error as CoreError, Field, Holds, Instants, Keys, NO_TIME, TimeParser, copy_instants,
-    copy_numbers, first_error, memory, read_ids,
+    Cell, Field, Holds, Instants, Keys, NO_TIME, TimeParser, copy_instants, copy_numbers,
+    first_error, memory, read_ids,
 };
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyInt, PyList, PyString};
 
-use crate::error::{Result, at_row, passed_on};
+use crate::error::{Result, at_row, not_unicode, passed_on};
 use crate::imports;
 use crate::input::cells::is_null;
 use crate::input::column::Given;
@@ -212,11 +212,6 @@ fn read_texts(
         texts.push(Some(text.unbind()));
     }
     Ok(texts)
-}
-
-pub fn not_unicode(argument: &'static str, row: Option<usize>) -> CoreError {
-    let advice = "replace it, as .encode(errors=\"backslashreplace\").decode() does";
-    CoreError::input(argument, row, format!("holds a lone surrogate, which UTF-8 cannot; {advice}"))
 }
 
 /// What a function of Python's makes of each cell that is not a null.

@@ -118,10 +118,14 @@ impl Scoring {
             );
             let retired = of_one_kind.and_then(|()| {
                 match (&keys, columns.instants(Field::CreatedAt, &self.parser)) {
-                    ([per, Some(facts)], Some(created_at)) => {
-                        superseded(facts, per.as_ref(), &created_at, self.moment.horizon, len)
-                            .map(Some)
-                    }
+                    ([per, Some(facts)], Some(created_at)) => superseded(
+                        facts,
+                        per.as_ref(),
+                        &created_at,
+                        self.moment.fact_horizon(),
+                        len,
+                    )
+                    .map(Some),
                     _ => Ok(None),
                 }
             });

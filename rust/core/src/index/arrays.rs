@@ -131,7 +131,7 @@ fn check_values(columns: &mut Columns, domains: &Keys, groups: &Keys) -> Result<
 }
 
 /// The bytes that each element of the array of this name takes.
-pub(super) fn element_size(name: &str) -> usize {
+pub fn element_size(name: &str) -> usize {
     match name.rsplit('.').next() {
         Some("text" | "uuid") => 1,
         _ => Columns::element_size(name).unwrap_or(8),

@@ -121,6 +121,20 @@ impl Batch {
         self.columns.append(len, more.columns, added)
     }
 
+    /// Puts every drawer in one group, which must be the group of those that have one.
+    pub fn assign_group(&mut self, group: Key) -> Result<()> {
+        for row in 0..self.ids.len() {
+            if let Some(other) = self.group(row).filter(|&other| other != group) {
+                let advice = "leave the field out, or write to that group through the store";
+                let problem = format!("({other}) is not this view's own, {group}; {advice}");
+                return Err(Error::input("group", Some(row), problem));
+            }
+        }
+        self.columns.group = Some(memory::zeroed(self.ids.len())?);
+        self.groups = if self.ids.is_empty() { Keys::Unset } else { Keys::one(group) };
+        Ok(())
+    }
+
     pub fn first_grouped(&self) -> Option<usize> {
         self.columns.group.iter().flatten().position(|&code| code != NO_LABEL)
     }
@@ -177,7 +191,7 @@ fn copy_columns(fields: &Fields) -> Result<Columns> {
 }
 
 fn is_text_only(name: &str) -> bool {
-    matches!(name, "domain" | "fact_key")
+    matches!(name, "domain" | "fact_key" | "episode")
 }
 
 /// The fault is the type's, and not any one row's.

@@ -29,7 +29,15 @@ impl Index {
     }
 
     fn of(drawers: Drawers, forest: Forest) -> Self {
-        Self { drawers, forest, facts: Default::default() }
+        Self { drawers, forest }
+    }
+
+    /// Changes the config in place, for an index that is not shared. Rows keep their numbers.
+    pub(crate) fn set_config(&mut self, config: Config) -> Result<()> {
+        ensure_build(&self.drawers, 0)?;
+        self.drawers.set_config(config);
+        self.forest = Forest::build(&self.drawers);
+        Ok(())
     }
 
     pub(super) fn is_worth_rebuilding_for(&self, change: &Change) -> bool {
@@ -72,15 +80,6 @@ impl Drawers {
     pub(super) fn compacted(&self) -> Result<Index> {
         from_batch(self, self.snapshot()?)
     }
-}
-
-/// The drawers that these changes leave, in order of first insertion, and their last config.
-pub fn replay(config: Config, changes: impl Iterator<Item = Change>) -> Result<(Config, Batch)> {
-    let mut drawers = Drawers::new(config);
-    for change in changes {
-        drawers.change(change)?;
-    }
-    Ok((drawers.config.clone(), drawers.snapshot()?))
 }
 
 /// The new index has the config and the kinds of keys of `before`.

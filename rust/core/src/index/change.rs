@@ -3,6 +3,7 @@
 
 use super::columns::{self, Columns, NO_LABEL, Row};
 use super::key_set::{self, KeySet};
+use super::refusals::Overwrite;
 use super::{Batch, Config, Drawers, IfUnknown, MAX_DRAWERS, NO_ROW, filter, refusals};
 use crate::error::{Error, Result, first_error};
 use crate::input::Keys;
@@ -19,6 +20,8 @@ pub enum Change {
     Update {
         batch: Batch,
         within: Option<Keys>,
+        /// Whether a drawer may move to another group, which must also be `within`.
+        may_move: bool,
     },
     Remove {
         ids: Keys,
@@ -76,7 +79,7 @@ impl Drawers {
                 new.zip(self.rows as u32..).for_each(|(row, next)| *row = next);
                 rows
             }
-            Change::Update { batch, within } => {
+            Change::Update { batch, within, .. } => {
                 self.check_kinds(batch)?;
                 let rows = self.rows_of("id", &batch.ids, within.as_ref(), IfUnknown::Raise)?;
                 batch.check_distinct()?;
@@ -141,10 +144,10 @@ impl Drawers {
 
     /// Refuses a change that would take a drawer from its group unasked.
     pub fn check_groups_are_kept(&self, change: &Change) -> Result<()> {
-        let (batch, within, is_update) = match change {
-            Change::Add { batch, replace: true } => (batch, None, false),
-            Change::Update { batch, within } if batch.columns.group.is_some() => {
-                (batch, within.as_ref(), true)
+        let (batch, within, write) = match change {
+            Change::Add { batch, replace: true } => (batch, None, Overwrite::Replace),
+            Change::Update { batch, within, may_move } if batch.columns.group.is_some() => {
+                (batch, within.as_ref(), Overwrite::update(*may_move, within.as_ref())?)
             }
             _ => return Ok(()),
         };
@@ -156,7 +159,7 @@ impl Drawers {
         for (at, &row) in rows.iter().enumerate().filter(|&(_, &row)| row != NO_ROW) {
             let code = self.group_of(row);
             let old = (code != NO_LABEL).then(|| self.groups.keys().get(code as usize));
-            refusals::check_group_is_kept(batch, at, old, is_update)?;
+            refusals::check_group_is_kept(batch, at, old, &write)?;
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Batch;
-use super::arrays::element_size;
+pub use super::arrays::element_size;
 use crate::error::{Error, Result};
 use crate::table::DecaySettings;
 

@@ -3,10 +3,10 @@
 //! A filter answers three questions: which trees hold all its drawers, whether a node can hold any,
 //! and whether one row is among them.
 
+use super::Index;
 use super::corner::{Corner, coarse_time};
 use super::key_set::KeySet;
 use super::tree::Tree;
-use super::{Facts, Index};
 use crate::error::Result;
 use crate::input::Keys;
 use crate::input::time::Moment;
@@ -22,6 +22,9 @@ pub struct Filter {
     pub until: Option<i64>,
 }
 
+/// A caller's own test of whether a row may be ranked.
+pub type RowTest<'a> = &'a (dyn Fn(u32) -> bool + Sync);
+
 /// A filter in the terms of one index.
 pub(crate) struct Selection<'a> {
     /// Together with the unindexed rows they hold every selected drawer, and none twice.
@@ -30,8 +33,7 @@ pub(crate) struct Selection<'a> {
     /// Tests on a column of codes, each against a sorted list. The first one chose the trees.
     labels: Vec<(&'a [u32], Vec<u32>)>,
     created: Option<(&'a [i64], std::ops::Range<i64>)>,
-    /// Where there are any, and the horizon by which they are superseded.
-    facts: Option<(&'a Facts, i64)>,
+    pub also: Option<RowTest<'a>>,
     /// No selected drawer's age counts from later than this.
     pub latest_origin: i64,
 }
@@ -53,7 +55,7 @@ impl Index {
             unindexed: &forest.unindexed,
             labels: Vec::new(),
             created: None,
-            facts: (!self.facts.superseded_at.is_empty()).then_some((&self.facts, moment.horizon)),
+            also: None,
             latest_origin: i64::MAX,
         };
         let size = |trees: &[&Tree]| trees.iter().map(|tree| tree.len).sum::<usize>();
@@ -97,26 +99,16 @@ impl Selection<'_> {
 
     /// Whether the trees hold only selected rows.
     pub fn is_whole_trees(&self) -> bool {
-        self.labels.len() <= 1 && self.created.is_none() && self.facts.is_none()
+        self.labels.len() <= 1 && self.created.is_none() && self.also.is_none()
     }
 
     pub fn is_everything(&self) -> bool {
-        self.labels.is_empty() && self.created.is_none() && self.facts.is_none()
+        self.labels.is_empty() && self.created.is_none() && self.also.is_none()
     }
 
     /// Whether a row is selected. One that is `from_its_trees` has passed the first test.
     #[inline]
     pub fn holds(&self, row: u32, from_its_trees: bool) -> bool {
-        self.passes_filter(row, from_its_trees) && !self.is_superseded(row)
-    }
-
-    #[inline]
-    pub fn is_superseded(&self, row: u32) -> bool {
-        self.facts.is_some_and(|(facts, horizon)| facts.is_superseded(row, horizon))
-    }
-
-    #[inline]
-    pub fn passes_filter(&self, row: u32, from_its_trees: bool) -> bool {
         let listed = |(column, codes): &(&[u32], Vec<u32>)| {
             column.get(row as usize).is_some_and(|code| codes.binary_search(code).is_ok())
         };
@@ -125,5 +117,6 @@ impl Selection<'_> {
                 .created
                 .as_ref()
                 .is_none_or(|(column, window)| window.contains(&column[row as usize]))
+            && self.also.is_none_or(|test| test(row))
     }
 }

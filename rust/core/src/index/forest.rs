@@ -22,6 +22,9 @@ pub(super) struct Forest {
 }
 
 impl Forest {
+    /// The most that the trees' nodes grow by for one more row.
+    pub const MOST_BYTES_PER_INSERT: usize = 256;
+
     /// Roughly the most memory that [`build`](Self::build) takes.
     pub fn peak_bytes(rows: usize, labels: usize) -> usize {
         44 * rows + 400 * labels

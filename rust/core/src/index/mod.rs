@@ -13,7 +13,6 @@ mod columns;
 mod corner;
 mod counting_sort;
 mod drawers;
-mod facts;
 pub mod file;
 mod filter;
 mod forest;
@@ -27,13 +26,12 @@ pub(crate) mod tests;
 mod tree;
 
 pub use batch::{Batch, BatchBuilder, read_ids, read_keys, read_labels};
-pub use build::replay;
 pub use change::Change;
 pub use columns::{Columns, NO_LABEL, Row};
 pub use drawers::Config;
 use drawers::Drawers;
-pub use facts::Facts;
 pub use filter::Filter;
+pub use filter::RowTest;
 pub(crate) use filter::Selection;
 use forest::Forest;
 pub use prune::Pruning;
@@ -53,8 +51,6 @@ const NO_ROW: u32 = u32::MAX;
 pub struct Index {
     drawers: Drawers,
     forest: Forest,
-    /// Only a store's drawers have fact keys.
-    pub facts: Facts,
 }
 
 /// What to do about an id that the index lacks.
@@ -84,7 +80,7 @@ impl Index {
 
     /// Roughly the memory that it holds.
     pub fn bytes(&self) -> usize {
-        self.drawers.bytes() + self.forest.bytes() + self.facts.bytes()
+        self.drawers.bytes() + self.forest.bytes()
     }
 
     /// A copy of the drawers with these ids, less any that are unknown.
@@ -108,12 +104,21 @@ impl Index {
         self.drawers.is_live(row)
     }
 
-    pub(crate) fn is_all_live(&self) -> bool {
-        self.drawers.live.is_none()
+    /// Whether no row has been removed, and none has an expiry.
+    pub(crate) fn is_all_live_for_good(&self) -> bool {
+        self.drawers.live.is_none() && self.drawers.columns.expires_at.is_none()
     }
 
+    #[inline]
     pub(crate) fn is_expired(&self, row: u32, now: i64) -> bool {
-        crate::table::is_expired(self.drawers.columns.get(row as usize).expires_at, now)
+        let expiries = self.drawers.columns.expires_at.as_ref();
+        expiries.is_some_and(|expiries| crate::table::is_expired(expiries[row as usize], now))
+    }
+
+    /// When each row was created.
+    #[inline]
+    pub(crate) fn creation_times(&self) -> &[i64] {
+        self.drawers.columns.created_at.as_deref().unwrap_or_default()
     }
 
     /// Every row, removed ones included.
@@ -140,7 +145,9 @@ impl Index {
         debug_assert!(!matches!(change, Change::Configure(_)), "a config reorders every tree");
         let rows = self.drawers.plan(&change)?;
         let mut reserved = self.drawers.reserve_for(&change, &rows)?;
-        let (touched, stored) = (distinct_rows(&rows), self.drawers.rows);
+        crate::memory::ensure(Forest::MOST_BYTES_PER_INSERT * rows.len())?;
+        let touched = distinct_rows(&rows);
+        let stored = self.drawers.rows;
         touched.iter().filter(|&&row| (row as usize) < stored).for_each(|&row| self.unindex(row));
         self.drawers.apply(change, &rows, &mut reserved);
         self.set_unindexed(touched);
@@ -168,6 +175,12 @@ impl Index {
         };
         self.forest.insert(row, &self.drawers);
         true
+    }
+
+    /// Whether some drawer is in this group. No write may be under way.
+    fn has_group(&self, name: Key) -> bool {
+        let code = self.drawers.groups.find(name);
+        code.and_then(|code| self.forest.groups.get(code as usize)).is_some_and(|tree| tree.len > 0)
     }
 
     pub fn has_groups(&self) -> bool {

@@ -1,7 +1,7 @@
 //! Which drawers `prune` removes.
 
-use super::Index;
 use super::counting_sort::counting_sort;
+use super::{Index, RowTest};
 use crate::error::Result;
 use crate::input::time::{MICROS_PER_DAY, Moment};
 use crate::input::{BLOCK, Keys, Rows};
@@ -16,7 +16,7 @@ pub struct Pruning {
     pub groups: Option<Keys>,
     /// Drawers that have faded this far go.
     pub at_most: Option<f32>,
-    /// Of the rest, those go that are not among their group's best so many.
+    /// Of the rest, keep only this many drawers per group, best first.
     pub keep: Option<usize>,
     pub min_idle_days: f64,
 }
@@ -24,10 +24,11 @@ pub struct Pruning {
 impl Index {
     /// Their ids, in order of first insertion.
     pub fn prunable(&self, pruning: &Pruning) -> Result<Keys> {
-        self.drawers.ids_of(self.prunable_rows(pruning)?.into_iter())
+        self.drawers.ids_of(self.prunable_rows(pruning, &|_| false)?.into_iter())
     }
 
-    pub fn prunable_rows(&self, pruning: &Pruning) -> Result<Vec<u32>> {
+    /// Their rows, in order. Under `keep`, the rows that `is_history` picks rank after all others.
+    pub(crate) fn prunable_rows(&self, pruning: &Pruning, is_history: RowTest) -> Result<Vec<u32>> {
         let (drawers, now) = (&self.drawers, pruning.now);
         let rows = match &pruning.groups {
             Some(groups) => self.rows_in(groups)?,
@@ -37,7 +38,7 @@ impl Index {
         let idle_since =
             now.saturating_sub((pruning.min_idle_days * MICROS_PER_DAY as f64).round() as i64);
 
-        let (mut doomed, mut left) = (Vec::new(), Vec::new());
+        let (mut removed, mut left) = (Vec::new(), Vec::new());
         for rows in rows.chunks(BLOCK) {
             let scored = match pruning.at_most {
                 Some(_) => Some(table.score(Rows::Listed(rows), &mut scratch)?),
@@ -49,16 +50,14 @@ impl Index {
                 if is_expired(drawers.columns.get(row as usize).expires_at, now)
                     || has_faded && self.may_go(row, idle_since)
                 {
-                    memory::push(&mut doomed, row)?;
+                    memory::push(&mut removed, row)?;
                 } else if pruning.keep.is_some() {
                     memory::push(&mut left, row)?;
                 }
             }
         }
-        self.add_superseded(&mut doomed);
 
         if let Some(keep) = pruning.keep {
-            left.retain(|row| doomed.binary_search(row).is_err());
             // A hard cap also holds for drawers that a fast clock dated after `now`.
             let idle_since = if pruning.min_idle_days == 0.0 { i64::MAX } else { idle_since };
             // Drawers with no group wrap round to set 0.
@@ -67,60 +66,49 @@ impl Index {
             let (sorted, ends) = counting_sort(left.iter().map(|&row| (set_of(row), row)));
             let mut start = 0;
             for end in ends {
-                for row in self.beyond_the_best(&table, &sorted[start..end], keep, &mut scratch)? {
+                for row in
+                    beyond_the_best(&table, &sorted[start..end], keep, is_history, &mut scratch)?
+                {
                     if self.may_go(row, idle_since) {
-                        memory::push(&mut doomed, row)?;
+                        memory::push(&mut removed, row)?;
                     }
                 }
                 start = end;
             }
-            doomed.sort_unstable();
-            self.add_superseded(&mut doomed);
+            removed.sort_unstable();
         }
-        Ok(doomed)
+        Ok(removed)
     }
 
     fn may_go(&self, row: u32, idle_since: i64) -> bool {
         let drawer = self.drawers.columns.get(row as usize);
         drawer.pinned == 0 && drawer.created_at.max(drawer.last_accessed_at) <= idle_since
     }
+}
 
-    /// Adds to sorted rows the older facts that would come back without them.
-    fn add_superseded(&self, doomed: &mut Vec<u32>) {
-        let superseded = self.facts.superseded_by(doomed);
-        if !superseded.is_empty() {
-            doomed.extend(superseded);
-            doomed.sort_unstable();
-            doomed.dedup();
-        }
+/// Those of one group's rows that are not among its best `keep`.
+fn beyond_the_best(
+    table: &Table,
+    rows: &[u32],
+    keep: usize,
+    is_history: RowTest,
+    scratch: &mut Scratch,
+) -> Result<Vec<u32>> {
+    if rows.len() <= keep {
+        return Ok(Vec::new());
     }
-
-    /// Those of one set's rows that are not among its best `keep`. Superseded ones rank last, but a
-    /// fact that holds until a version dated in the future is not yet history.
-    fn beyond_the_best(
-        &self,
-        table: &Table,
-        rows: &[u32],
-        keep: usize,
-        scratch: &mut Scratch,
-    ) -> Result<Vec<u32>> {
-        if rows.len() <= keep {
-            return Ok(Vec::new());
-        }
-        let is_history = |row: u32| self.facts.is_superseded(row, table.moment.now);
-        let mut ranks = memory::copy(rows)?;
-        ranks.retain(|&row| !is_history(row));
-        let mut best = best_rows(table, &ranks, keep, scratch)?;
-        if best.len() < keep {
-            ranks.clear();
-            ranks.extend(rows.iter().filter(|&&row| is_history(row)));
-            best.extend(best_rows(table, &ranks, keep - best.len(), scratch)?);
-        }
-        best.sort_unstable();
+    let mut ranks = memory::copy(rows)?;
+    ranks.retain(|&row| !is_history(row));
+    let mut best = best_rows(table, &ranks, keep, scratch)?;
+    if best.len() < keep {
         ranks.clear();
-        ranks.extend(rows.iter().filter(|&&row| best.binary_search(&(row as usize)).is_err()));
-        Ok(ranks)
+        ranks.extend(rows.iter().filter(|&&row| is_history(row)));
+        best.extend(best_rows(table, &ranks, keep - best.len(), scratch)?);
     }
+    best.sort_unstable();
+    ranks.clear();
+    ranks.extend(rows.iter().filter(|&&row| best.binary_search(&(row as usize)).is_err()));
+    Ok(ranks)
 }
 
 fn best_rows(table: &Table, rows: &[u32], k: usize, scratch: &mut Scratch) -> Result<Vec<usize>> {

@@ -8,7 +8,7 @@ use hashbrown::HashSet;
 use super::corner::bounds;
 use super::filter::{self, Selection};
 use super::tree::{Body, Node};
-use super::{Filter, IfUnknown, Index, NO_ROW};
+use super::{Filter, IfUnknown, Index, NO_ROW, RowTest};
 use crate::error::Result;
 use crate::input::time::Moment;
 use crate::input::{BLOCK, Column, Keys, Rows};
@@ -52,31 +52,40 @@ struct Pending<'a>(Candidate, &'a Node);
 impl Index {
     /// The `k` selected drawers with the highest effective importance.
     pub fn top(&self, k: usize, moment: Moment, filter: &Filter, explain: bool) -> Result<Found> {
-        let (table, selection) = (self.drawers.table(moment), self.select(filter, moment)?);
-        let share = if selection.is_everything() { SEARCH_BUDGET } else { FILTERED_SEARCH_BUDGET };
-        let winners = match search(&table, &selection, k, self.drawers.rows / share + LEAST_BUDGET)?
-        {
-            Some(winners) => winners,
-            None => self.scan(moment, &selection, k)?,
-        };
+        let table = self.drawers.table(moment);
+        let winners = self.best_of(&table, &self.select(filter, moment)?, k)?;
         found(&table, winners, self.drawers.ids.keys(), explain)
     }
 
+    /// The `k` best selected rows of this index's `table`, best first.
+    pub(crate) fn best_of(
+        &self,
+        table: &Table,
+        selection: &Selection,
+        k: usize,
+    ) -> Result<Vec<Candidate>> {
+        let share = if selection.is_everything() { SEARCH_BUDGET } else { FILTERED_SEARCH_BUDGET };
+        match search(table, selection, k, self.drawers.rows / share + LEAST_BUDGET)? {
+            Some(winners) => Ok(winners),
+            None => self.scan(table.moment, selection, k),
+        }
+    }
+
     /// The `k` best drawers among a search's candidates, each once and at its best score. Winners'
-    /// positions are places in `ids`.
-    pub fn rerank(&self, rerank: &Rerank) -> Result<Found> {
+    /// positions are places in `ids`. Rows that fail `is_ranked` are left out, but are not unknown.
+    pub fn rerank(&self, rerank: &Rerank, is_ranked: Option<RowTest>) -> Result<Found> {
         let Rerank { ids, within, unknown, k, moment, explain, .. } = *rerank;
         let rows = self.drawers.rows_of("ids", ids, within, unknown)?;
         // An unknown id selects a row with no creation time, which the scan skips and counts.
         let columns = self.drawers.columns.select(&rows)?;
-        let is_current = |&row: &u32| u8::from(!self.facts.is_superseded(row, moment.horizon));
-        let has_facts = !self.facts.superseded_at.is_empty();
-        let current =
-            has_facts.then(|| memory::collect(rows.iter().map(is_current))).transpose()?;
+        let marks = |test: RowTest| {
+            memory::collect(rows.iter().map(|&row| u8::from(row == NO_ROW || test(row))))
+        };
+        let keep = is_ranked.map(marks).transpose()?;
         let table = || {
             let mut table = self.drawers.table_of(&columns, rows.len(), moment);
             table.fields.relevance = rerank.relevance.clone();
-            table.fields.keep = current.as_deref().map(Column::U8);
+            table.fields.keep = keep.as_deref().map(Column::U8);
             table
         };
         let distinct = |mut winners: Vec<Candidate>| -> Result<_> {

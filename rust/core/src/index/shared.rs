@@ -30,7 +30,7 @@ use std::sync::{Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use std::time::{Duration, Instant};
 use std::{mem, thread};
 
-use super::{Change, Index, refusals};
+use super::{Change, Forest, Index, refusals};
 use crate::error::{Error, Result};
 use crate::scan::threads;
 use crate::{fork, memory};
@@ -39,8 +39,6 @@ use crate::{fork, memory};
 const STEP: usize = 64;
 /// How long a writer waits for them to take the lock.
 const READERS_TIMEOUT: Duration = Duration::from_millis(1);
-/// The most that the trees' nodes grow by for one row.
-const TREE_BYTES_PER_ROW: usize = 256;
 
 pub struct SharedIndex {
     writer: Mutex<()>,
@@ -81,6 +79,9 @@ impl SharedIndex {
             refusals::check_all_are_grouped(batch, || index.has_groups())?;
         }
         index.drawers.check_groups_are_kept(&change)?;
+        if let Change::Add { batch, .. } | Change::Update { batch, .. } = &change {
+            refusals::check_new_groups(batch, |name| Ok::<_, Error>(index.has_group(name)))?;
+        }
 
         if index.is_worth_rebuilding_for(&change) {
             let (rebuilt, written) = index.rebuilt(change)?;
@@ -104,7 +105,7 @@ impl SharedIndex {
     fn write_in_steps(&self, index: RwLockReadGuard<Index>, change: Change) -> Result<usize> {
         let rows = index.drawers.plan(&change)?;
         let mut reserved = index.drawers.reserve_for(&change, &rows)?;
-        memory::ensure(TREE_BYTES_PER_ROW * rows.len())?;
+        memory::ensure(Forest::MOST_BYTES_PER_INSERT * rows.len())?;
         let planned_for = index.drawers.rows;
         drop(index);
         let touched = super::distinct_rows(&rows);

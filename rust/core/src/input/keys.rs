@@ -289,14 +289,21 @@ impl Keys {
         Ok(Self::Texts { text: copy + text, ends: memory::copy(ends)? })
     }
 
+    /// Checks that there is memory for a caller's list of these keys. Call it before they are removed,
+    /// since the list must not then fail to be made.
+    pub fn ensure_room_for_list(&self) -> Result<()> {
+        memory::ensure(100 * self.len() + 3 * self.bytes())
+    }
+
     /// Checks that `others` are of this list's kind. `row` is where the first of them came from.
     pub fn check_kind(&self, name: &'static str, others: &Self, row: Option<usize>) -> Result<()> {
         let Some(key) = others.iter().next().filter(|&key| !self.accepts(key)) else {
             return Ok(());
         };
         let kind = if matches!(self, Self::Ints(_)) { "integers" } else { "text" };
-        let problem =
-            format!("({key}) is of the wrong kind; this index keeps them as {kind}, so convert it");
+        let problem = format!(
+            "({key}) is of the wrong kind; those that are stored are {kind}, so convert it"
+        );
         Err(Error::input(name, row, problem))
     }
 }

@@ -2,7 +2,7 @@
 
 use hashbrown::HashMap;
 use hashbrown::hash_map::Entry;
-use unicode_normalization::UnicodeNormalization;
+use icu_normalizer::ComposingNormalizer;
 
 use crate::error::Result;
 use crate::input::{BLOCK, Cell, Column, NOT_TEXT, Rows, blocks};
@@ -102,7 +102,9 @@ impl DomainTable {
 fn caseless(domain: &str) -> String {
     match domain.trim() {
         domain if domain.is_ascii() => domain.to_ascii_lowercase(),
-        domain => domain.to_uppercase().to_lowercase().nfc().collect(),
+        domain => ComposingNormalizer::new_nfc()
+            .normalize(&domain.to_uppercase().to_lowercase())
+            .into_owned(),
     }
 }
 

@@ -50,7 +50,8 @@ struct Scratch {
 /// A bit for each row, lowest first, that is set if a later row has the same value of `facts`, and
 /// is in the same set of `per`.
 ///
-/// A row takes no part if it has a null in `facts`, or was not created by the `horizon`.
+/// A row takes no part if it has a null in `facts`. The bit of a version that was created after the
+/// `horizon` is set too, and such a version supersedes no other.
 pub fn superseded(
     facts: &KeyColumns,
     per: Option<&KeyColumns>,
@@ -74,11 +75,14 @@ pub fn superseded(
         let (times, _) = created_at.block(&rows, &mut scratch.times)?;
         for (slot, row) in run.enumerate() {
             let created_at = times[slot];
-            if values[slot] == Fingerprint::NULL || created_at == NO_TIME || created_at > horizon {
+            if values[slot] == Fingerprint::NULL || created_at == NO_TIME {
                 continue;
             }
             // Blocks start on whole bytes, so no other thread has this one.
             bits[row / 8].store(bits[row / 8].load(Relaxed) | 1 << (row % 8), Relaxed);
+            if created_at > horizon {
+                continue;
+            }
             let value = sets.map_or(values[slot], |sets| sets[slot].then(values[slot]));
             let shard = hasher.hash_one(value) as usize & (count - 1);
             outboxes[shard].try_reserve(1)?;

@@ -32,7 +32,7 @@ pub struct DrawerRules {
     pub settings: DecaySettings,
     pub decay: Decay,
     pub age_from: AgeFrom,
-    pub(super) half_lives: DomainTable,
+    pub(crate) half_lives: DomainTable,
     /// Of any drawer that is not pinned.
     pub(super) longest_half_life: f64,
 }
@@ -72,14 +72,8 @@ pub fn pinned_half_life<T: From<f32>>(days: T, pinned: bool) -> T {
 }
 
 #[inline(always)]
-pub(crate) fn is_expired(expires_at: i64, now: i64) -> bool {
+pub fn is_expired(expires_at: i64, now: i64) -> bool {
     (expires_at != NO_TIME) & (expires_at < now)
-}
-
-/// Whether a fact's successor, created at `superseded_at` or never, is there by the `horizon`.
-#[inline(always)]
-pub(crate) fn is_superseded(superseded_at: i64, horizon: i64) -> bool {
-    (superseded_at != NO_TIME) & (superseded_at <= horizon)
 }
 
 /// The last access after one more at `at`. A late one never moves it back.

@@ -15,7 +15,7 @@ use crate::simd::zip_streaming;
 static SEED: LazyLock<u64> = LazyLock::new(|| RandomState::new().hash_one(0));
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) struct Fingerprint(u64, u64);
+pub(crate) struct Fingerprint(u64, u64);
 
 impl Hash for Fingerprint {
     #[inline(always)]
@@ -103,7 +103,7 @@ pub struct KeyColumns<'a> {
 
 /// What a null in one of several columns makes of the row's value.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum NullPart {
+pub(crate) enum NullPart {
     IsAValue,
     MakesItNull,
 }
@@ -113,7 +113,7 @@ pub(super) enum NullPart {
 pub struct KeyKinds(Vec<Option<bool>>);
 
 impl KeyColumns<'_> {
-    pub(super) fn fingerprints<'s>(
+    pub(crate) fn fingerprints<'s>(
         &self,
         rows: &Rows,
         null_part: NullPart,

@@ -39,9 +39,9 @@ pub fn insert(
 ) -> Result<()> {
     let _cache = LargeCache::for_rows(connection, records.len())?;
     let [mut scores, mut notes, mut credits] = [
-        connection.prepare_cached(SCORES.insert)?,
-        connection.prepare_cached(NOTES.insert)?,
-        connection.prepare_cached(CREDITS.insert)?,
+        connection.prepare_cached(SCORES.insert_one())?,
+        connection.prepare_cached(NOTES.insert_one())?,
+        connection.prepare_cached(CREDITS.insert_one())?,
     ];
     let (last_before, mut names) = (state.last_id, Vec::new());
     for (row, new) in records.iter().enumerate() {

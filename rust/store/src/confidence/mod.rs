@@ -26,8 +26,9 @@ static FORMAT: Format = Format {
     application_id: *b"dwin",
     version: 2,
     tables: tables::CREATE,
-    old_tables: &["records", "contributors"],
-    fill_from_version_1: restore::fill_from_version_1,
+    migrate: restore::migrate,
+    copy: restore::copy,
+    fingerprint: restore::fingerprint,
 };
 
 pub struct ConfidenceStore {
@@ -58,7 +59,10 @@ impl ConfidenceStore {
             State { config, ..State::default() }.write(new)
         })?;
         let mut stored = database.read(stop, State::read)?.config;
-        if stored.is_none() && config.is_some() {
+        let mut default = default;
+        if stored.is_none() && database.is_read_only() {
+            default = config.unwrap_or(default);
+        } else if stored.is_none() && config.is_some() {
             stored = database.write(stop, Durability::Synced, |connection| {
                 let state = State::read(connection)?;
                 let config = state.config.or(config);
@@ -172,7 +176,7 @@ impl ConfidenceStore {
                     write_back.apply(&state, &mut score);
                 }
                 let mut record = self.record(&state, score, note, now);
-                if is_access {
+                if is_access && !self.database.is_read_only() {
                     record.score.access(now);
                     self.write_backs.note(key, &state, &record.score);
                 }

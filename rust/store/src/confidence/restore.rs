@@ -4,33 +4,46 @@ use std::path::Path;
 
 use dwindle_core::{BASE_SCORES, CALENDAR, NO_TIME};
 use rusqlite::Connection;
+use xxhash_rust::xxh3::Xxh3Default;
 
 use super::ConfidenceStore;
 use super::bulk::{NewRecord, insert};
-use super::tables::{CREDITS, NOTES, Note, SCORES, State};
-use crate::database::LargeCache;
+use super::tables::{CREATE, CREDITS, NOTES, Note, SCORES, STATE, State};
 use crate::error::{Error, Result};
 use crate::rows::{flag, integer, number, text, time};
 use crate::stop::Stop;
 
 impl ConfidenceStore {
     pub fn restore(&self, path: &Path, stop: &Stop) -> Result<()> {
-        self.database.restore(path, stop, |source, version, target| {
-            let _cache = LargeCache::for_rows(target, usize::MAX)?;
-            if version == 1 {
-                fill_from_version_1(source, target, stop)
-            } else {
-                copy(source, target, stop)
-            }
-        })
+        self.database.restore(path, stop)
     }
+}
+
+/// A process of an earlier release that still has the file open fails at its next statement.
+pub fn migrate(connection: &Connection, _version: i64, stop: &Stop) -> Result<()> {
+    connection.execute_batch(CREATE)?;
+    fill_from_version_1(connection, connection, stop)?;
+    Ok(connection.execute_batch("DROP TABLE records; DROP TABLE contributors")?)
+}
+
+/// This format has no log of changes, so its fingerprint is a hash of every row's checksum.
+pub fn fingerprint(connection: &Connection, stop: &Stop) -> Result<i64> {
+    let mut hash = Xxh3Default::new();
+    STATE.hash_checksums(connection, &mut hash, stop)?;
+    SCORES.hash_checksums(connection, &mut hash, stop)?;
+    NOTES.hash_checksums(connection, &mut hash, stop)?;
+    CREDITS.hash_checksums(connection, &mut hash, stop)?;
+    Ok(hash.digest().cast_signed())
 }
 
 fn new_generation() -> i64 {
     fastrand::i64(1..) ^ i64::from(std::process::id())
 }
 
-fn copy(source: &Connection, target: &Connection, stop: &Stop) -> Result<()> {
+pub fn copy(source: &Connection, version: i64, target: &Connection, stop: &Stop) -> Result<()> {
+    if version == 1 {
+        return fill_from_version_1(source, target, stop);
+    }
     let state = State::read(source)?;
     SCORES.check_count(SCORES.copy(source, target, stop)?, state.records)?;
     NOTES.check_count(NOTES.copy(source, target, stop)?, state.records)?;
@@ -40,7 +53,7 @@ fn copy(source: &Connection, target: &Connection, stop: &Stop) -> Result<()> {
 }
 
 /// Format 1 had the tables `records` and `contributors`, with no checksums and no config.
-pub fn fill_from_version_1(source: &Connection, target: &Connection, stop: &Stop) -> Result<()> {
+fn fill_from_version_1(source: &Connection, target: &Connection, stop: &Stop) -> Result<()> {
     SCORES.clear(target).and(NOTES.clear(target)).and(CREDITS.clear(target))?;
     let mut state = State { generation: new_generation(), ..State::default() };
     let mut records = source.prepare(
@@ -75,10 +88,7 @@ pub fn fill_from_version_1(source: &Connection, target: &Connection, stop: &Stop
         if !is_valid {
             return Err(Error::damaged("a record has a value that is out of range"));
         }
-        insert(target, &mut state, &[record], stop).map_err(|error| match error {
-            Error::Core(error) => Error::as_damage(error),
-            error => error,
-        })?;
+        insert(target, &mut state, &[record], stop).map_err(Error::input_as_damage)?;
     }
     state.write(target)
 }

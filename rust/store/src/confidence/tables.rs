@@ -46,22 +46,15 @@ CREATE TABLE credits (
     PRIMARY KEY (id, name)
 ) WITHOUT ROWID;";
 
-table!(STATE, state, 4, "config, generation, last_id, records", "?, ?, ?, ?");
+table!(STATE, state, 4, "config, generation, last_id, records");
 table!(
     SCORES,
     scores,
     7,
-    "id, source, created_at, last_accessed_at, confirmation_count, contributor_count, has_ref",
-    "?, ?, ?, ?, ?, ?, ?"
+    "id, source, created_at, last_accessed_at, confirmation_count, contributor_count, has_ref"
 );
-table!(
-    NOTES,
-    notes,
-    7,
-    "id, key, confirmed, challenge_count, last_challenged, ref_url, content",
-    "?, ?, ?, ?, ?, ?, ?"
-);
-table!(CREDITS, credits, 2, "id, name", "?, ?");
+table!(NOTES, notes, 7, "id, key, confirmed, challenge_count, last_challenged, ref_url, content");
+table!(CREDITS, credits, 2, "id, name");
 
 #[derive(Clone, Default, PartialEq)]
 pub struct State {
@@ -241,6 +234,7 @@ impl Note {
 
     fn read(values: [Value; 7]) -> Result<(i64, Self)> {
         let [id, key, confirmed, challenge_count, last_challenged, ref_url, content] = values;
+        spend_on_texts(&[key, ref_url, content])?;
         let note = Self {
             key: text(key)?.unwrap_or_default().into(),
             confirmed: flag(confirmed)?,
@@ -330,6 +324,7 @@ pub fn contributors(connection: &Connection, score: &Score) -> Result<Vec<String
             credits!("WHERE id = ? ORDER BY name"),
             [score.id],
             |[id, name]| {
+                spend_on_texts(&[name])?;
                 let name = text(name)?.unwrap_or_default().to_owned();
                 if id != of_integer(score.id) || names.last() >= Some(&name) {
                     return Err(out_of_place());
@@ -340,4 +335,10 @@ pub fn contributors(connection: &Connection, score: &Score) -> Result<Vec<String
     }
     CREDITS.check_count(names.len(), score.contributor_count.into())?;
     Ok(names)
+}
+
+/// Call it before copying these values' text, which cannot fail gracefully.
+fn spend_on_texts(values: &[Value]) -> Result<()> {
+    let bytes = |value: &Value| if let Value::Text(text) = value { 64 + text.len() } else { 0 };
+    Ok(dwindle_core::memory::spend(values.iter().map(bytes).sum())?)
 }

@@ -1,105 +1,121 @@
-//! Copies of a whole store, out and back in.
+//! Writing a copy of a whole store, over nothing but an older copy.
+//!
+//! A backup records the store's fingerprint in a table of its own. So a backup that has since been used
+//! as a store is told from one that was only looked at.
 
-use std::fmt::Write;
 use std::fs;
 use std::path::Path;
 
-use rusqlite::{Connection, OpenFlags};
+use rusqlite::OpenFlags;
 
-use super::link::{Link, connect, within};
-use super::{Database, log_files, place};
+use super::connection::{connect, has_table, within};
+use super::handle::Database;
+use super::link::Link;
+use super::locks::{self, Descriptor};
+use super::read_only::connect_without_locks;
+use super::{forks, place};
 use crate::error::{Error, Result};
-use crate::files::{self, is_same_file};
-use crate::rows::Value;
+use crate::files;
+use crate::replacement::Replacement;
+use crate::rows::{Value, integer, of_integer, table};
 use crate::stop::Stop;
+
+table!(BACKUP, backup, 1, "fingerprint");
+
+/// The last format version whose backups had no fingerprint.
+const LAST_UNMARKED_VERSION: i64 = 2;
 
 impl Database {
     /// Writes one state of the store to a file of its own, while others go on writing.
     pub fn backup(&self, path: &Path, stop: &Stop) -> Result<()> {
         stop.check()?;
-        let target = self.other_file(path)?;
-        if super::is_open(&target) {
-            let problem =
-                format!("({path:?}) is an open store's file; close that store, or give another");
-            return Err(Error::input("path", problem));
-        }
-        let like = self.place.as_ref().map(|place| &*place.path);
-        files::replace(&target, like, |file| {
-            let name = Value::Text(file.path().as_os_str().as_encoded_bytes());
-            let copy = |link: &mut Link| {
-                // An attempt that was turned away may have begun to write.
-                file.as_file().set_len(0).map_err(Error::at(&target))?;
-                link.execute_at_length("VACUUM INTO ?", [name], stop).map_err(|error| {
-                    // It only reads the store, so a full disk is the target's.
-                    match error.is_busy() || error.is_damage() {
-                        true => error,
-                        false => error.about(&target, self.format.title),
-                    }
-                })
-            };
-            self.call(stop, || match &self.place {
-                None => self.with_writer(copy),
-                Some(place) => {
-                    self.check_open()?;
-                    copy(&mut Link::connect(place)?)
-                }
-            })
-        })
-    }
+        let target = files::resolve(path)?;
+        self.refuse_open_target(&target)?;
+        // Once now, so that a refusal is quick.
+        self.call(stop, || self.check_replaceable(&target, stop).map(drop))?;
 
-    /// The resolved path of a file that is none of the store's own.
-    pub fn other_file(&self, path: &Path) -> Result<std::path::PathBuf> {
-        let (path, own) = (files::resolve(path)?, self.path());
-        let [log, index] = log_files(own);
-        if !self.is_in_memory() && [own, &log, &index].iter().any(|own| is_same_file(own, &path)) {
-            return Err(Error::input(
-                "path",
-                format!("({path:?}) is the store's own file; give another"),
-            ));
-        }
-        Ok(path)
-    }
-
-    /// Gives `replace` one state of a backup, its format's version, and a write to this store.
-    pub fn restore(
-        &self,
-        path: &Path,
-        stop: &Stop,
-        replace: impl Fn(&Connection, i64, &Connection) -> Result<()>,
-    ) -> Result<()> {
-        stop.check()?;
-        let path = self.other_file(path)?;
-        fs::metadata(&path).map_err(Error::at(&path))?;
-        let of_source = |error: Error| match error.is_busy() {
+        let copy = Replacement::private(&target, self.file_path())?;
+        let copy_path = copy.path();
+        let about_target = |error: Error| match error.is_busy() || error.is_damage() {
             true => error,
-            false => error.about(&path, self.format.title),
+            // The store is only read, so a full disk is the target's.
+            false => error.about(&target, self.format.title),
         };
+        let write_copy = |link: &mut Link| {
+            // An attempt that was turned away may have begun to write.
+            copy.file().set_len(0).map_err(Error::at(&target))?;
+            let name = Value::Text(copy_path.as_os_str().as_encoded_bytes());
+            link.execute_at_length("VACUUM INTO ?", [name], stop).map_err(about_target)
+        };
+        self.call(stop, || self.with_own_link(write_copy))?;
+        self.call(stop, || self.mark_as_backup(&copy_path, stop).map_err(about_target))?;
+        copy.sync()?;
+
         self.call(stop, || {
-            within(&connect_to_source(&path).map_err(of_source)?, "BEGIN", |source| {
-                let version = self.format.recognise(source, &path).map_err(of_source)?;
-                self.transaction(super::Durability::Synced, |target| {
-                    // Damage is the backup's, since the store's own rows are only deleted.
-                    replace(source, version, target).map_err(|error| {
-                        if error.is_damage() { of_source(error) } else { error }
-                    })?;
-                    super::note_removal(target)
-                })
-            })
+            let _nobody_else = self.check_replaceable(&target, stop)?;
+            // SQLite would apply a log or a journal that an earlier file of this name left.
+            place::remove_log(&target);
+            _ = fs::remove_file(files::beside(&target, "-journal"));
+            copy.put_in_place()
         })
     }
-}
 
-/// A connection that changes nothing, and leaves no files behind.
-fn connect_to_source(path: &Path) -> Result<Connection> {
-    let header = place::probe(path).and_then(|file| place::header(&file.ok()?));
-    if log_files(path)[0].exists() && header.is_none_or(|header| header.is_in_wal_mode) {
-        return connect(path, OpenFlags::SQLITE_OPEN_READ_ONLY);
+    /// Refuses a resolved path that belongs to this store, or to another that this process has open.
+    pub fn refuse_open_target(&self, target: &Path) -> Result<()> {
+        match self.is_own_file(target) || forks::is_open(target) {
+            true => {
+                Err(Error::exists(target, "it belongs to a store that is open; give another path"))
+            }
+            false => Ok(()),
+        }
     }
-    // Escaped whole, since a Windows long path has no other form as a URI.
-    let mut uri = String::from("file:");
-    for byte in path.as_os_str().as_encoded_bytes() {
-        _ = write!(uri, "%{byte:02x}");
+
+    fn mark_as_backup(&self, path: &Path, stop: &Stop) -> Result<()> {
+        let connection = connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+        connection.execute_batch("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF")?;
+        within(&connection, "BEGIN", |copy| {
+            copy.execute_batch(
+                "CREATE TABLE IF NOT EXISTS backup (fingerprint INTEGER NOT NULL, checksum INTEGER NOT NULL)",
+            )?;
+            BACKUP.clear(copy)?;
+            BACKUP.insert(copy, &[of_integer((self.format.fingerprint)(copy, stop)?)])
+        })
     }
-    uri += "?immutable=1";
-    connect(Path::new(&uri), OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI)
+
+    /// Refuses a target whose replacement would lose anything. While the result lives, that stays true.
+    fn check_replaceable(&self, target: &Path, stop: &Stop) -> Result<Option<Descriptor>> {
+        if files::is_absent_or_empty(target) {
+            return Ok(None);
+        }
+        let advice = "give another path, or delete the file first; to bring a backup back, call restore on the live store";
+        let Some(file) = locks::keep_others_out(target).map_err(Error::at(target))? else {
+            return Err(Error::exists(target, format!("a process has it open; {advice}")));
+        };
+        match self.is_unchanged_backup(target, &file, stop) {
+            Ok(true) => Ok(Some(file)),
+            Err(error) if !error.is_damage() && !matches!(error, Error::Format(_)) => Err(error),
+            _ => {
+                let problem = format!(
+                    "it is no backup of {}, or has been changed since it was made",
+                    self.format.title
+                );
+                Err(Error::exists(target, format!("{problem}; {advice}")))
+            }
+        }
+    }
+
+    fn is_unchanged_backup(&self, path: &Path, file: &Descriptor, stop: &Stop) -> Result<bool> {
+        within(&connect_without_locks(path)?, "BEGIN", |connection| {
+            let version = self.format.recognise(connection, path)?;
+            if !has_table(connection, BACKUP.name)? {
+                // Opening a backup as a store puts it in WAL mode for good.
+                let was_never_opened =
+                    place::header(file).is_some_and(|header| !header.is_in_wal_mode);
+                return Ok(version <= LAST_UNMARKED_VERSION && was_never_opened);
+            }
+            let recorded: i64 =
+                BACKUP.only(connection, backup!(""), [], |[fingerprint]| integer(fingerprint))?;
+            Ok(recorded == (self.format.fingerprint)(connection, stop)?)
+        })
+    }
 }

@@ -13,12 +13,14 @@ use std::time::{Duration, Instant};
 
 use rusqlite::Connection;
 
-use super::{Database, Durability, TIMEOUT};
+use super::checkpoint::{self, LEAST_PATIENCE, MOST_PATIENCE};
+use super::handle::{Database, TIMEOUT};
+use super::link::Durability;
 use crate::error::{Error, Result};
 use crate::rows::{integer, of_integer, table};
 use crate::stop::Stop;
 
-table!(ERASURE, erasure, 2, "removals, erased", "?, ?");
+table!(ERASURE, erasure, 2, "removals, erased");
 
 pub(super) fn create(connection: &Connection) -> Result<()> {
     connection.execute_batch(
@@ -51,7 +53,7 @@ pub fn note_removal(connection: &Connection) -> Result<()> {
 impl Database {
     /// Syncs this store's deferred writes, and erases what any process has removed.
     pub fn flush(&self, stop: &Stop) -> Result<()> {
-        if self.has_deferred_writes.load(SeqCst) && !self.is_in_memory() {
+        if self.has_deferred_writes.load(SeqCst) && self.writes_to_file() {
             // SQLite would not write a page that is left as it was.
             self.write(stop, Durability::Synced, |connection| {
                 let (removals, erased) = read(connection)?;
@@ -74,31 +76,10 @@ impl Database {
             return Ok(());
         }
         let (removals, erased) = self.read(stop, read)?;
-        if erased >= removals || self.is_in_memory() {
+        if erased >= removals || !self.writes_to_file() {
             return Ok(());
         }
-        let started = Instant::now();
-        let empty_log = || {
-            self.with_writer(|link| {
-                link.check_in_place()?;
-                // The first does the copying while others go on writing.
-                link.checkpoint("PASSIVE")?;
-                link.checkpoint("TRUNCATE")
-            })
-        };
-        while !self.call(stop, empty_log)? {
-            stop.check()?;
-            if started.elapsed() > timeout {
-                return Err(Error::Timeout(format!(
-                    "{} has had a reader for {} s, so what was removed is still in its files; the \
-                    removal stands, and flush() erases it once that reader is done",
-                    self.path().display(),
-                    timeout.as_secs()
-                )));
-            }
-            // Each try keeps writers out for a few milliseconds, so they get most of the time.
-            thread::sleep((started.elapsed() / 2).min(Duration::from_millis(200)));
-        }
+        self.empty_log(stop, timeout)?;
         self.call(stop, || {
             match self.transaction(Durability::Synced, |connection| {
                 let (latest, erased) = read(connection)?;
@@ -110,5 +91,43 @@ impl Database {
                 outcome => outcome,
             }
         })
+    }
+
+    /// Takes turns at two waits. First it waits, beside the writers, for the readers that were there at
+    /// its last try to leave. Only then does it keep writers out again, and for twice as long. So steady
+    /// reads cannot outlast it, and a reader that never ends costs the writers next to nothing.
+    fn empty_log(&self, stop: &Stop, timeout: Duration) -> Result<()> {
+        let started = Instant::now();
+        let mut patience = LEAST_PATIENCE;
+        let mut pages_at_last_try = 0;
+        let mut try_once = || {
+            self.with_writer(|link| {
+                link.check_in_place()?;
+                let copied = checkpoint::copy_log(link.connection())?;
+                if (copied.copied_pages + 1..=copied.log_pages).contains(&pages_at_last_try) {
+                    return Ok(false);
+                }
+                let emptied = checkpoint::empty_log(link.connection(), patience)?;
+                // With no new writes, new readers stay out of the log, and more patience would not help.
+                if emptied.log_pages != pages_at_last_try {
+                    patience = (2 * patience).min(MOST_PATIENCE);
+                }
+                pages_at_last_try = emptied.log_pages.max(copied.log_pages);
+                Ok(emptied.is_done)
+            })
+        };
+        while !self.call(stop, &mut try_once)? {
+            stop.check()?;
+            if started.elapsed() > timeout {
+                return Err(Error::Timeout(format!(
+                    "{} has had a reader for {} s, so what was removed is still in its files; the \
+                    removal stands, and flush() erases it once that reader is done",
+                    self.path().display(),
+                    timeout.as_secs()
+                )));
+            }
+            thread::sleep((started.elapsed() / 4).min(Duration::from_millis(200)));
+        }
+        Ok(())
     }
 }

@@ -1,29 +1,27 @@
 //! The stores that this process has open, and what becomes of them at a `fork`.
 
 use std::path::Path;
-use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex, Weak};
 
 use dwindle_core::{fork, lock};
 
-use super::Database;
+use super::handle::Database;
 use crate::files::is_same_file;
 
-/// Those on disk. It is only locked while a fork is held off, or by the fork itself.
+/// The open stores that have a file. The list is only locked while a fork is held off, or by the fork itself.
 static OPEN: Mutex<Vec<Weak<Database>>> = Mutex::new(Vec::new());
 
 /// Within an attempt.
 pub(super) fn note_open(database: &Arc<Database>) {
     let mut open = lock(&OPEN);
-    open.retain(|other| other.upgrade().is_some_and(|other| !other.is_closed.load(SeqCst)));
+    open.retain(|other| other.upgrade().is_some_and(|other| !other.is_closed()));
     open.push(Arc::downgrade(database));
 }
 
 /// Whether a resolved path is that of a store which this process has open.
 pub fn is_open(path: &Path) -> bool {
     let _no_fork = fork::hold_off();
-    let is_there =
-        |other: Arc<Database>| !other.is_closed.load(SeqCst) && is_same_file(other.path(), path);
+    let is_there = |other: Arc<Database>| !other.is_closed() && is_same_file(other.path(), path);
     lock(&OPEN).iter().filter_map(Weak::upgrade).any(is_there)
 }
 
@@ -40,17 +38,24 @@ pub fn register_fork_handlers() {
         for database in lock(&OPEN).iter().filter_map(Weak::upgrade) {
             database.disconnect();
         }
+        super::locks::before_fork();
     }
 
-    extern "C" fn resume() {
+    extern "C" fn resume_parent() {
+        super::locks::after_fork(false);
+        fork::resume();
+    }
+
+    extern "C" fn resume_child() {
+        super::locks::after_fork(true);
         fork::resume();
     }
 
     static REGISTERED: std::sync::Once = std::sync::Once::new();
     // SAFETY: the handlers are plain functions of a library that is never unloaded. The child's only
-    // releases a lock that its own thread holds.
+    // closes descriptors, and releases locks that its own thread holds.
     REGISTERED.call_once(|| {
-        _ = unsafe { libc::pthread_atfork(Some(prepare), Some(resume), Some(resume)) }
+        _ = unsafe { libc::pthread_atfork(Some(prepare), Some(resume_parent), Some(resume_child)) }
     });
 }
 

@@ -1,22 +1,27 @@
-//! Opening a file: making a new store, telling one from a stranger's file, and migrating an old one.
+//! Opening a file: making a new store, refusing a file of another kind, and migrating an old one.
 
-use std::fs;
-use std::path::Path;
-use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{fs, io};
 
 use rusqlite::{Connection, OpenFlags};
 
-use super::link::{Link, connect, leave_log_alone, within};
+use super::connection::{connect, has_table, leave_log_alone, within};
+use super::format::Format;
+use super::handle::{Database, Home, retry};
+use super::link::{Durability, Link};
 use super::place::{self, Place};
-use super::{Database, Durability, Format, erasure, forks, log_files, retry};
+use super::{erasure, forks, locks};
 use crate::error::{Error, Result};
-use crate::files;
+use crate::files::{self, log_files};
 use crate::rows::number;
 use crate::stop::Stop;
 
+/// Writes the first rows of a new store.
+type Fill<'a> = &'a dyn Fn(&Connection) -> Result<()>;
+
 impl Database {
-    /// `None` is a store in memory. `fill` writes the first rows of a new one.
+    /// `None` is a store in memory.
     pub fn open(
         path: Option<&Path>,
         format: &'static Format,
@@ -24,26 +29,28 @@ impl Database {
         fill: impl Fn(&Connection) -> Result<()>,
     ) -> Result<Arc<Self>> {
         let Some(path) = path else {
-            let link = retry(Path::new(":memory:"), format, stop, || {
+            let path = PathBuf::from(":memory:");
+            let link = retry(&path, format, stop, || {
                 let link = Link::in_memory()?;
                 within(link.connection(), "BEGIN", |new| create(new, format, &fill))?;
                 Ok(link)
             })?;
-            return Ok(Self::of(format, None, Some(link)));
+            return Ok(Self::new(format, path, Home::Memory, link));
         };
         let path = files::resolve(path)?;
-        let mut version = format.version;
-        let database = retry(&path, format, stop, || {
-            let connection;
-            (connection, version) = prepare(&path, format, &fill)?;
+        if files::is_read_only(&path) {
+            return retry(&path, format, stop, || Self::open_to_read(&path, format, stop));
+        }
+        refuse_second_name(&path)?;
+        let (database, version) = retry(&path, format, stop, || {
+            let (connection, version) = prepare(&path, format, &fill)?;
             let place = Arc::new(Place::of(path.clone())?);
             // It is connected before the other closes, so that the log is not removed in between.
             let link = Link::connect(&place)?;
             drop(connection);
-            let database = Self::of(format, Some(place), None);
-            dwindle_core::lock(&database.readers).push(link);
+            let database = Self::new(format, path.clone(), Home::File(place), link);
             forks::note_open(&database);
-            Ok(database)
+            Ok((database, version))
         })?;
         if version < format.version {
             database.migrate(stop)?;
@@ -54,38 +61,53 @@ impl Database {
         Ok(database)
     }
 
-    fn of(format: &'static Format, place: Option<Arc<Place>>, writer: Option<Link>) -> Arc<Self> {
-        Arc::new(Self {
-            format,
-            place,
-            writer: Mutex::new(writer),
-            readers: Mutex::default(),
-            has_deferred_writes: AtomicBool::new(false),
-            is_closed: AtomicBool::new(false),
-        })
+    /// Within an attempt.
+    fn open_to_read(path: &Path, format: &'static Format, stop: &Stop) -> Result<Arc<Self>> {
+        let link = Link::read_only(path)?;
+        let copy = link.snapshot(|source| match format.recognise(source, path)? {
+            version if version == format.version => Ok(None),
+            version => {
+                stop.check()?;
+                let copy = Link::temporary()?;
+                let fill = |new: &Connection| (format.copy)(source, version, new, stop);
+                within(copy.connection(), "BEGIN", |new| create(new, format, &fill))?;
+                Ok(Some(copy))
+            }
+        })?;
+        let presence = place::probe(path).transpose().map_err(Error::at(path))?;
+        presence.iter().for_each(locks::claim_presence);
+        let home = Home::ReadOnly { presence: presence.into(), is_copy: copy.is_some() };
+        let database = Self::new(format, path.to_owned(), home, copy.unwrap_or(link));
+        forks::note_open(&database);
+        Ok(database)
     }
 
-    /// Turns a file of format 1 into one of today's, whole or not at all.
+    /// Turns a file of an earlier format into one of today's, whole or not at all.
     fn migrate(&self, stop: &Stop) -> Result<()> {
         let format = self.format;
         stop.check()?;
         self.write(stop, Durability::Synced, |connection| {
-            if format.recognise(connection, self.path())? != 1 {
+            let version = format.recognise(connection, self.path())?;
+            if version == format.version {
                 return Ok(()); // another process came first
             }
-            create(connection, format, &|new| (format.fill_from_version_1)(new, new, stop))?;
-            // A released process that still has the file open then fails at its next statement.
-            for table in format.old_tables {
-                connection.execute_batch(&format!("DROP TABLE {table}"))?;
+            if !has_table(connection, "erasure")? {
+                erasure::create(connection)?;
             }
-            Ok(connection.execute_batch("CREATE TABLE needs_vacuum (unused)")?)
+            // The vacuum that follows clears the old tables' pages, so they need not be zeroed twice.
+            connection.execute_batch("PRAGMA secure_delete = OFF")?;
+            let migrated = (format.migrate)(connection, version, stop);
+            connection.execute_batch("PRAGMA secure_delete = ON")?;
+            migrated?;
+            connection.execute_batch("CREATE TABLE IF NOT EXISTS needs_vacuum (unused)")?;
+            format.stamp(connection)
         })
     }
 
-    /// Rewrites a migrated file, since format 1 left removed rows in its free pages.
+    /// Rewrites a migrated file, whose free pages still hold the old tables.
     ///
-    /// This comes second, so that a damaged file is refused as it is, and no released process can
-    /// remove more afterwards. The table that asks for it stays until it is done, even past a crash.
+    /// This comes second, so that a damaged file is refused as it is, and no process of an earlier release
+    /// can remove more afterwards. The table that asks for it stays until it is done, even past a crash.
     fn vacuum(&self, stop: &Stop) -> Result<()> {
         stop.check()?;
         self.call(stop, || {
@@ -106,24 +128,30 @@ impl Database {
 }
 
 fn needs_vacuum(connection: &Connection) -> Result<bool> {
-    let count = "SELECT count(*) FROM sqlite_schema WHERE name = 'needs_vacuum'";
-    Ok(number(connection, count, [])? != Some(0))
+    has_table(connection, "needs_vacuum")
+}
+
+/// Each name of a file would get a log of its own, and one log's writes would overwrite the other's.
+fn refuse_second_name(path: &Path) -> Result<()> {
+    const PROBLEM: &str = "the file has a second name (a hard link), through which writes could be lost; \
+        delete the other name, or open a copy of the file";
+    if files::has_second_name(path) {
+        Err(Error::at(path)(io::Error::other(PROBLEM)))
+    } else {
+        Ok(())
+    }
 }
 
 /// Makes the file a store in WAL mode, or refuses it untouched. Returns its format's version.
-fn prepare(
-    path: &Path,
-    format: &Format,
-    fill: &dyn Fn(&Connection) -> Result<()>,
-) -> Result<(Connection, i64)> {
-    let size = fs::metadata(path).map_or(0, |found| found.len());
-    if size == 1 {
-        return Err(format.foreign(path)); // SQLite would take it for an empty file
+fn prepare(path: &Path, format: &Format, fill: Fill) -> Result<(Connection, i64)> {
+    match fs::metadata(path).map_or(0, |found| found.len()) {
+        0 => files::make_private(path).map_err(Error::at(path))?,
+        1 => return Err(format.not_this_kind(path)), // SQLite would take it for an empty file
+        _ => {}
     }
     let _no_other_opener = place::remove_stale_log(path, format)?;
     let had_log = log_files(path)[0].exists();
-    let connection =
-        connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE)?;
+    let connection = connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
     leave_log_alone(&connection, had_log)?;
     if number(&connection, "PRAGMA page_count", [])? == Some(0) {
         within(&connection, "BEGIN IMMEDIATE", |new| {
@@ -140,19 +168,14 @@ fn prepare(
     let mode: String = connection.query_row("PRAGMA journal_mode = WAL", [], |row| row.get(0))?;
     if mode != "wal" {
         let problem = "SQLite's write-ahead log does not work here; keep the store on a local disk";
-        return Err(Error::at(path)(std::io::Error::other(problem)));
+        return Err(Error::at(path)(io::Error::other(problem)));
     }
     Ok((connection, version))
 }
 
-fn create(
-    connection: &Connection,
-    format: &Format,
-    fill: &dyn Fn(&Connection) -> Result<()>,
-) -> Result<()> {
+fn create(connection: &Connection, format: &Format, fill: Fill) -> Result<()> {
     connection.execute_batch(format.tables)?;
     erasure::create(connection)?;
     fill(connection)?;
-    connection.pragma_update(None, "application_id", i32::from_be_bytes(format.application_id))?;
-    Ok(connection.pragma_update(None, "user_version", format.version)?)
+    format.stamp(connection)
 }

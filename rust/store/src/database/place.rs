@@ -3,7 +3,7 @@
 //! SQLite goes on writing to a file that was deleted, renamed or replaced, where nobody will find
 //! what it wrote. And it takes whatever log lies beside a path for that of the file now there.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
@@ -11,9 +11,10 @@ use std::time::SystemTime;
 
 use dwindle_core::lock;
 
-use super::{Format, log_files};
+use super::format::Format;
+use super::locks::{self, Descriptor};
 use crate::error::{Error, Result};
-use crate::files::FileId;
+use crate::files::{FileId, log_files};
 
 pub struct Place {
     pub path: PathBuf,
@@ -24,7 +25,7 @@ pub struct Place {
 
 struct Watch {
     /// Only on Linux. Elsewhere, closing it would drop the locks of SQLite's connections.
-    file: Option<File>,
+    file: Option<Descriptor>,
     /// When the file had last been written, the last time that it was seen in place.
     modified: Option<SystemTime>,
     /// It is remembered, as whoever opens the file next puts it back in WAL mode.
@@ -32,18 +33,19 @@ struct Watch {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Fate {
+pub enum FileStatus {
     InPlace,
     /// The file or its log has left its path. The log still belongs to the file.
     PartedFromLog,
     /// The file has other contents or another log by now, so this log would ruin it.
-    Superseded,
+    Replaced,
 }
 
 impl Place {
     pub fn of(path: PathBuf) -> Result<Self> {
         let found = fs::metadata(&path).map_err(Error::at(&path))?;
         let file = probe(&path).transpose().map_err(Error::at(&path))?;
+        file.iter().for_each(locks::claim_presence);
         let watch =
             Mutex::new(Watch { file, modified: found.modified().ok(), was_overwritten: false });
         let [log_path, _] = log_files(&path);
@@ -59,32 +61,30 @@ impl Place {
     }
 
     /// For a connection that has the log open. See [`remove_stale_log`].
-    pub fn claim_log(&self) -> Option<File> {
-        #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
-        return super::own_locks::claim_log(&log_files(&self.path)[1], self.id.inode());
-        #[cfg(not(all(
-            target_os = "linux",
-            any(target_arch = "x86_64", target_arch = "aarch64")
-        )))]
-        None
+    pub fn claim_log(&self) -> Option<Descriptor> {
+        locks::claim_log(&log_files(&self.path)[1], self.id.inode())
     }
 
-    /// `log` is the one that a connection has open, if it has yet.
-    pub fn fate(&self, log: Option<FileId>) -> Fate {
+    /// `log` is the write-ahead log that the caller's connection has open, if it has connected yet.
+    pub fn status(&self, log: Option<FileId>) -> FileStatus {
         let mut watch = lock(&self.watch);
         let Some(found) =
             fs::metadata(&self.path).ok().filter(|found| FileId::of(found) == self.id)
         else {
-            return if watch.is_used_elsewhere() { Fate::Superseded } else { Fate::PartedFromLog };
+            return if watch.is_used_elsewhere() {
+                FileStatus::Replaced
+            } else {
+                FileStatus::PartedFromLog
+            };
         };
         watch.modified = found.modified().ok();
         if watch.is_overwritten() {
-            return Fate::Superseded;
+            return FileStatus::Replaced;
         }
         match log.map(|log| self.log().map(|found| found == log)) {
-            None | Some(Some(true)) => Fate::InPlace,
-            Some(Some(false)) => Fate::Superseded,
-            Some(None) => Fate::PartedFromLog,
+            None | Some(Some(true)) => FileStatus::InPlace,
+            Some(Some(false)) => FileStatus::Replaced,
+            Some(None) => FileStatus::PartedFromLog,
         }
     }
 
@@ -94,11 +94,11 @@ impl Place {
         lock(&self.watch).is_overwritten()
     }
 
-    pub fn check(&self, fate: Fate) -> Result<()> {
+    pub fn check(&self, status: FileStatus) -> Result<()> {
         const PROBLEM: &str = "the store's file was deleted, renamed or replaced while it was open, \
             so this call was refused; open the store again, and use restore to bring a backup back";
-        match fate {
-            Fate::InPlace => Ok(()),
+        match status {
+            FileStatus::InPlace => Ok(()),
             _ => Err(Error::at(&self.path)(io::Error::other(PROBLEM))),
         }
     }
@@ -116,7 +116,7 @@ impl Watch {
     fn is_used_elsewhere(&self) -> bool {
         use std::os::fd::AsRawFd;
         use std::os::unix::fs::MetadataExt;
-        let Some(file) = &self.file else { return true };
+        let Some(file) = self.file.as_ref().map(Descriptor::file) else { return true };
         let new_path = fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd()));
         // A rename changes the time of the file's status, and a write that of its contents too.
         let is_written_since = file.metadata().is_ok_and(|found| {
@@ -138,17 +138,13 @@ pub struct Header {
     application_id: [u8; 4],
 }
 
-/// A descriptor of our own, where closing one harms no lock.
-pub fn probe(path: &Path) -> Option<io::Result<File>> {
-    #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
-    if super::own_locks::install() {
-        return Some(File::open(path));
-    }
-    let _ = path;
-    None
+/// Opens the file beside SQLite, on systems where closing it again drops none of SQLite's locks.
+pub fn probe(path: &Path) -> Option<io::Result<Descriptor>> {
+    locks::install().then(|| Descriptor::open(path))
 }
 
-pub fn header(file: &File) -> Option<Header> {
+pub fn header(file: &Descriptor) -> Option<Header> {
+    let file = file.file();
     let mut bytes = [0; 72];
     #[cfg(unix)]
     std::os::unix::fs::FileExt::read_exact_at(file, &mut bytes, 0).ok()?;
@@ -157,11 +153,11 @@ pub fn header(file: &File) -> Option<Header> {
     Some(Header { is_in_wal_mode: bytes[18] == 2, application_id: *bytes.last_chunk()? })
 }
 
-/// Removes the log of an old file whose place this one has taken. A backup is not in WAL mode, so any
-/// log beside it is such a one. Beside another store, it is known only while the old file is open.
+/// Removes a log that belongs to an earlier file of this path. A backup is not in WAL mode, so any log
+/// beside a backup is stale. Beside another store, a stale log shows only while the earlier file is open.
 ///
 /// Keep the result until the file is in WAL mode: it stops other processes from doing the same then.
-pub fn remove_stale_log(path: &Path, format: &Format) -> Result<Option<File>> {
+pub fn remove_stale_log(path: &Path, format: &Format) -> Result<Option<Descriptor>> {
     const IN_USE: &str = "the log beside it belongs to a store that was replaced by this file while it \
         was open; close that store first, and use restore to bring a backup back";
     let Some(Ok(file)) = probe(path) else { return Ok(None) };
@@ -170,13 +166,13 @@ pub fn remove_stale_log(path: &Path, format: &Format) -> Result<Option<File>> {
             !found.is_in_wal_mode && found.application_id == format.application_id
         })
     };
-    if !is_backup() && !is_log_anothers(path) {
+    if !is_backup() && !is_log_of_another_file(path) {
         return Ok(None);
     }
-    match file.try_lock() {
+    match file.file().try_lock() {
         Err(fs::TryLockError::WouldBlock) => return Err(Error::busy()),
         _ if is_backup() => remove_log(path),
-        _ if !is_log_anothers(path) => {}
+        _ if !is_log_of_another_file(path) => {}
         // The old file's store empties it on noticing, and might then take new writes with it.
         _ if fs::metadata(&log_files(path)[0]).is_ok_and(|log| log.len() > 0) => {
             return Err(Error::at(path)(io::Error::other(IN_USE)));
@@ -186,13 +182,10 @@ pub fn remove_stale_log(path: &Path, format: &Format) -> Result<Option<File>> {
     Ok(Some(file))
 }
 
-fn is_log_anothers(path: &Path) -> bool {
-    #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
-    if let Some(id) = FileId::at(path) {
-        return super::own_locks::is_log_claimed_by_another(&log_files(path)[1], id.inode());
-    }
-    let _ = path;
-    false
+/// Whether the log beside a path is claimed for another file than the one that is there.
+fn is_log_of_another_file(path: &Path) -> bool {
+    FileId::at(path)
+        .is_some_and(|id| locks::is_log_claimed_by_another(&log_files(path)[1], id.inode()))
 }
 
 pub fn remove_log(path: &Path) {

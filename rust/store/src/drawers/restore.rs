@@ -1,14 +1,13 @@
-//! Replacing all that a drawer store holds.
+//! `restore`: replacing all that a drawer store holds.
 
 use std::path::Path;
 
-use dwindle_core::DecaySettings;
-use rusqlite::Connection;
+use dwindle_core::{Batch, DecaySettings, memory};
 
-use super::tables::{DRAWERS, Group, State, TEXTS, VECTORS, read_config};
-use super::whole::Whole;
+use super::file::drawer::Drawer;
+use super::file::parts::Parts;
+use super::store::DrawerStore;
 use super::writer::Writer;
-use super::{DrawerStore, version_1};
 use crate::database::{Durability, LargeCache, note_removal};
 use crate::error::Result;
 use crate::stop::Stop;
@@ -16,52 +15,33 @@ use crate::stop::Stop;
 impl DrawerStore {
     /// From a store's file of any version.
     pub fn restore(&self, path: &Path, stop: &Stop) -> Result<()> {
-        self.database.restore(path, stop, |source, version, target| {
-            let _cache = LargeCache::for_rows(target, usize::MAX)?;
-            if version == 1 {
-                version_1::fill(source, target, stop)
-            } else {
-                copy(source, target, stop)
-            }
-        })
+        self.database.restore(path, stop)
     }
 
-    /// From the contents of an index.
+    /// From the contents of a saved index, whose ids are distinct. Its names are taken as they are.
     pub fn restore_index(
         &self,
         settings: &DecaySettings,
-        drawers: &Whole,
+        drawers: &Batch,
         stop: &Stop,
     ) -> Result<()> {
         stop.check()?;
+        let count = drawers.ids.len();
         self.database.write(stop, Durability::Synced, |target| {
-            fill(target, settings, drawers, stop)?;
+            let _cache = LargeCache::for_rows(target, count)?;
+            let mut writer = Writer::of_empty(target, settings, stop)?;
+            let group_ids = writer.admit(drawers)?;
+            let mut rows =
+                memory::collect((0..count).map(|row| (group_ids.of_row(drawers, row), row)))?;
+            rows.sort_unstable();
+            let drawer_at = |at: usize| {
+                let (group_id, row) = rows[at];
+                Drawer::of_batch(drawers, row, group_id, row as i64 + 1)
+            };
+            writer.insert(count, drawer_at, |_| Parts::default())?;
+            writer.state.last_number = count as i64;
+            writer.finish()?;
             note_removal(target)
         })
     }
-}
-
-/// Makes these the store's only drawers.
-pub fn fill(
-    target: &Connection,
-    settings: &DecaySettings,
-    drawers: &Whole,
-    stop: &Stop,
-) -> Result<()> {
-    let _cache = LargeCache::for_rows(target, drawers.len())?;
-    let mut writer = Writer::of_empty(target, settings, stop)?;
-    writer.add(drawers, false)?;
-    writer.finish()
-}
-
-fn copy(source: &Connection, target: &Connection, stop: &Stop) -> Result<()> {
-    let state = State::read(source)?;
-    let mut writer = Writer::of_empty(target, &read_config(source)?, stop)?;
-    DRAWERS.check_count(DRAWERS.copy(source, target, stop)?, state.drawers)?;
-    TEXTS.check_count(TEXTS.copy(source, target, stop)?, state.texts)?;
-    VECTORS.check_count(VECTORS.copy(source, target, stop)?, state.vectors)?;
-    // The groups get a version of this store's, so that no process takes them for those it has.
-    Group::all(source, &state)?.into_iter().for_each(|group| writer.adopt(group));
-    writer.state = state;
-    writer.finish()
 }

@@ -1,44 +1,112 @@
-//! Whole drawers on their way into a store or out of it.
+//! Whole drawers, column by column, on their way into a store or out of it.
 
-use dwindle_core::{Batch, Result, memory};
+use std::ops::Range;
+
+use dwindle_core::{Batch, Error, Field, Result, memory};
+
+use super::file::parts::Parts;
+
+/// The limit on a drawer's content, and on its metadata.
+pub const MOST_TEXT_BYTES: usize = 1 << 20;
 
 /// A field that is `None` was not given, or is one that no drawer has.
 #[derive(Default)]
-pub struct Whole {
+pub struct WholeDrawers {
     pub scoring: Batch,
-    pub content: Option<Vec<Option<String>>>,
+    pub content: Option<Texts>,
     /// As JSON.
-    pub metadata: Option<Vec<Option<String>>>,
+    pub metadata: Option<Texts>,
     pub vector: Option<Vectors>,
-    pub fact_key: Option<Vec<Option<String>>>,
+    pub fact_key: Option<Texts>,
+    pub episode: Option<Texts>,
 }
 
-/// Vectors end to end. A row that has none has an empty one.
+/// Values of any length in one buffer, with the span of each row. A row that has none has an empty span.
 #[derive(Default)]
-pub struct Vectors {
-    pub values: Vec<f32>,
-    pub ends: Vec<usize>,
+pub struct Ragged<Buffer> {
+    buffer: Buffer,
+    spans: Vec<Range<usize>>,
+}
+
+pub type Texts = Ragged<String>;
+pub type Vectors = Ragged<Vec<f32>>;
+
+impl<Buffer> Ragged<Buffer> {
+    #[inline]
+    fn span(&self, row: usize) -> Option<Range<usize>> {
+        self.spans.get(row).filter(|span| !span.is_empty()).cloned()
+    }
+
+    #[inline]
+    fn set_span(&mut self, row: usize, span: Range<usize>) -> Result<()> {
+        memory::reach(&mut self.spans, row, 0..0)?;
+        self.spans[row] = span;
+        Ok(())
+    }
+
+    fn reorder(&mut self, rows: &[u32]) -> Result<()> {
+        self.spans =
+            memory::collect(rows.iter().map(|&row| self.span(row as usize).unwrap_or_default()))?;
+        Ok(())
+    }
+
+    /// Takes out these sorted rows.
+    fn drop_rows(&mut self, rows: &[usize]) {
+        let mut all = 0..;
+        self.spans.retain(|_| all.next().is_some_and(|row| rows.binary_search(&row).is_err()));
+    }
+}
+
+impl Texts {
+    #[inline]
+    pub fn get(&self, row: usize) -> Option<&str> {
+        self.span(row).map(|span| &self.buffer[span])
+    }
+
+    #[inline]
+    pub fn set(&mut self, row: usize, text: &str) -> Result<()> {
+        let start = self.buffer.len();
+        self.buffer.try_reserve(text.len())?;
+        self.buffer.push_str(text);
+        self.set_span(row, start..self.buffer.len())
+    }
 }
 
 impl Vectors {
+    #[inline]
     pub fn get(&self, row: usize) -> Option<&[f32]> {
-        let start = row.checked_sub(1).map_or(0, |before| self.ends[before]);
-        Some(&self.values[start..self.ends[row]]).filter(|values| !values.is_empty())
+        self.span(row).map(|span| &self.buffer[span])
     }
 
-    /// Ends a row after the values that have been added since the last.
-    pub fn end_row(&mut self) -> Result<()> {
-        memory::push(&mut self.ends, self.values.len())
+    pub fn set(&mut self, row: usize, vector: &[f32]) -> Result<()> {
+        self.set_with(row, |buffer| {
+            buffer.try_reserve(vector.len())?;
+            buffer.extend_from_slice(vector);
+            Ok(())
+        })
     }
 
-    pub fn push(&mut self, vector: &[f32]) -> Result<()> {
-        self.values.try_reserve(vector.len())?;
-        self.values.extend_from_slice(vector);
-        self.end_row()
+    /// Gives a row whatever `append` adds to the buffer.
+    pub fn set_with<E: From<Error>>(
+        &mut self,
+        row: usize,
+        append: impl FnOnce(&mut Vec<f32>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let start = self.buffer.len();
+        append(&mut self.buffer)?;
+        Ok(self.set_span(row, start..self.buffer.len())?)
+    }
+
+    pub fn reserve(&mut self, floats: usize) -> Result<()> {
+        Ok(self.buffer.try_reserve_exact(floats)?)
     }
 }
 
-impl Whole {
+impl WholeDrawers {
+    pub fn of(scoring: Batch) -> Self {
+        Self { scoring, ..Self::default() }
+    }
+
     pub fn len(&self) -> usize {
         self.scoring.ids.len()
     }
@@ -47,46 +115,75 @@ impl Whole {
         self.len() == 0
     }
 
-    /// Its size, in rows of scoring columns alone.
+    fn texts_mut(&mut self) -> [&mut Option<Texts>; 4] {
+        [&mut self.content, &mut self.metadata, &mut self.fact_key, &mut self.episode]
+    }
+
+    /// The column of a field that holds text.
+    pub fn texts(&self, field: Field) -> Option<&Texts> {
+        match field {
+            Field::Content => self.content.as_ref(),
+            Field::Metadata => self.metadata.as_ref(),
+            Field::FactKey => self.fact_key.as_ref(),
+            Field::Episode => self.episode.as_ref(),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub fn text(&self, field: Field, row: usize) -> Option<&str> {
+        self.texts(field)?.get(row)
+    }
+
+    #[inline]
+    pub(super) fn parts(&self, row: usize) -> Parts<'_> {
+        Parts {
+            content: self.text(Field::Content, row),
+            metadata: self.text(Field::Metadata, row),
+            vector: self.vector.as_ref().and_then(|vectors| vectors.get(row)),
+        }
+    }
+
+    /// How much work it is to write, in rows of scoring columns alone.
     pub(super) fn weight(&self) -> usize {
-        let texts = [&self.content, &self.metadata].into_iter().flatten().flatten().flatten();
-        let floats = self.vector.as_ref().map_or(0, |vectors| vectors.values.len());
-        self.len() + (texts.map(String::len).sum::<usize>() + 4 * floats) / 1000
+        let texts = [&self.content, &self.metadata].into_iter().flatten();
+        let text_bytes: usize = texts.map(|texts| texts.buffer.len()).sum();
+        let floats = self.vector.as_ref().map_or(0, |vectors| vectors.buffer.len());
+        self.len() + (text_bytes + 4 * floats) / 1000
+    }
+
+    /// Takes out of the other fields the sorted rows that the scoring columns are already without.
+    pub fn drop_rows(&mut self, rows: &[usize]) {
+        self.texts_mut().into_iter().flatten().for_each(|texts| texts.drop_rows(rows));
+        self.vector.iter_mut().for_each(|vectors| vectors.drop_rows(rows));
+    }
+
+    /// The same drawers in another order.
+    pub(super) fn reordered(mut self, rows: &[u32]) -> Result<Self> {
+        self.texts_mut().into_iter().flatten().try_for_each(|texts| texts.reorder(rows))?;
+        self.vector.iter_mut().try_for_each(|vectors| vectors.reorder(rows))?;
+        Ok(Self { scoring: self.scoring.reordered(rows)?, ..self })
     }
 
     /// Appends the next batch of a stream.
-    pub fn append(&mut self, more: Self) -> Result<()> {
-        let (len, total) = (self.len(), self.len() + more.len());
-        if len == 0 {
+    pub fn append(&mut self, mut more: Self) -> Result<()> {
+        let start = self.len();
+        if start == 0 {
             *self = more;
             return Ok(());
         }
-        self.scoring.append(more.scoring)?;
-        for (ours, theirs) in [
-            (&mut self.content, more.content),
-            (&mut self.metadata, more.metadata),
-            (&mut self.fact_key, more.fact_key),
-        ] {
-            if ours.is_some() || theirs.is_some() {
-                let ours = ours.get_or_insert_default();
-                ours.try_reserve(total - ours.len())?;
-                ours.resize(len, None);
-                ours.extend(theirs.into_iter().flatten());
-                ours.resize(total, None);
-            }
+        let rows = 0..more.len();
+        for (ours, theirs) in self.texts_mut().into_iter().zip(more.texts_mut()) {
+            let Some(theirs) = theirs else { continue };
+            let ours = ours.get_or_insert_default();
+            rows.clone()
+                .try_for_each(|row| ours.set(start + row, theirs.get(row).unwrap_or_default()))?;
         }
-        if self.vector.is_some() || more.vector.is_some() {
+        if let Some(theirs) = &more.vector {
             let ours = self.vector.get_or_insert_default();
-            for row in ours.ends.len()..total {
-                let theirs = more.vector.as_ref().zip(row.checked_sub(len));
-                ours.push(theirs.and_then(|(vectors, row)| vectors.get(row)).unwrap_or_default())?;
-            }
+            rows.clone()
+                .try_for_each(|row| ours.set(start + row, theirs.get(row).unwrap_or_default()))?;
         }
-        Ok(())
+        self.scoring.append(more.scoring)
     }
-}
-
-/// A row's value in a column of text that may be absent.
-pub(super) fn text_at(column: &Option<Vec<Option<String>>>, row: usize) -> Option<&str> {
-    column.as_ref()?[row].as_deref()
 }

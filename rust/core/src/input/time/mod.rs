@@ -29,6 +29,9 @@ const LAST_DAY: i64 = *CALENDAR.end() + 1 - MICROS_PER_DAY;
 /// As DuckDB and PostgreSQL export it.
 const MINUS_INFINITY: i64 = -i64::MAX;
 
+/// How far the clocks of two writers may differ: five minutes.
+const CLOCK_SKEW: i64 = 5 * 60 * 1_000_000;
+
 const OFF_CALENDAR: &str = "is outside the years 1 to 9999; check the value and its unit";
 
 /// The instant that a call is about.
@@ -53,5 +56,11 @@ impl Moment {
 
     pub fn is_as_of(self) -> bool {
         self.horizon != i64::MAX
+    }
+
+    /// The latest time at which a version of a fact can have been created, and hold by now. A version
+    /// that is dated later waits for its date: it is left out, and supersedes nothing.
+    pub fn fact_horizon(self) -> i64 {
+        self.horizon.min(self.now.saturating_add(CLOCK_SKEW))
     }
 }

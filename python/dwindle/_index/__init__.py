@@ -1,1 +1,0 @@
-"""The index of drawers, and the store that keeps them in a file."""

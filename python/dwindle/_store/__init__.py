@@ -1,0 +1,1 @@
+"""The store of whole drawers, and one tenant's view of it."""
