@@ -33,6 +33,13 @@ def embeddings(rows, dimensions=384, mean_cosine=0.09):
     return vectors[:rows], vectors[rows:]
 
 
+def unstructured(rows, dimensions):
+    """Unit vectors in no direction more than another, and 50 queries. No bound prunes these well."""
+    vectors = np.random.default_rng(0).standard_normal((rows + 50, dimensions), np.float32)
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    return vectors[:rows], vectors[rows:]
+
+
 def sentences(rows, words, seed=0):
     """Made-up words, as frequent as Zipf's law has those of English."""
     letters = np.random.default_rng(0).choice(list("bcdfghjklmnpqrtvwxz"), (VOCABULARY, 6))

@@ -20,9 +20,8 @@ from peers.with_rusqlite import Bare
 GROUP_SIZE = 1000
 INDEX, BARE = "dwindle, the index", "bare rusqlite"
 # Its parameters are a group, a number, an importance in millionths, a time and a count.
-INSERT = (
-    "INSERT INTO drawers VALUES (?1, ?2, ?2, ?3 / 1e6, ?4, NULL, ?5, NULL, 0, NULL, NULL, 0, ?3)"
-)
+INSERT = """INSERT INTO drawers
+    VALUES (?1, ?2, ?2, ?3 / 1e6, ?4, NULL, ?5, NULL, 0, NULL, NULL, NULL, 0, ?2, NULL, ?3)"""
 NOTE = """SELECT * FROM state; SELECT * FROM groups WHERE id = ?1; SELECT max(version) FROM changes;
     INSERT INTO changes VALUES (NULL, 0, ?1, ?2, 0, ?2);
     UPDATE groups SET version = ?2, checksum = ?2 WHERE id = ?1"""
@@ -97,7 +96,7 @@ def bench_store_all_groups(race, path, table):
         index.add(table)
         return index.top(now=NOW)
 
-    field = {OURS: partial(first_top, path), "a bare read, and an index": read_and_build}
+    field = {OURS: partial(first_top, path, group=dwindle.ALL), "a bare read, and an index": read_and_build}
     race(f"store: open {count(ROWS)}, and top of all", field, same_ids)
 
 

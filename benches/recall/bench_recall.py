@@ -1,10 +1,8 @@
-"""`DrawerStore.recall`, beside exact vector and keyword searches. Each call has the next query."""
+"""`DrawerStore.recall` by vector, beside other exact searches. Each call has the next query."""
 
-import itertools
 import sqlite3
-from contextlib import closing, contextmanager
+from contextlib import closing
 from functools import partial
-from statistics import median
 
 import apsw
 import faiss
@@ -15,55 +13,23 @@ from usearch.index import MetricKind
 from usearch.index import search as exact_search
 
 import dwindle
-from harness import corpus, data, memory
-from harness.answers import same_values
+from harness import corpus, memory
 from harness.data import MILLION, NOW
 from harness.labels import NUMPY, OURS, count
+from harness.memories import BLENDS, K, Memories, best_of, in_rotation, same_scores, usual_cosine
 from harness.race import timed
 from harness.settings import THREADS
 
-K = 10
-BLENDS = {"default": dwindle.Tilt(), "Tilt(1)": dwindle.Tilt(1)}
 # Rows, dimensions, and the mean cosine.
 SHAPES = {
     f"{count(MILLION)} x 384": (MILLION, 384, 0.09),
-    f"{count(MILLION // 20)} x 384": (MILLION // 20, 384, 0.09),
-    f"{count(MILLION // 5)} x 1,536": (MILLION // 5, 1536, 0.09),
+    f"{count(MILLION // 2)} x 1,536": (MILLION // 2, 1536, 0.09),
     f"{count(MILLION // 5)} x 384, cosines near 0.8": (MILLION // 5, 384, 0.78),
+    f"{count(MILLION // 20)} x 384": (MILLION // 20, 384, 0.09),
+    f"{count(MILLION // 25)} x 768": (MILLION // 25, 768, 0.09),
+    f"{count(MILLION // 20)} x 384, unstructured": (MILLION // 20, 384, None),
+    f"{count(MILLION // 2)} x 768, unstructured": (MILLION // 2, 768, None),
 }
-
-
-class Memories:
-    """A table with text and vectors, and queries for it."""
-
-    def __init__(self, rows, dimensions=384, mean_cosine=0.09, groups=1):
-        self.vectors, self.queries = corpus.embeddings(rows, dimensions, mean_cosine)
-        self.groups = np.random.default_rng(1).integers(0, groups, rows)
-        self.table = data.table(rows) | {"id": np.arange(rows), "group": self.groups}
-        self.texts, self.questions = corpus.sentences(rows, 15), corpus.sentences(50, 10, seed=1)
-        self.importance = dwindle.score(self.table, now=NOW)
-
-    @contextmanager
-    def stored(self, path):
-        with dwindle.DrawerStore(path) as store:
-            store.add(self.table | {"vector": self.vectors, "content": self.texts})
-            yield store
-        path.unlink()
-
-
-def in_rotation(search, *queries):
-    """`search` of each query in turn."""
-    arguments = itertools.cycle(zip(*queries, strict=True))
-    return lambda: search(*next(arguments))
-
-
-def best_of(scores):
-    best = np.argpartition(scores, -K)[-K:]
-    return np.sort(scores[best])[::-1]
-
-
-def same_scores(ours, theirs):
-    same_values(ours.scores, theirs)
 
 
 @pytest.fixture(scope="module", params=SHAPES)
@@ -77,17 +43,21 @@ def one_group(request, tmp_path_factory):
 def bench_by_vector(race, one_group, blend):
     """Recall: one group, by vector
 
-    NumPy has its matrix and each row's decay ready made. FAISS's flat index and usearch's exact
-    search apply no decay. Memory is what the first recall leaves in use, and for NumPy the matrix.
+    NumPy has its matrix, the sum of its rows and each row's decay ready made. FAISS's flat index and
+    usearch's exact search apply no decay. Memory is what the first recall leaves in use, and for
+    NumPy the matrix.
     """
     name, memories, store = one_group
     vectors, tilt = memories.vectors, BLENDS[blend]
     kept = 1 - np.float32(tilt.weight) * (1 - memories.importance)
     scores, flat = np.empty(len(vectors), np.float32), faiss.IndexFlatIP(vectors.shape[1])
     flat.add(vectors)
+    sum_of_vectors = vectors.sum(axis=0, dtype=np.float64)
 
     def with_numpy(query):
-        return best_of(np.multiply(np.matmul(vectors, query, out=scores), kept, out=scores))
+        usual = usual_cosine(query, sum_of_vectors, len(vectors))
+        np.subtract(np.matmul(vectors, query, out=scores), usual, out=scores)
+        return best_of(np.multiply(scores, kept, out=scores)) / (1 - usual)
 
     searches = {
         OURS: lambda query: store.recall(vector=query, group=0, now=NOW, blend=tilt),
@@ -107,41 +77,11 @@ def bench_by_vector(race, one_group, blend):
         print("    share of the floats' bytes:", loaded / vectors.nbytes)
 
 
-@pytest.mark.parametrize("blend", BLENDS)
-def bench_by_both(race, one_group, blend):
-    """Recall: text and vector together
-
-    A question has ten words, and a drawer fifteen.
-    """
-    name, memories, store = one_group
-    recall = partial(store.recall, group=0, now=NOW, blend=BLENDS[blend])
-    both = in_rotation(lambda text, v: recall(text, vector=v), memories.questions, memories.queries)
-    alone = in_rotation(lambda vector: recall(vector=vector), memories.queries)
-    both()  # which builds the index of words
-    race(f"recall of {name}, {blend}", {OURS: both, "dwindle, vector alone": alone})
-
-
-def bench_after_add(race, one_group):
-    """Recall: just after one add"""
-    name, memories, store = one_group
-    times = {OURS: [], "dwindle, warm": []}
-
-    def experiment():
-        for new, query in enumerate(memories.queries, len(memories.vectors)):
-            row = {"id": new, "group": 0, "importance": 0.1, "created_at": NOW, "vector": -query}
-            store.add([row])
-            for spent in times.values():
-                spent.append(timed(partial(store.recall, vector=query, group=0, now=NOW)))
-
-    race.once(experiment)
-    race.record(f"recall of {name}", {who: median(spent) for who, spent in times.items()})
-
-
 def bench_nothing_pruned(race, tmp_path):
     """Recall: when the codes prune nothing
 
     The vectors differ only in their last digits, and the drawers in nothing else. The peer selects
-    the vectors from the same file, and scores them in NumPy.
+    the vectors' pieces from the same file, and scores them in NumPy.
     """
     rows, (common, queries) = MILLION // 20, corpus.embeddings(1)
     vectors = common + np.float32(1e-7) * np.random.default_rng(0).standard_normal((rows, 384), "f")
@@ -151,7 +91,8 @@ def bench_nothing_pruned(race, tmp_path):
         with closing(sqlite3.connect(path)) as connection:
 
             def scan(query):
-                blobs = b"".join(row[0] for row in connection.execute("SELECT vector FROM vectors"))
+                pieces = connection.execute("SELECT piece FROM vector_pieces")
+                blobs = b"".join(row[0] for row in pieces)
                 return best_of(np.frombuffer(blobs, np.float32).reshape(rows, -1) @ query)
 
             field = {
@@ -167,8 +108,8 @@ def bench_one_tenant(race, tmp_path):
     Both peers keep a tenant's rows together. One selects their vectors and decay, scores them in
     NumPy and selects the winners' text; sqlite-vec has the tenant as its partition key, and applies
     no decay. For a first recall, each call has a tenant that is new to the store, and
-    the files are either in the system's page cache or not. dwindle's vectors lie in order of
-    insertion, so here a tenant's are scattered over the file.
+    the files are either in the system's page cache or not. dwindle is given the tenants
+    interleaved.
     """
     tenants = max(MILLION // 1000, 1)
     memories = Memories(MILLION, groups=tenants)
@@ -200,7 +141,8 @@ def bench_one_tenant(race, tmp_path):
         select = "SELECT id, importance, vector FROM plain WHERE tenant = ?"
         ids, importance, blobs = zip(*database.execute(select, (tenant,)), strict=True)
         scores = np.frombuffer(b"".join(blobs), np.float32).reshape(len(ids), -1) @ query
-        scores *= 0.95 + 0.05 * np.array(importance, np.float32)
+        usual = min(0.9, scores.sum() / (len(ids) + 8))
+        scores = (scores - usual) / (1 - usual) * (0.95 + 0.05 * np.array(importance, np.float32))
         best = np.argsort(-scores)[:K]
         texts([ids[place] for place in best])
         return scores[best]
@@ -233,31 +175,3 @@ def bench_one_tenant(race, tmp_path):
         race(f"recall of {name}", field, same_scores, unchecked=["sqlite-vec"])
         race.record(f"the first recall of {name}", cached)
         race.record("the same, from the disk", from_disk)
-
-
-def bench_by_text(race, tmp_path):
-    """Recall: by text alone
-
-    FTS5 is in memory, has the question's words joined by OR, and applies no decay.
-    """
-    rows = MILLION // 10
-    texts, questions = corpus.sentences(rows, 15), corpus.sentences(50, 10, seed=1)
-    with (
-        dwindle.DrawerStore(tmp_path / "memory.db") as store,
-        closing(sqlite3.connect(":memory:")) as fts,
-    ):
-        store.add(data.table(rows) | {"id": np.arange(rows), "content": texts})
-        fts.execute("CREATE VIRTUAL TABLE texts USING fts5(content, tokenize = 'porter unicode61')")
-        fts.executemany("INSERT INTO texts VALUES (?)", zip(texts))
-        fts.execute("INSERT INTO texts (texts) VALUES ('optimize')")
-
-        def with_fts5(question):
-            select = f"SELECT content FROM texts WHERE texts MATCH ? ORDER BY bm25(texts) LIMIT {K}"
-            return fts.execute(select, (" OR ".join(set(question.split())),)).fetchall()
-
-        field = {
-            OURS: in_rotation(partial(store.recall, now=NOW), questions),
-            "FTS5": in_rotation(with_fts5, questions),
-        }
-        field[OURS]()  # which builds the index of words
-        race(f"recall of {count(rows)} by text", field)

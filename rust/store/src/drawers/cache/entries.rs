@@ -130,9 +130,4 @@ impl Entries {
             self.bytes -= slot.bytes;
         }
     }
-
-    #[cfg(test)]
-    pub fn get(&self, key: &EntryKey) -> Option<Arc<Entry>> {
-        self.slots.get(key).map(|slot| Arc::clone(&slot.entry))
-    }
 }

@@ -38,7 +38,7 @@ const LAST_ROUND: usize = 4;
 pub struct Cache {
     database: Arc<Database>,
     budget: usize,
-    pub(super) entries: Mutex<Entries>,
+    entries: Mutex<Entries>,
 }
 
 /// What a round found that a tenant needs.

@@ -21,6 +21,13 @@ pub struct Snapshot<'a> {
 }
 
 impl Snapshot<'_> {
+    /// How many rows a query with these needs would have to read for one of the tenants.
+    #[cfg(test)]
+    pub fn backlog(&self, tenant: usize, needs: &super::derived::Needs) -> Option<usize> {
+        let Self { connection, state, stop, .. } = *self;
+        self.tenants[tenant].rows_to_read(super::derived::Context { connection, state, needs, stop })
+    }
+
     /// Reads the drawers in these rows, each given with its tenant's place.
     pub fn whole(&self, rows: impl Iterator<Item = (usize, u32)>) -> Result<WholeDrawers> {
         let read = |(tenant, row): (usize, u32)| {
