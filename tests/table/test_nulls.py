@@ -34,6 +34,17 @@ def test_or_skipped_if_that_was_asked_for(created_at):
     assert index.top().ids == dwindle.rank(table, schema=schema).ids == [1]
 
 
+def test_the_ways_out_for_a_row_with_no_importance_keep_that_row():
+    hits = [{"created_at": NOW, "score": 0.9}, {"created_at": NOW, "score": 0.2, "importance": 1}]
+    with pytest.raises(
+        InputError, match=r"importance at row 0 is missing; fill it in.*0\.5.*=False"
+    ):
+        dwindle.rank(hits, relevance="score")
+    filled = dwindle.rank([{"importance": 0.5} | hit for hit in hits], relevance="score")
+    ignored = dwindle.rank(hits, relevance="score", schema=Schema(importance=False))
+    assert filled.indices.tolist() == ignored.indices.tolist() == [0, 1]
+
+
 def test_a_name_that_looks_like_a_null_does_not_make_a_blank_line():
     with pytest.raises(InputError, match="created_at at row 0"):
         dwindle.rank([{"id": "Nat", "created_at": None}])

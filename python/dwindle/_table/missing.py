@@ -9,7 +9,7 @@ from .._errors import InputError, describe
 from .._inputs.times import NO_SETTINGS
 from .._native import Field, null_rows
 from . import hints
-from .fields import ARGUMENT, DISTANCE, RELEVANCE
+from .fields import ARGUMENT, DISTANCE, DRAWER, RELEVANCE
 from .request import Request
 from .resolve import Layout
 from .tables import Table
@@ -67,6 +67,11 @@ def _advice(table: Table, field: Field, name: str | None, request: Request) -> s
     elif field is ARGUMENT["label"]:
         # Skipping the rows that nobody used would make any ranking look perfect.
         advice = "give False or 0 for a candidate that was not relevant"
+    elif field is DRAWER["importance"]:
+        advice = (
+            "fill it in (a Drawer's default is 0.5), or pass Schema(importance=False) to ignore"
+            ' the column. Schema(missing="skip") would lose such a row, even if it is the best hit'
+        )
     else:
         advice = 'fill it in, or pass Schema(missing="skip") to leave such rows out'
     have = None if name is None else table.have(name)
