@@ -280,20 +280,20 @@ def test_max_fetch_k_widens_until_nothing_else_could_win(fill, retriever_of):
 
 
 # The fresher of these lie further down. Only the last beats every hit that could come after it.
-AGES = {30: 90, 99: 60, 350: 0}
+AGES = {30: 90, 99: 60, 250: 0}
 HITS = [(note(str(row), AGES.get(row, 900)), 1 - row / 1e5) for row in range(2000)]
 
 
 @pytest.mark.parametrize(
     ("length", "asked", "best"),
     [
-        pytest.param(lambda k: k, [100, 400], "350", id="gives all"),
-        pytest.param(lambda k: k - 1, [100, 400], "350", id="one short"),
-        pytest.param(lambda k: k // 4, [100, 400, 2000], "350", id="a quarter"),
-        pytest.param(lambda k: min(k, 40), [100, 400], "30", id="stops at 40"),
-        pytest.param(lambda k: k if k <= 100 else 0, [100, 400], "99", id="nothing above 100"),
-        pytest.param(lambda k: k if k <= 100 else 50, [100, 400], "99", id="fewer above 100"),
-        pytest.param(lambda k: 0 if k <= 100 else k, [100, 400], "350", id="nothing at first"),
+        pytest.param(lambda k: k, [100, 300], "250", id="gives all"),
+        pytest.param(lambda k: k - 1, [100, 300], "250", id="one short"),
+        pytest.param(lambda k: k // 4, [100, 300, 900, 2000], "250", id="a quarter"),
+        pytest.param(lambda k: min(k, 40), [100, 300], "30", id="stops at 40"),
+        pytest.param(lambda k: k if k <= 100 else 0, [100, 300], "99", id="nothing above 100"),
+        pytest.param(lambda k: k if k <= 100 else 50, [100, 300], "99", id="fewer above 100"),
+        pytest.param(lambda k: 0 if k <= 100 else k, [100, 300], "250", id="nothing at first"),
     ],
 )
 def test_a_short_answer_proves_nothing_and_the_longest_is_ranked(length, asked, best):

@@ -13,12 +13,10 @@ import dwindle
 import pytest
 from dwindle._native import fields
 from support import each
+from support.docs import BLOCK, PAGES, ROOT
 
-ROOT = Path(__file__).parents[2]
-PAGES = {page.name: page for page in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])}
 EXAMPLES = {script.name: script for script in sorted(ROOT.glob("examples/*.py"))}
 PUBLIC = {name: getattr(dwindle, name) for name in dwindle.__all__}
-BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
 @pytest.fixture(autouse=True)

@@ -238,7 +238,7 @@ def test_a_store_that_stops_early_proves_nothing(find, cap):
     store = Store(CLOSE[:cap])
     found = find(store, 1, **OPTIONS)
     assert (found.ids, found.exact, len(found.candidates)) == ([0], False, cap)
-    assert store.asked == [100, 400]
+    assert store.asked == [100, 300]
     assert "not proven exact" in repr(found)
 
 

@@ -7,7 +7,8 @@ from .._native import best_unfetched
 from .._ranking import Ranking
 from .._table.scoring import Scoring
 
-_GROWTH = 4
+# The second fetch is then 300 by default, which is the most that Chroma Cloud allows.
+_GROWTH = 3
 
 
 class Widening:
