@@ -1,6 +1,5 @@
 """What all the adapters share: their settings, and the ranking of a store's hits."""
 
-import functools
 from collections.abc import Callable, Container, Mapping
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -13,12 +12,10 @@ from .._inputs.checks import choice, instance
 from .._inputs.times import Timestamp, read_now, to_datetime
 from .._kernels.blends import Blend, Metric, Tilt, WeightedSum, blend_from_dict
 from .._kernels.decay import DecayConfig
-from .._native import Field, Scan, transpose, trend
+from .._native import Scan, trend
 from .._table.fields import DISTANCE, RELEVANCE
 from .._table.reader import read
-from .._table.resolve import resolve
-from .._table.rows import Rows
-from .._table.schema import Naming, Schema
+from .._table.schema import Schema
 from .._table.scoring import WITHOUT_IDS, Scoring, require_metric, scored_request
 
 Now: TypeAlias = Timestamp | Callable[[], Timestamp] | None
@@ -71,26 +68,12 @@ class Settings(NamedTuple):
         self, metadata: list[dict[str, Any]], scores: list[Any], k: int, scoring: Scoring
     ) -> Winners:
         """Rank hits that came best first. Those that all lack a score go by decay alone."""
-        decay, _, schema, metric, _, kind = self
         if not scores or (scores[0] is None and all(score is None for score in scores)):
             return self.rank(metadata, None, k, scoring)
-        if kind == "auto":
-            _check_order(scores, metric)
+        if self.scores == "auto":
+            _check_order(scores, self.metric)
         else:  # again, since a setting may have been assigned after the adapter was made
-            _check_kind(kind, metric)
-
-        # For ten hits the reader costs more than the ranking. So hits that all have the same plain
-        # keys go straight to the scan, and the reader is left to explain any fault.
-        scan, cells = Scan(scoring, k), transpose(metadata) or {}
-        has_domains = bool(decay.domain_half_lives)
-        if plain := _plain_fields(tuple(cells), schema._naming, has_domains, decay.age_from):
-            columns = [(field, cells[name]) for field, name in plain]
-            columns.append((DISTANCE if metric else RELEVANCE, scores))
-            try:
-                if not scan.offer(columns, False):
-                    return scan.finish()[:2]
-            except InputError:
-                pass
+            _check_kind(self.scores, self.metric)
         return self.rank(metadata, scores, k, scoring)
 
     def rank(self, hits: Any, scores: Any, k: int, scoring: Scoring) -> Winners:
@@ -99,20 +82,6 @@ class Settings(NamedTuple):
         scan = Scan(scoring, k)
         read(hits, scored_request(HITS, self.decay, self.schema, arguments), scan)
         return scan.finish()[:2]
-
-
-@functools.lru_cache(maxsize=256)
-def _plain_fields(
-    keys: tuple[object, ...], naming: Naming, has_domains: bool, age_from: Any
-) -> tuple[tuple[Field, str], ...]:
-    """Each field and its key, if the keys alone settle how hits are read. Otherwise none."""
-    if not keys or None in keys or naming.prefixes:
-        return ()
-    decay = DecayConfig(domain_half_lives={"any": 1} if has_domains else None, age_from=age_from)
-    reading = scored_request(HITS, decay, Schema(), ()).reading
-    layout = resolve(reading, naming, (), keys, Rows.sparse)
-    is_plain = not layout.doubts and all(name in keys for _, name in layout.plain)
-    return layout.plain if is_plain else ()
 
 
 def _check_kind(scores: Scores, metric: Metric | None) -> None:
