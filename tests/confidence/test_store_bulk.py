@@ -67,6 +67,30 @@ def test_contributors_are_remembered(hold):
         store.add_many([{"key": "d", "source": 1, "contributors": "ann, bo"}])
 
 
+@each("hold", {name: hold for name, hold in HOLDERS.items() if name != "CSV"})
+@pytest.mark.parametrize(
+    ("names", "count"), [(None, 3), ([], 1), (["ann", "bo"], 0), (["ann", "bo", "ann"], 3)], ids=str
+)
+def test_a_contributor_count_must_be_the_number_of_names(hold, names, count):
+    first = {"key": "a", "source": 1, "contributors": ["cy"], "contributor_count": 1}
+    second = {"key": "b", "source": 1, "contributors": names, "contributor_count": count}
+    store = ConfidenceStore()
+    with refused("contributor_count", 1, match="list a name.*leave contributor_count out"):
+        store.add_many(hold([first, second]))
+    assert len(store) == 0
+
+    named = second | {"contributors": list("xyz"[:count])}
+    uncounted = second | {"key": "c", "contributor_count": None}
+    store.add_many(hold([first, named, uncounted]))
+    counts = [record.score.contributor_count for record in held(store)]
+    assert counts == [1, count, len(set(names or ()))]
+
+
+def test_a_contributor_count_with_no_column_of_names_is_refused():
+    with refused("contributor_count", 0):
+        ConfidenceStore().add_many([{"key": "a", "source": 1, "contributor_count": 3}])
+
+
 @each("hold", HOLDERS)
 @pytest.mark.parametrize(
     ("field", "value"),

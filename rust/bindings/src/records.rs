@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use dwindle_core::{Cell, Column, Field, Gate, Kernel, NO_TIME, memory};
+use dwindle_core::{Cell, Column, Error as CoreError, Field, Gate, Kernel, NO_TIME, memory};
 use dwindle_store::confidence::{ConfidenceStore, NewRecord, Note, Record};
 use dwindle_store::{Error as StoreError, headroom};
 use pyo3::IntoPyObjectExt;
@@ -81,6 +81,25 @@ fn to_tuple(
     Ok(fields.into_pyobject(py)?)
 }
 
+/// The distinct names in a row's `contributors`. Its `contributor_count`, if it has one, must agree.
+fn contributors_of(py: Python<'_>, records: &Gathered, row: usize) -> Result<Vec<String>> {
+    let names: Vec<String> = match records.object(py, Field::Contributors, row) {
+        Some(names) => names.extract().map_err(|_| not_unicode("contributors", Some(row)))?,
+        None => Vec::new(),
+    };
+    if let Some(count) = records.number(Field::ContributorCount, row)
+        && count != names.len() as f64
+    {
+        let problem = format!(
+            "({count}) is not the number of distinct names in contributors ({}); \
+             list a name for each contributor there, or leave contributor_count out",
+            names.len()
+        );
+        return Err(CoreError::input(Field::ContributorCount.name(), Some(row), problem).into());
+    }
+    Ok(names)
+}
+
 fn new_record(py: Python<'_>, records: &Gathered, row: usize, now: i64) -> Result<NewRecord> {
     let text = |field: Field| {
         records.text(py, field, row).map(|text| in_utf8(field.name(), Some(row), text)).transpose()
@@ -105,17 +124,14 @@ fn new_record(py: Python<'_>, records: &Gathered, row: usize, now: i64) -> Resul
             text(Field::RefUrl)?,
         )
     };
-    let names =
-        records.object(py, Field::Contributors, row).map(|names| names.extract()).transpose();
+    let contributors = contributors_of(py, records, row)?;
     Ok(NewRecord {
         note,
         source: records.object(py, Field::Source, row).map_or(Ok(0), |code| code.extract())?,
         created_at: records.instant(Field::RecordCreatedAt, row).unwrap_or(now),
         last_accessed_at: records.instant(Field::RecordLastAccessedAt, row).unwrap_or(NO_TIME),
         confirmation_count: count(Field::ConfirmationCount),
-        contributors: names
-            .map_err(|_| not_unicode("contributors", Some(row)))?
-            .unwrap_or_default(),
+        contributors,
     })
 }
 

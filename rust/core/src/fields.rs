@@ -2,7 +2,7 @@
 
 use crate::error::Result;
 use crate::formulas::blend::{DISTANCE, RELEVANCE};
-use crate::formulas::confidence::CONFIRMATIONS;
+use crate::formulas::confidence::{CONFIRMATIONS, CONTRIBUTORS};
 use crate::formulas::decay::{ACCESS_COUNT, IMPORTANCE};
 use crate::formulas::discount::{AMOUNT, DELAY};
 use crate::input::time::{Instants, TimeField, TimeParser};
@@ -171,6 +171,7 @@ fields! {
         RefUrl = field("ref_url", Holds::Name),
         Contributors = field("contributors", Holds::Objects),
         ConfirmationCount = number(CONFIRMATIONS).also("confirmations"),
+        ContributorCount = number(CONTRIBUTORS),
         Confirmed = number(Input::new("confirmed", Rule::Flag)),
         ChallengeCount = number(Input::new("challenge_count", Rule::Count)),
         LastChallenged = time(TimeField::LastChallenged),

@@ -36,15 +36,11 @@ impl Confidence {
 
 pub const SOURCE: Input = Input::new("source", Rule::Source);
 pub const CONFIRMATIONS: Input = Input::new("confirmation_count", Rule::Count);
+pub const CONTRIBUTORS: Input = Input::new("contributor_count", Rule::Count);
 
 impl Formula<5> for Confidence {
-    const INPUTS: [Input; 5] = [
-        SOURCE,
-        CONFIRMATIONS,
-        Input::new("contributor_count", Rule::Count),
-        AGE,
-        Input::new("has_ref", Rule::Flag).optional(),
-    ];
+    const INPUTS: [Input; 5] =
+        [SOURCE, CONFIRMATIONS, CONTRIBUTORS, AGE, Input::new("has_ref", Rule::Flag).optional()];
     const SPECIALIZED: bool = true;
 
     #[inline(always)]
