@@ -2,6 +2,7 @@
 
 import io
 import uuid
+from datetime import date, timedelta
 from decimal import Decimal
 
 import numpy as np
@@ -20,6 +21,7 @@ VALUES = {
     "integers": lambda n: n - 3,
     "booleans": lambda n: n % 2 == 0,
     "UUIDs": lambda n: uuid.UUID(int=n),
+    "dates": lambda n: date(1969, 12, 30) + timedelta(n),
 }
 HOLDERS = [list, columns_of, pd.DataFrame, pa.Table.from_pylist]
 
@@ -91,6 +93,55 @@ def test_many_rows_on_threads_and_as_a_stream(rng, tenants, k, levels):
         best = rank(drawers, k, now=1_780_000_000, per="t")
         np.testing.assert_array_equal(best.indices, expected)
         assert best.per == tenant[expected].tolist()
+
+
+DAYS = [date(2026, 5, 1), None, date.min, date(2026, 5, 1), date(1970, 1, 1), date.max]
+
+
+@each(
+    "column",
+    {
+        "objects": DAYS,
+        "datetime64[D]": np.array(DAYS, "M8[D]"),
+        "NumPy's scalars": list(np.array(DAYS, "M8[D]")),
+        "pandas": pd.Series(DAYS),
+        "date32": pa.array(DAYS, pa.date32()),
+        "date64": pa.array(DAYS, pa.date64()),
+        "chunks": pa.chunked_array([DAYS[:3], DAYS[3:]]),
+        "dictionary": pa.array(DAYS).dictionary_encode(),
+        "Polars": pl.Series(DAYS),
+    },
+)
+def test_dates_come_back_as_dates(column):
+    table = {"created_at": [NOW] * len(DAYS), "day": column}
+    best = rank(table, 1, now=NOW, per="day")
+    assert best.per == list(dict.fromkeys(DAYS))
+    assert best.to_dict()["per"][:2] == ["2026-05-01", None]
+    assert rank(table, 1, now=NOW, per=("day",)).per == [(day,) for day in best.per]
+
+
+def test_dates_in_a_stream():
+    table = pa.table({"created_at": [NOW] * len(DAYS), "day": DAYS})
+    assert rank(table.to_reader(2), 1, now=NOW, per="day").per == list(dict.fromkeys(DAYS))
+
+
+@pytest.mark.parametrize("other", ["1970-01-01", 0])
+def test_dates_do_not_mix_with_other_keys(other):
+    with refused("per", 1, match="another kind"):
+        rank({"created_at": [NOW, NOW], "day": [date(1970, 1, 1), other]}, per="day")
+
+
+def test_a_timestamp_is_refused_until_it_is_made_a_date():
+    frame = pd.DataFrame({"created_at": [NOW, ago(1)]})
+    with refused("per", 0, match=r"\.dt\.date"):
+        rank(frame, per="created_at")
+    best = rank(frame.assign(day=frame.created_at.dt.date), per="day")
+    assert best.per == [NOW.date(), ago(1).date()]
+
+
+def test_a_date_that_python_cannot_hold_is_refused():
+    with refused("per", 0, match="9999"):
+        rank({"created_at": [NOW], "day": np.array(["12000-01-01"], "M8[D]")}, per="day")
 
 
 def test_a_row_that_is_left_out_still_places_its_set():

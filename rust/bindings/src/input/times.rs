@@ -4,11 +4,12 @@
 use std::sync::Arc;
 
 use dwindle_core::{
-    Instants, NO_TIME, TimeField, TimeOptions, TimeParser, Unit, Zone, age_days, check_time_format,
-    fill_ages,
+    Instants, MICROS_PER_DAY, NO_TIME, TimeField, TimeOptions, TimeParser, Unit, Zone, age_days,
+    check_time_format, fill_ages,
 };
 use numpy::PyArrayDyn;
 use pyo3::exceptions::PyValueError;
+use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
@@ -128,6 +129,11 @@ pub fn to_datetime(py: Python<'_>, at: i64) -> PyResult<Bound<'_, PyAny>> {
         return Ok(py.None().into_bound(py));
     }
     imports::EPOCH.get(py)?.add(imports::TIMEDELTA.get(py)?.call1((0, 0, at))?)
+}
+
+/// The `date` that is `days` after 1 January 1970.
+pub fn to_date(py: Python<'_>, days: i64) -> PyResult<Bound<'_, PyAny>> {
+    to_datetime(py, days * MICROS_PER_DAY)?.call_method0(intern!(py, "date"))
 }
 
 /// A `datetime64[us]` array, in which [`NO_TIME`] is NaT.

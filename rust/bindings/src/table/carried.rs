@@ -11,6 +11,7 @@ use crate::exit;
 use crate::input::column::{Given, PyColumn, to_object};
 use crate::input::keys::to_list;
 use crate::input::numpy::{array_of, ensure_for_objects};
+use crate::input::times::to_date;
 
 /// Some rows' ids. They become Python objects only at the end, if they are all integers or all text.
 pub enum Ids {
@@ -113,6 +114,10 @@ pub fn set_values<'py>(
                 Ok(given)
             }
             _ => to_object(py, cell),
+        },
+        cell @ Cell::Time(time) => match time.as_date() {
+            Some(days) => to_date(py, days),
+            None => to_object(py, cell),
         },
         cell => to_object(py, cell),
     };

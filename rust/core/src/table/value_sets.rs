@@ -36,6 +36,9 @@ impl Fingerprint {
             Cell::Text(bytes) => Self::of_text(bytes),
             Cell::Bool(value) => Self(value.into(), 1),
             Cell::Wide(bytes) => Self::hashed(&bytes, 1),
+            Cell::Time(time) => {
+                time.as_date().map_or(Self::INVALID, |day| Self(day.cast_unsigned(), 2))
+            }
             _ => match Key::of(cell, true) {
                 Ok(Some(Key::Int(value))) => Self::of_integer(value),
                 _ => Self::INVALID,
@@ -108,9 +111,16 @@ pub(super) enum NullPart {
     MakesItNull,
 }
 
-/// Whether each key column holds text, as far as the batches so far have shown.
+#[derive(Clone, Copy, PartialEq)]
+enum KeyKind {
+    Integer,
+    Text,
+    Date,
+}
+
+/// What each key column holds, as far as the batches so far have shown.
 #[derive(Default)]
-pub struct KeyKinds(Vec<Option<bool>>);
+pub struct KeyKinds(Vec<Option<KeyKind>>);
 
 impl KeyColumns<'_> {
     pub(super) fn fingerprints<'s>(
@@ -163,7 +173,10 @@ impl KeyColumns<'_> {
         let problem = match cell {
             _ if Fingerprint::of(cell) != Fingerprint::INVALID => return Ok(()),
             Cell::Text(_) => "has a lone surrogate; give valid Unicode",
-            _ => "cannot name a set of rows; give text, integers, booleans or UUIDs",
+            Cell::Time(_) => {
+                "cannot name a set of rows; give its date (.date() or .dt.date), in the years 1 to 9999"
+            }
+            _ => "cannot name a set of rows; give text, integers, booleans, dates or UUIDs",
         };
         Err(cell.invalid(self.argument, Some(row), problem))
     }
@@ -174,28 +187,29 @@ impl KeyColumns<'_> {
         first_error(self.columns.iter().map(check))
     }
 
-    /// Refuses a column that mixes integers and text. The 7 and the "7" that a CSV reader makes of
+    /// Refuses a column that mixes integers, text and dates. The 7 and the "7" that a CSV reader makes of
     /// one tenant would be two sets.
     pub fn check_kinds(&self, len: usize, KeyKinds(kinds): &mut KeyKinds) -> Result<()> {
         kinds.resize(self.columns.len(), None);
-        let check = |(column, is_text)| self.check_kind(column, len, is_text);
+        let check = |(column, known)| self.check_kind(column, len, known);
         first_error(self.columns.iter().zip(kinds).map(check))
     }
 
-    fn check_kind(&self, column: &Column, len: usize, is_text: &mut Option<bool>) -> Result<()> {
-        const MIXED: &str = "is of another kind than those before it; give all integers or all \
-            text, as reading the column with dtype=str does";
+    fn check_kind(&self, column: &Column, len: usize, known: &mut Option<KeyKind>) -> Result<()> {
+        const MIXED: &str = "is of another kind than those before it; give all integers, all \
+            dates, or all text, as reading the column with dtype=str does";
         let (mut buffer, is_of_one_type) = (Buffer::default(), column.element().is_some());
         for run in blocks(0..len) {
             let kinds = buffer.take(run.len());
             column.map_cells(&Rows::Run(run.clone()), kinds, &mut |cell| match cell {
                 _ if cell.is_null() => None,
-                Cell::Text(_) => Some(true),
-                _ => (Fingerprint::of(cell) != Fingerprint::INVALID).then_some(false),
+                Cell::Text(_) => Some(KeyKind::Text),
+                Cell::Time(time) => time.as_date().map(|_| KeyKind::Date),
+                _ => (Fingerprint::of(cell) != Fingerprint::INVALID).then_some(KeyKind::Integer),
             });
             for (row, kind) in run.zip(kinds) {
                 let Some(kind) = *kind else { continue };
-                if *is_text.get_or_insert(kind) != kind {
+                if *known.get_or_insert(kind) != kind {
                     return Err(column.cell(row, &mut Vec::new()).invalid(
                         self.argument,
                         Some(row),

@@ -5,6 +5,7 @@ use jiff::fmt::{rfc2822, strtime, temporal::Pieces};
 use jiff::tz::Offset;
 
 use super::unix::Ticks;
+use super::{CALENDAR, MICROS_PER_DAY};
 use crate::input::cell::trimmed;
 
 /// What a piece of text says. Times are in microseconds since 1970.
@@ -20,6 +21,19 @@ pub enum Parsed {
         wall: i64,
         kind: Zoneless,
     },
+}
+
+impl Parsed {
+    /// Days since 1970, if this is a date with no time and no zone, in the years 1 to 9999.
+    #[inline]
+    pub fn as_date(self) -> Option<i64> {
+        match self {
+            Self::Local { wall, kind: Zoneless::Date } if CALENDAR.contains(&wall) => {
+                Some(wall.div_euclid(MICROS_PER_DAY))
+            }
+            _ => None,
+        }
+    }
 }
 
 /// What a time with no zone was given as, which decides whether it may be read as UTC.
