@@ -61,26 +61,30 @@ impl Objects {
         Ok(Self::Reals(reals))
     }
 
-    /// pandas holds booleans that have nulls as objects. Their addresses alone tell them apart.
+    /// Reads an array that holds only `True`, `False` and one null object, as pandas holds booleans
+    /// that have nulls. The objects' addresses alone tell them apart. `None` for any other array.
+    #[expect(unsafe_code)]
     pub fn of_flags(array: &Bound<PyArray1<Py<PyAny>>>) -> Result<Option<Self>> {
         let py = array.py();
         let [yes, no] = [true, false].map(|flag| PyBool::new(py, flag).as_ptr().addr());
-        let not_a_flag =
-            with_objects(array, |all| all.iter().position(|&at| at != yes && at != no));
-        let null = match not_a_flag.flatten().map(|row| array.get_item(row)).transpose()? {
+        let find_other =
+            |addresses: &[usize]| addresses.iter().position(|&at| at != yes && at != no);
+        // SAFETY: `find_other` only compares integers.
+        let first_other = unsafe { with_objects(array, find_other) }.flatten();
+        let null = match first_other.map(|row| array.get_item(row)).transpose()? {
             Some(item) if item.is_none() || number(&item).is_some_and(f64::is_nan) => {
                 item.as_ptr().addr()
             }
             Some(_) => return Ok(None),
             None => yes,
         };
+        // The core allocates two bits for each row.
         memory::ensure(array.len() / 4)?;
-        let flags = with_objects(array, |all| dwindle_core::flags_by_address(all, yes, no, null));
-        Ok(flags.flatten().map(|[values, validity]| Self::Flags {
-            values,
-            validity,
-            len: array.len(),
-        }))
+        let to_bits =
+            |addresses: &[usize]| dwindle_core::flags_by_address(addresses, yes, no, null);
+        // SAFETY: the core knows nothing of Python, so it runs none and keeps the GIL.
+        let bits = unsafe { with_objects(array, to_bits) }.flatten();
+        Ok(bits.map(|[values, validity]| Self::Flags { values, validity, len: array.len() }))
     }
 
     pub fn len(&self) -> usize {
@@ -122,54 +126,78 @@ impl Cells {
         &self.cells
     }
 
+    /// Appends one cell. `len` is the number of cells that there will be in all.
     #[inline]
     fn push(&mut self, value: Bound<PyAny>, len: usize) -> Result<()> {
-        let cell = match self.builtin(value, len)? {
-            Ok(cell) => cell,
-            Err(value) => self.other(&value, len)?,
+        match Builtin::of(value)? {
+            Builtin::Cell(cell) => self.cells.push(cell),
+            Builtin::Text(string) => self.push_text(string, len)?,
+            Builtin::Other(value) => self.push_other(&value, len)?,
+        }
+        Ok(())
+    }
+
+    #[inline]
+    #[expect(unsafe_code)]
+    fn push_text(&mut self, string: Bound<PyString>, len: usize) -> Result<()> {
+        // SAFETY: the text goes only into `self.cells`.
+        let text = unsafe { self.keep(string, len) }?;
+        self.cells.push(Cell::Text(text.map_or(NOT_UTF8, str::as_bytes)));
+        Ok(())
+    }
+
+    /// Appends a value whose type takes Python's help to read.
+    fn push_other(&mut self, given: &Bound<PyAny>, len: usize) -> Result<()> {
+        let py = given.py();
+        let _running = exit::python_may_run(py);
+        let cell = if given.get_type().is(imports::DATETIME.get(py)?) {
+            Cell::Time(read_datetime(given, true)?)
+        } else {
+            match Builtin::of(imports::TO_BUILTIN.call(py, (given,))?)? {
+                Builtin::Cell(Cell::Real(value)) if is_narrow_float(given)? => {
+                    Cell::Narrow(value as f32)
+                }
+                Builtin::Cell(cell) => cell,
+                Builtin::Text(string) => return self.push_text(string, len),
+                Builtin::Other(value) => match read_time(&value)? {
+                    Some(time) => Cell::Time(time),
+                    None => return self.push_unreadable(given, len),
+                },
+            }
         };
         self.cells.push(cell);
         Ok(())
     }
 
-    /// The common types, told apart without a call into Python. Any other is handed back.
-    #[inline]
-    fn builtin<'py>(
-        &mut self,
-        value: Bound<'py, PyAny>,
-        len: usize,
-    ) -> Result<std::result::Result<Cell<'static>, Bound<'py, PyAny>>> {
-        Ok(Ok(if value.is_none() {
-            Cell::Null
-        } else if let Ok(float) = value.cast_exact::<PyFloat>() {
-            Cell::Real(float.value())
-        } else if value.is_exact_instance_of::<PyString>() || value.is_instance_of::<PyString>() {
-            Cell::Text(
-                self.keep(value.cast_into().map_err(PyErr::from)?, len)?
-                    .map_or(NOT_UTF8, str::as_bytes),
-            )
-        } else if let Ok(flag) = value.cast_exact::<PyBool>() {
-            Cell::Bool(flag.is_true())
-        } else if value.is_instance_of::<PyInt>() {
-            let wide =
-                || value.extract().map(Cell::integer).or_else(|_| value.extract().map(Cell::Real));
-            value
-                .extract()
-                .map(Cell::Int)
-                .or_else(|_| wide())
-                .unwrap_or(Cell::Other("a huge integer"))
-        } else {
-            return Ok(Err(value));
-        }))
+    /// Appends a value that no field can hold. An error quotes only the first such value, so the
+    /// later ones are not described.
+    #[expect(unsafe_code)]
+    fn push_unreadable(&mut self, given: &Bound<PyAny>, len: usize) -> Result<()> {
+        let mut description = "an object";
+        if !self.has_described_one {
+            self.has_described_one = true;
+            let string = imports::DESCRIBE.call(given.py(), (given,))?;
+            let string = string.cast_into().map_err(PyErr::from)?;
+            // SAFETY: the text goes only into `self.cells`.
+            description = unsafe { self.keep(string, len) }?.unwrap_or_default();
+        }
+        self.cells.push(Cell::Other(description));
+        Ok(())
     }
 
-    /// The text of a string that is kept for as long as the cells are.
+    /// Keeps a string alive for as long as `self`, and returns its text. `None` if it has a lone
+    /// surrogate.
+    ///
+    /// # Safety
+    ///
+    /// The text is not really `'static`: it is freed with `self`. The caller may store it only in
+    /// `self.cells`, which are lent out for no longer than `self` lives.
     #[inline]
     #[expect(unsafe_code)]
-    fn keep(&mut self, string: Bound<PyString>, len: usize) -> Result<Option<&'static str>> {
-        // SAFETY: a string's UTF-8 never changes or moves while the string lives, and `strings` keeps
-        // it alive. Cells are only lent out for the lifetime of `self`.
+    unsafe fn keep(&mut self, string: Bound<PyString>, len: usize) -> Result<Option<&'static str>> {
         let text = match string.to_str() {
+            // SAFETY: a string's UTF-8 never changes or moves while the string lives, and `strings`
+            // keeps it alive. The caller promises not to use the text after that.
             Ok(text) => Some(unsafe { &*std::ptr::from_ref(text) }),
             Err(error) if error.is_instance_of::<PyMemoryError>(string.py()) => {
                 return Err(error.into());
@@ -182,42 +210,61 @@ impl Cells {
         self.strings.push(string.unbind());
         Ok(text)
     }
+}
 
-    fn other(&mut self, given: &Bound<PyAny>, len: usize) -> Result<Cell<'static>> {
-        let py = given.py();
-        let _running = exit::python_may_run(py);
-        if given.get_type().is(imports::DATETIME.get(py)?) {
-            return Ok(Cell::Time(datetime(given, true)?));
-        }
-        let value = match self.builtin(imports::TO_BUILTIN.call(py, (given,))?, len)? {
-            Ok(Cell::Real(value)) if is_narrow_float(given)? => {
-                return Ok(Cell::Narrow(value as f32));
-            }
-            Ok(cell) => return Ok(cell),
-            Err(value) => value,
-        };
-        let is_datetime = value.is_instance(imports::DATETIME.get(py)?)?;
-        // A pandas `Timestamp` beyond these years fills a `datetime`'s own fields with 1970.
-        if is_datetime
-            && (1..=9999).contains(&value.getattr(intern!(py, "year"))?.extract::<i64>()?)
-        {
-            return Ok(Cell::Time(datetime(&value, false)?));
-        }
-        if let Some((wall, kind)) =
-            imports::WALL_CLOCK.call(py, (&value,))?.extract::<Option<(i64, Bound<PyAny>)>>()?
-        {
-            return Ok(Cell::Time(match zoneless_named(kind.extract()?) {
-                Some(kind) => Parsed::Local { wall, kind },
-                None => Parsed::Instant(wall),
-            }));
-        }
-        // An error is always about the first.
-        if std::mem::replace(&mut self.has_described_one, true) {
-            return Ok(Cell::Other("an object"));
-        }
-        let shown = imports::DESCRIBE.call(py, (given,))?.cast_into().map_err(PyErr::from)?;
-        Ok(Cell::Other(self.keep(shown, len)?.unwrap_or_default()))
+/// A value sorted by whether it is of a common type, which needs no call into Python.
+enum Builtin<'py> {
+    /// None, a float, a boolean or an integer.
+    Cell(Cell<'static>),
+    Text(Bound<'py, PyString>),
+    Other(Bound<'py, PyAny>),
+}
+
+impl<'py> Builtin<'py> {
+    #[inline]
+    fn of(value: Bound<'py, PyAny>) -> PyResult<Self> {
+        Ok(if value.is_none() {
+            Self::Cell(Cell::Null)
+        } else if let Ok(float) = value.cast_exact::<PyFloat>() {
+            Self::Cell(Cell::Real(float.value()))
+        } else if value.is_exact_instance_of::<PyString>() || value.is_instance_of::<PyString>() {
+            Self::Text(value.cast_into()?)
+        } else if let Ok(flag) = value.cast_exact::<PyBool>() {
+            Self::Cell(Cell::Bool(flag.is_true()))
+        } else if value.is_instance_of::<PyInt>() {
+            Self::Cell(read_integer(&value))
+        } else {
+            Self::Other(value)
+        })
     }
+}
+
+/// An `int` as the first of `i64`, `i128` and `f64` that can hold it.
+#[inline]
+fn read_integer(value: &Bound<PyAny>) -> Cell<'static> {
+    value
+        .extract()
+        .map(Cell::Int)
+        .or_else(|_| value.extract().map(Cell::integer))
+        .or_else(|_| value.extract().map(Cell::Real))
+        .unwrap_or(Cell::Other("a huge integer"))
+}
+
+/// Reads a subclass of `datetime`, a `date` or a `datetime64`. `None` for any other value.
+fn read_time(value: &Bound<PyAny>) -> PyResult<Option<Parsed>> {
+    let py = value.py();
+    // A pandas `Timestamp` beyond these years fills a `datetime`'s own fields with 1970.
+    if value.is_instance(imports::DATETIME.get(py)?)?
+        && (1..=9999).contains(&value.getattr(intern!(py, "year"))?.extract::<i64>()?)
+    {
+        return read_datetime(value, false).map(Some);
+    }
+    let found: Option<(i64, Bound<PyAny>)> = imports::WALL_CLOCK.call(py, (value,))?.extract()?;
+    let Some((wall, kind)) = found else { return Ok(None) };
+    Ok(Some(match zoneless_named(kind.extract()?) {
+        Some(kind) => Parsed::Local { wall, kind },
+        None => Parsed::Instant(wall),
+    }))
 }
 
 /// `None` for times that have a zone.
@@ -240,7 +287,8 @@ fn is_narrow_float(value: &Bound<PyAny>) -> PyResult<bool> {
     Ok(["float32", "float16", "FloatScalar", "HalfFloatScalar"].contains(&name.extract()?))
 }
 
-fn datetime(value: &Bound<PyAny>, is_exact: bool) -> PyResult<Parsed> {
+/// `is_exact` says that the value's type is `datetime` itself, and not a subclass.
+fn read_datetime(value: &Bound<PyAny>, is_exact: bool) -> PyResult<Parsed> {
     let py = value.py();
     let aware = !value.getattr(intern!(py, "tzinfo"))?.is_none()
         && !value.call_method0(intern!(py, "utcoffset"))?.is_none();

@@ -171,14 +171,28 @@ pub fn empty<'py, T: Element + bytemuck::Pod>(
     }
 }
 
+/// A new array of this shape. `fill` must write every item.
+#[inline]
+pub fn filled<'py, T: Element + bytemuck::Pod>(
+    py: Python<'py>,
+    shape: &[usize],
+    fill: impl FnOnce(&mut [T]) -> Result<()>,
+) -> Result<Bound<'py, PyArrayDyn<T>>> {
+    let array = empty(py, shape)?;
+    // SAFETY: the array is new, so nothing else refers to its memory.
+    unsafe { write_to(&array, fill) }??;
+    Ok(array)
+}
+
 /// A new 1-D array of these values.
 pub fn array_of<T: Element + bytemuck::Pod>(
     py: Python<'_>,
     values: impl ExactSizeIterator<Item = T>,
 ) -> Result<Bound<'_, PyArrayDyn<T>>> {
-    let array = empty(py, &[values.len()])?;
-    write_to(&array, |out| out.iter_mut().zip(values).for_each(|(out, value)| *out = value))?;
-    Ok(array)
+    filled(py, &[values.len()], |out| {
+        out.iter_mut().zip(values).for_each(|(out, value)| *out = value);
+        Ok(())
+    })
 }
 
 /// A 1-D array that takes over these values.
@@ -210,31 +224,43 @@ pub fn ensure_for_objects(made: usize) -> Result<()> {
     Ok(())
 }
 
-/// Runs `write` on the items of an array, which must not overlap any that `write` reads.
-pub fn write_to<T: Element + bytemuck::Pod, R>(
+/// Runs `write` on the items of an existing array. [`filled`] does this safely for a new one.
+///
+/// # Safety
+///
+/// While `write` runs, no other Rust reference may point into the array's memory. In particular,
+/// the array must not overlap any column that `write` reads.
+pub unsafe fn write_to<T: Element + bytemuck::Pod, R>(
     array: &Bound<PyArrayDyn<T>>,
     write: impl FnOnce(&mut [T]) -> R,
 ) -> Result<R> {
     // SAFETY: the pointer is to a live array object.
-    let writable = unsafe { (*npyffi::_PyArray_GET_ITEM_DATA(array.as_array_ptr())).flags }
-        & NPY_ARRAY_WRITEABLE
-        != 0;
-    // SAFETY: the array is new, or was compared with every input of the call. See the module's note
-    // on other threads.
+    let flags = unsafe { (*npyffi::_PyArray_GET_ITEM_DATA(array.as_array_ptr())).flags };
+    let is_writable = flags & NPY_ARRAY_WRITEABLE != 0;
+    // SAFETY: the caller promises that this is the only reference to the items. See the module's
+    // note on other threads.
     match unsafe { array.as_slice_mut() } {
-        Ok(items) if writable => Ok(write(items)),
+        Ok(items) if is_writable => Ok(write(items)),
         _ => Err(invalid("out", "is read-only; give a writable array")),
     }
 }
 
-/// The objects of an array, which no Python code can change while `read` runs, as it holds the GIL
-/// and must call none.
-pub fn with_objects<R>(
+/// Runs `read` on the addresses of an array's objects. Returns `None`, and does not run it, if the
+/// array is empty, strided or misaligned.
+///
+/// # Safety
+///
+/// `read` must not run Python code or release the GIL. Either would let the array be changed or
+/// resized while its memory is borrowed.
+pub unsafe fn with_objects<R>(
     array: &Bound<PyArray1<Py<PyAny>>>,
     read: impl FnOnce(&[usize]) -> R,
 ) -> Option<R> {
+    if array.is_empty() || !array.is_c_contiguous() || !array.is_aligned() {
+        return None;
+    }
     let start = ptr::with_exposed_provenance(data(array.as_untyped()));
-    // SAFETY: such an array is `len` aligned pointers, which are read only as addresses.
-    (array.is_c_contiguous() && array.is_aligned() && !array.is_empty())
-        .then(|| read(unsafe { slice::from_raw_parts(start, array.len()) }))
+    // SAFETY: such an array is `len` aligned pointers, which are read only as addresses. The caller
+    // promises that they do not change meanwhile.
+    Some(read(unsafe { slice::from_raw_parts(start, array.len()) }))
 }

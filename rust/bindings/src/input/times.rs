@@ -15,7 +15,7 @@ use pyo3::types::PyString;
 
 use super::cells::Cells;
 use super::column::PyColumn;
-use super::numpy::{empty, write_to};
+use super::numpy::filled;
 use crate::error::{Result, invalid_value, passed_on};
 use crate::imports;
 use crate::runtime::detached_if_large;
@@ -102,9 +102,9 @@ impl TimeSettings {
     ) -> Result<Bound<'py, PyArrayDyn<f32>>> {
         let (column, parser) = (created_at.given.column(), &self.parser());
         let instants = Instants { field: TimeField::CreatedAt, column, parser };
-        let out = empty(py, &created_at.shape)?;
-        write_to(&out, |out| detached_if_large(py, out.len(), || fill_ages(&instants, now, out)))??;
-        Ok(out)
+        filled(py, &created_at.shape, |out| {
+            Ok(detached_if_large(py, out.len(), || fill_ages(&instants, now, out))?)
+        })
     }
 }
 

@@ -11,7 +11,7 @@ use pyo3::types::{PyFloat, PyTuple};
 use super::arguments::{Arg, Arguments, Numbers, Object};
 use crate::error::{Result, invalid, invalid_value};
 use crate::imports;
-use crate::input::numpy::{array_of, empty, extent, load_api, write_to};
+use crate::input::numpy::{array_of, empty, extent, filled, load_api, write_to};
 use crate::runtime::{detached_if_large, whole_number};
 
 /// A kernel method: a `float` for numbers, else a float32 array.
@@ -56,7 +56,9 @@ fn floats_from_objects<'py, const N: usize, F: Formula<N>>(
         }
         (None, shape) => empty(py, shape)?,
     };
-    write_to(&out, |out| detached_if_large(py, kernel.len, || kernel.fill(out)))??;
+    // SAFETY: `out` is new, or was found above to overlap none of the kernel's inputs.
+    #[expect(unsafe_code)]
+    unsafe { write_to(&out, |out| detached_if_large(py, kernel.len, || kernel.fill(out))) }??;
     Ok(out.into_any())
 }
 
@@ -103,9 +105,8 @@ pub fn codes<'py, const N: usize, F: Formula<N>>(
         kernel.fill_codes(&mut code)?;
         return Ok(Codes::One(code[0]));
     }
-    let out = empty(py, arguments.shape())?;
-    write_to(&out, |out| detached_if_large(py, kernel.len, || kernel.fill_codes(out)))??;
-    Ok(Codes::Many(out))
+    let fill = |out: &mut [u8]| Ok(detached_if_large(py, kernel.len, || kernel.fill_codes(out))?);
+    Ok(Codes::Many(filled(py, arguments.shape(), fill)?))
 }
 
 /// A `top_k` method.

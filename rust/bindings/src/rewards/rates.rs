@@ -9,7 +9,7 @@ use pyo3::types::PyString;
 
 use crate::error::Result;
 use crate::input::column::PyColumn;
-use crate::input::numpy::{empty, write_to};
+use crate::input::numpy::filled;
 use crate::runtime::detached_if_large;
 
 /// Domains with a lone surrogate are left out. A change during a long look-up goes to a copy.
@@ -48,11 +48,10 @@ impl PyDomainTable {
         domains: &PyColumn,
         default: f64,
     ) -> Result<Bound<'py, PyArrayDyn<f64>>> {
-        let (out, column) = (empty(py, &domains.shape)?, domains.given.column());
+        let column = domains.given.column();
         let table = Arc::clone(&lock(&self.0));
-        write_to(&out, |out| {
-            detached_if_large(py, out.len(), || table.fill(&column, default, out))
-        })??;
-        Ok(out)
+        filled(py, &domains.shape, |out| {
+            Ok(detached_if_large(py, out.len(), || table.fill(&column, default, out))?)
+        })
     }
 }

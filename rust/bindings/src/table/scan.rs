@@ -14,7 +14,7 @@ use super::scoring::Scoring;
 use crate::error::Result;
 use crate::exit;
 use crate::input::fields::Columns;
-use crate::input::numpy::{array_of, empty, into_array, object_array, write_to};
+use crate::input::numpy::{array_of, filled, into_array, object_array};
 use crate::runtime::{detached_if_large, whole_number};
 
 /// The arguments of `Ranking`: its indices, scores, ids, skipped, details and per.
@@ -283,9 +283,11 @@ impl Scores {
     fn offer(&mut self, columns: &Bound<PyList>, more_to_come: bool) -> Result<bool> {
         let _ = more_to_come;
         let (py, columns) = (columns.py(), Columns::new(columns, true)?);
-        let out = empty(py, &[columns.len])?;
-        let ((), skipped) =
-            write_to(&out, |out| self.scoring.scan(py, &columns, |table| table.fill(out)))??;
+        let mut skipped = 0;
+        let out = filled(py, &[columns.len], |out| {
+            ((), skipped) = self.scoring.scan(py, &columns, |table| table.fill(out))?;
+            Ok(())
+        })?;
         memory::push(&mut self.parts, out.unbind())?;
         Ok(skipped > 0)
     }
@@ -295,13 +297,12 @@ impl Scores {
         if parts.len() == 1 {
             return Ok(parts.remove(0));
         }
-        let joined = empty(py, &[parts.iter().map(|part| part.len()).sum()])?;
-        write_to(&joined, |mut rest| {
-            parts.iter().try_for_each(|part| {
+        filled(py, &[parts.iter().map(|part| part.len()).sum()], |mut rest| {
+            for part in &parts {
                 let out = rest.split_off_mut(..part.len()).unwrap_or_default();
-                write_to(part, |scores| out.copy_from_slice(scores))
-            })
-        })??;
-        Ok(joined)
+                out.copy_from_slice(part.readonly().as_slice().expect("each part is contiguous"));
+            }
+            Ok(())
+        })
     }
 }
