@@ -89,6 +89,38 @@ def test_too_little_memory_is_an_error_that_changes_nothing(run_python, tmp_path
 
 
 @linux_only
+def test_too_little_memory_for_a_long_list_is_an_error(run_python):
+    script = """
+        import resource, numpy as np
+        from dwindle import ConfidenceStore, RewardTracker, rank
+        from stress.harness import memory
+        rows, tracker, records = 150_000, RewardTracker(), ConfidenceStore()
+        tracker.create_rewards({"label": ["a"] * rows, "amount": range(rows), "delay": range(rows)})
+        records.add_many({"key": list(map(str, range(rows))), "source": [0] * rows})
+        table = {"id": [(row,) for row in range(rows)], "created_at": [1.7e9] * rows}
+        for call in (
+            lambda: list(tracker),
+            lambda: tracker.most_valuable(rows),
+            lambda: list(records),
+            lambda: rank(table, rows).ids,
+        ):
+            refusals = 0
+            for spare in 2 ** np.arange(20, 31, 0.5):
+                resource.setrlimit(resource.RLIMIT_AS, (memory()[0] + int(spare), -1))
+                try:
+                    length = len(call())
+                    break
+                except MemoryError:
+                    refusals += 1
+                finally:
+                    resource.setrlimit(resource.RLIMIT_AS, (-1, -1))
+            print(length, refusals > 0)
+    """
+    finished = run_python(script, MALLOC_ARENA_MAX="1", MALLOC_MMAP_THRESHOLD_="65536")
+    assert finished.stdout == "150000 True\n" * 4
+
+
+@linux_only
 def test_too_little_memory_for_a_store_is_an_error_that_changes_nothing(run_python):
     script = """
         import resource, numpy as np

@@ -109,7 +109,7 @@ def read_log(
     *,
     accesses: bool,
 ) -> tuple[Queries, set[str]]:
-    """The queries that have a relevant row, and the fields that the log has."""
+    """Read a log. Returns its queries that have a relevant row, and the names of its fields."""
     request = scored_request(_CANDIDATES, decay, schema, names, accesses=accesses)
     moment = read_now(now, schema._times), False
     queries = Queries((decay, blend, metric, schema._times, moment), k)
@@ -126,11 +126,12 @@ def read_log(
     return queries, {field.name for field, _ in columns}
 
 
-def _refuse_repeats(ids: list[Any], queries: list[list[int]]) -> None:
-    """For ids that only Python can compare, such as bytes and tuples."""
+def _refuse_repeats(ids: list[Any], queries: list[NDArray[np.int64]]) -> None:
+    """Refuse an id that is twice in one query. This is for the ids that Rust cannot compare, such
+    as bytes and tuples. `queries` has the row numbers of each query."""
     for rows in queries:
         seen = set()
-        for row in rows:
+        for row in rows.tolist():
             try:
                 key = ids[row]
                 hash(key)
@@ -143,7 +144,7 @@ def _refuse_repeats(ids: list[Any], queries: list[list[int]]) -> None:
 
 
 def mean(values: NDArray[np.float64]) -> float:
-    """The same bits in whatever order the values come."""
+    """The mean, from an exact sum, so that the order of the values makes no difference."""
     return math.fsum(values.tolist()) / len(values)
 
 

@@ -7,10 +7,10 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-static WORTH_HUGE_PAGES: AtomicUsize = AtomicUsize::new(4 << 20);
+static SMALLEST_ADVISED_BYTES: AtomicUsize = AtomicUsize::new(4 << 20);
 
 pub fn turn_off() {
-    WORTH_HUGE_PAGES.store(usize::MAX, Relaxed);
+    SMALLEST_ADVISED_BYTES.store(usize::MAX, Relaxed);
 }
 
 struct HugePages;
@@ -18,16 +18,17 @@ struct HugePages;
 #[global_allocator]
 static ALLOCATOR: HugePages = HugePages;
 
+/// Asks for huge pages behind a block if it is large enough, and returns the block.
 #[inline]
-fn advised(block: *mut u8, size: usize) -> *mut u8 {
-    if size >= WORTH_HUGE_PAGES.load(Relaxed) && !block.is_null() {
+fn advise_huge_pages(block: *mut u8, size: usize) -> *mut u8 {
+    if size >= SMALLEST_ADVISED_BYTES.load(Relaxed) && !block.is_null() {
         // SAFETY: this advice changes neither the contents nor the validity of any memory, and the
         // range covers only pages that the block lies in. If it is refused, nothing is lost.
         unsafe {
-            let into_page = block.addr() % libc::sysconf(libc::_SC_PAGESIZE) as usize;
+            let offset_in_page = block.addr() % libc::sysconf(libc::_SC_PAGESIZE) as usize;
             libc::madvise(
-                block.wrapping_sub(into_page).cast(),
-                size + into_page,
+                block.wrapping_sub(offset_in_page).cast(),
+                size + offset_in_page,
                 libc::MADV_HUGEPAGE,
             );
         }
@@ -39,15 +40,15 @@ fn advised(block: *mut u8, size: usize) -> *mut u8 {
 // contract, and its result is returned unchanged.
 unsafe impl GlobalAlloc for HugePages {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        advised(unsafe { System.alloc(layout) }, layout.size())
+        advise_huge_pages(unsafe { System.alloc(layout) }, layout.size())
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        advised(unsafe { System.alloc_zeroed(layout) }, layout.size())
+        advise_huge_pages(unsafe { System.alloc_zeroed(layout) }, layout.size())
     }
 
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        advised(unsafe { System.realloc(block, layout, size) }, size)
+        advise_huge_pages(unsafe { System.realloc(block, layout, size) }, size)
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {

@@ -11,6 +11,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyString, PyTuple};
 
 use crate::error::{Result, invalid_value};
+use crate::input::lists::list_of;
 use crate::input::numpy::{array_of, into_array, object_array};
 use crate::input::times::{to_datetime, to_datetime64};
 use crate::kernels::confidence::ConfidenceKernels;
@@ -22,16 +23,16 @@ type Object<'py> = Bound<'py, PyAny>;
 #[pyclass(frozen, module = "dwindle._native")]
 pub struct Records(ConfidenceStore);
 
-/// An argument that must be text which UTF-8 can hold.
-fn storable<'a>(name: &'static str, value: &'a Bound<PyAny>) -> Result<&'a str> {
+/// Reads an argument that must be a `str` with no lone surrogate.
+fn text_argument<'a>(name: &'static str, value: &'a Bound<PyAny>) -> Result<&'a str> {
     let text = value
         .cast::<PyString>()
         .map_err(|_| invalid_value(name, value, "has the wrong type; give a str"))?;
-    in_utf8(name, None, text)
+    to_utf8(name, None, text)
 }
 
-/// It also checks that there is room to copy it.
-fn in_utf8<'a>(
+/// Borrows a string's UTF-8, and checks that there is enough memory to copy it.
+fn to_utf8<'a>(
     name: &'static str,
     row: Option<usize>,
     text: &'a Bound<PyString>,
@@ -43,24 +44,28 @@ fn in_utf8<'a>(
     }
 }
 
-fn optional<'a>(name: &'static str, value: Option<&'a Bound<PyAny>>) -> Result<Option<&'a str>> {
-    value.map(|value| storable(name, value)).transpose()
+fn optional_text_argument<'a>(
+    name: &'static str,
+    value: Option<&'a Bound<PyAny>>,
+) -> Result<Option<&'a str>> {
+    value.map(|value| text_argument(name, value)).transpose()
 }
 
-/// What can be no key is an unknown one.
-fn known<'a>(key: &'a Bound<PyAny>) -> PyResult<&'a str> {
+/// Reads a key to look up. No record has a key that is not valid text, so that is a `KeyError`.
+fn key_to_find<'a>(key: &'a Bound<PyAny>) -> PyResult<&'a str> {
     key.extract().map_err(|_| PyKeyError::new_err((key.clone().unbind(),)))
 }
 
-/// The fields of `Record` and then of its `ConfidenceScore`, with codes for the enums.
+/// The fields of Python's `Record`, with a nested tuple for its `ConfidenceScore` and codes for the
+/// enums.
 fn to_tuple(
     py: Python<'_>,
     Record { score, note, confidence, action }: Record,
 ) -> Result<Bound<'_, PyTuple>> {
     let last_challenged = Some(note.last_challenged).filter(|&at| at != NO_TIME);
-    let (created_at, accessed_at) =
-        (to_datetime(py, score.created_at)?, to_datetime(py, score.last_accessed_at)?);
-    let counted = (
+    let created_at = to_datetime(py, score.created_at)?;
+    let accessed_at = to_datetime(py, score.last_accessed_at)?;
+    let confidence_score = (
         confidence,
         score.confirmation_count,
         score.contributor_count,
@@ -75,7 +80,7 @@ fn to_tuple(
         created_at,
         accessed_at,
         note.confirmed,
-        counted,
+        confidence_score,
         action,
     );
     Ok(fields.into_pyobject(py)?)
@@ -102,14 +107,15 @@ fn contributors_of(py: Python<'_>, records: &Gathered, row: usize) -> Result<Vec
 
 fn new_record(py: Python<'_>, records: &Gathered, row: usize, now: i64) -> Result<NewRecord> {
     let text = |field: Field| {
-        records.text(py, field, row).map(|text| in_utf8(field.name(), Some(row), text)).transpose()
+        records.text(py, field, row).map(|text| to_utf8(field.name(), Some(row), text)).transpose()
     };
     // `as` saturates a huge count.
     let count = |field| records.number(field, row).unwrap_or(0.0) as u32;
     let owned = |text: Option<&str>| text.unwrap_or_default().to_owned();
-    let (challenge_count, last_challenged) =
-        (count(Field::ChallengeCount), records.instant(Field::LastChallenged, row));
-    // Counts do not say which came last, and a record that is confirmed may deny reads.
+    let challenge_count = count(Field::ChallengeCount);
+    let last_challenged = records.instant(Field::LastChallenged, row);
+    // The counts do not say whether a confirmation or a challenge came last. A confirmed record can
+    // deny reads, so a record that was ever challenged is taken as unconfirmed.
     let seems_confirmed =
         count(Field::ConfirmationCount) > 0 && challenge_count == 0 && last_challenged.is_none();
     let note = Note {
@@ -137,7 +143,7 @@ fn new_record(py: Python<'_>, records: &Gathered, row: usize, now: i64) -> Resul
 
 #[pymethods]
 impl Records {
-    /// With no `path` it is in memory.
+    /// Opens the store at `path`, or a store in memory if there is no path.
     #[new]
     fn new(
         py: Python<'_>,
@@ -145,10 +151,8 @@ impl Records {
         config: Option<&ConfidenceKernels>,
         default: &ConfidenceKernels,
     ) -> Result<Self> {
-        let (config, default) = (
-            config.map(|config| config.confidence_config()).transpose()?,
-            default.confidence_config()?,
-        );
+        let config = config.map(|config| config.confidence_config()).transpose()?;
+        let default = default.confidence_config()?;
         stoppable(py, |stop| ConfidenceStore::open(path.as_deref(), config, default, stop))
             .map(Self)
     }
@@ -168,7 +172,7 @@ impl Records {
     }
 
     fn contains(&self, key: &Bound<PyAny>) -> Result<bool> {
-        match known(key) {
+        match key_to_find(key) {
             Ok(text) => stoppable(key.py(), |stop| self.0.contains(text, stop)),
             // This still raises if the store is closed.
             Err(_) => self.__len__(key.py()).map(|_| false),
@@ -177,8 +181,7 @@ impl Records {
 
     fn keys<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyList>> {
         let keys = stoppable(py, |stop| self.0.keys(stop))?;
-        memory::ensure(keys.iter().map(|key| 100 + key.len()).sum())?;
-        Ok(PyList::new(py, keys)?)
+        list_of(py, keys.iter().map(|key| Ok(PyString::from_bytes(py, key.as_bytes())?)))
     }
 
     fn add<'py>(
@@ -190,15 +193,16 @@ impl Records {
         ref_url: Option<&Object>,
         now: i64,
     ) -> Result<Bound<'py, PyTuple>> {
-        if Cell::Text(storable("key", key)?.as_bytes()).is_null() {
+        if Cell::Text(text_argument("key", key)?.as_bytes()).is_null() {
             return Err(invalid_value("key", key, "is blank; give some text"));
         }
         let note = Note::new(
-            storable("key", key)?.into(),
-            storable("content", content)?.into(),
-            optional("ref_url", ref_url)?,
+            text_argument("key", key)?.into(),
+            text_argument("content", content)?.into(),
+            optional_text_argument("ref_url", ref_url)?,
         );
-        let contributors = Vec::from_iter(optional("contributor", contributor)?.map(str::to_owned));
+        let contributors =
+            Vec::from_iter(optional_text_argument("contributor", contributor)?.map(str::to_owned));
         let new = NewRecord {
             note,
             source,
@@ -211,15 +215,17 @@ impl Records {
     }
 
     fn add_many(&self, py: Python<'_>, records: &Gathered, now: i64) -> Result<usize> {
-        let (rows, mut new) = (&records.rows, memory::with_capacity(records.rows.len())?);
+        let rows = &records.rows;
+        let mut new = memory::with_capacity(rows.len())?;
         for &row in rows {
             new.push(new_record(py, records, row, now)?);
         }
-        let as_callers = |error| match error {
+        // Blank lines were left out, so the store numbers the rows differently from the caller.
+        let with_callers_row = |error| match error {
             StoreError::Core(error) => error.renumbered(|place| Some(rows[place])).into(),
             error => error,
         };
-        stoppable(py, |stop| self.0.add_many(&new, stop).map_err(as_callers))?;
+        stoppable(py, |stop| self.0.add_many(&new, stop).map_err(with_callers_row))?;
         Ok(new.len())
     }
 
@@ -229,15 +235,15 @@ impl Records {
         contributor: Option<&Object>,
         now: i64,
     ) -> Result<Bound<'py, PyTuple>> {
-        let (py, contributor, key) = (key.py(), optional("contributor", contributor)?, known(key)?);
-        to_tuple(
-            py,
-            stoppable(py, |stop| self.0.confirm(key, contributor.unwrap_or_default(), now, stop))?,
-        )
+        let py = key.py();
+        let contributor = optional_text_argument("contributor", contributor)?.unwrap_or_default();
+        let key = key_to_find(key)?;
+        to_tuple(py, stoppable(py, |stop| self.0.confirm(key, contributor, now, stop))?)
     }
 
     fn challenge<'py>(&self, key: &Object<'py>, now: i64) -> Result<Bound<'py, PyTuple>> {
-        let (py, key) = (key.py(), known(key)?);
+        let py = key.py();
+        let key = key_to_find(key)?;
         to_tuple(py, stoppable(py, |stop| self.0.challenge(key, now, stop))?)
     }
 
@@ -248,13 +254,16 @@ impl Records {
         ref_url: Option<&Object>,
         now: i64,
     ) -> Result<Bound<'py, PyTuple>> {
-        let (content, ref_url) = (optional("content", content)?, optional("ref_url", ref_url)?);
-        let (py, key) = (key.py(), known(key)?);
+        let content = optional_text_argument("content", content)?;
+        let ref_url = optional_text_argument("ref_url", ref_url)?;
+        let py = key.py();
+        let key = key_to_find(key)?;
         to_tuple(py, stoppable(py, |stop| self.0.edit(key, content, ref_url, now, stop))?)
     }
 
     fn remove(&self, key: &Object) -> Result<()> {
-        let (py, key) = (key.py(), known(key)?);
+        let py = key.py();
+        let key = key_to_find(key)?;
         stoppable(py, |stop| self.0.remove(key, stop))
     }
 
@@ -264,28 +273,29 @@ impl Records {
         now: i64,
         is_access: bool,
     ) -> Result<Bound<'py, PyTuple>> {
-        let (py, key) = (key.py(), known(key)?);
+        let py = key.py();
+        let key = key_to_find(key)?;
         to_tuple(py, stoppable(py, |stop| self.0.read(key, now, is_access, stop))?)
     }
 
-    fn top<'py>(&self, k: &Object<'py>, now: i64) -> Result<Vec<Bound<'py, PyTuple>>> {
-        let (py, k) = (k.py(), whole_number("k", k, 0)?);
+    fn top<'py>(&self, k: &Object<'py>, now: i64) -> Result<Bound<'py, PyList>> {
+        let py = k.py();
+        let k = whole_number("k", k, 0)?;
         let best = stoppable(py, |stop| self.0.top(k, now, stop))?;
-        let mut tuples = memory::with_capacity(best.len())?;
-        for record in best {
+        let tuples = best.into_iter().map(|record| {
             let Note { key, content, ref_url, .. } = &record.note;
-            headroom::for_row(
-                1000 + key.len() + content.len() + ref_url.as_ref().map_or(0, String::len),
-            )?;
-            tuples.push(to_tuple(py, record)?);
-        }
-        memory::ensure(8 * tuples.len())?;
-        Ok(tuples)
+            let text_bytes = key.len() + content.len() + ref_url.as_ref().map_or(0, String::len);
+            headroom::for_row(1000 + text_bytes)?;
+            to_tuple(py, record)
+        });
+        list_of(py, tuples)
     }
 
     fn to_columns<'py>(&self, py: Python<'py>, now: i64) -> Result<Bound<'py, PyDict>> {
         let all = stoppable(py, |stop| self.0.list(now, stop))?;
-        let (scores, notes, len) = (&all.scores, &all.notes, all.scores.len());
+        let scores = &all.scores;
+        let notes = &all.notes;
+        let len = scores.len();
         let confirmed = memory::collect(notes.iter().map(|note| u8::from(note.confirmed)))?;
         let mut actions = memory::zeroed(len)?;
         let inputs = [Column::F32(&all.confidence), Column::U8(&confirmed)];
@@ -333,6 +343,7 @@ impl Records {
     }
 
     /// Writes the accesses that `get` has counted, unless another process is writing just now.
+    /// Returns whether it did.
     fn try_to_write_back(&self, py: Python<'_>) -> Result<bool> {
         Ok(py.detach(|| self.0.try_to_write_back())?)
     }

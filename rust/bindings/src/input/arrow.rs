@@ -26,6 +26,7 @@ pub struct Chunks {
     shown: String,
 }
 
+/// An Arrow library's error as an `OSError`.
 pub fn failed(error: ArrowError) -> PyErr {
     PyOSError::new_err(error.to_string())
 }
@@ -56,11 +57,12 @@ impl Chunks {
         Self { field, chunks, shown }
     }
 
-    /// The inner error is for a type that arrow-rs does not know, or a library too old to export.
+    /// Borrows an Arrow array or chunked array. The inner error means that it must be read some other
+    /// way: arrow-rs does not know its type, or its library is too old to export it.
     pub fn import(source: &Bound<PyAny>) -> crate::error::Result<Result<Self, ArrowError>> {
         let py = source.py();
         let _running = exit::python_may_run(py);
-        // The type is asked, since a missing attribute of a Polars series runs its `__getattr__`.
+        // Look at the type, since a missing attribute of a Polars series runs its `__getattr__`.
         let kind = source.get_type();
         if !kind.hasattr(intern!(py, "__arrow_c_array__"))? {
             if !kind.hasattr(intern!(py, "__arrow_c_stream__"))? {
@@ -73,24 +75,23 @@ impl Chunks {
         }
         let (schema, array): (Bound<PyCapsule>, Bound<PyCapsule>) =
             source.call_method0(intern!(py, "__arrow_c_array__"))?.extract()?;
-        let pointers = (
-            schema.pointer_checked(Some(c"arrow_schema"))?,
-            array.pointer_checked(Some(c"arrow_array"))?,
-        );
+        let schema_pointer = schema.pointer_checked(Some(c"arrow_schema"))?;
+        let array_pointer = array.pointer_checked(Some(c"arrow_array"))?;
         // SAFETY: capsules of these names hold an ArrowSchema and an ArrowArray that agree with the C
         // data interface. The array is moved out; the schema is only read, while its capsule lives.
         let (schema, data) = unsafe {
-            let schema = pointers.0.cast::<FFI_ArrowSchema>().as_ref();
-            (schema, from_ffi(FFI_ArrowArray::from_raw(pointers.1.cast().as_ptr()), schema))
+            let schema = schema_pointer.cast::<FFI_ArrowSchema>().as_ref();
+            (schema, from_ffi(FFI_ArrowArray::from_raw(array_pointer.cast().as_ptr()), schema))
         };
         Ok(Field::try_from(schema).and_then(|field| Ok(Self::new(field, vec![data?]))))
     }
 
     fn read_all(reader: ArrayStreamReader) -> crate::error::Result<Result<Self, ArrowError>> {
-        // Exporting a chunk, importing it and describing it take many small allocations, of which none
-        // can fail gracefully.
+        // Exporting a chunk, importing it and describing it make many small allocations in other
+        // libraries, which abort if one fails. So check ahead for room for the next chunks.
         const BYTES_PER_CHUNK: usize = 4096;
-        let (field, mut chunks) = (Field::clone(reader.field()), Vec::new());
+        let field = Field::clone(reader.field());
+        let mut chunks = Vec::new();
         for chunk in reader {
             match chunk {
                 Ok(chunk) => memory::push(&mut chunks, chunk.to_data())?,
@@ -103,8 +104,8 @@ impl Chunks {
         Ok(Ok(Self::new(field, chunks)))
     }
 
-    /// For a column of lists of numbers, gives `read` each row's numbers, as rows of another column.
-    /// False for any other type.
+    /// Calls `read` for each row of a column of lists of numbers. It gets a flat column of numbers and
+    /// the row's range within it, or `None` for a null. Returns false if the column has another type.
     pub fn each_list<E>(
         &self,
         mut read: impl FnMut(Option<(&Column, Range<usize>)>) -> Result<(), E>,
@@ -114,7 +115,8 @@ impl Chunks {
             return Ok(false);
         }
         for chunk in &self.chunks {
-            let (items, count) = (values(&chunk.child_data()[0]), chunk.child_data()[0].len());
+            let items = values(&chunk.child_data()[0]);
+            let count = chunk.child_data()[0].len();
             let start = |row: usize| match chunk.data_type() {
                 List(_) => chunk.buffer::<i32>(0)[row] as usize,
                 LargeList(_) => chunk.buffer::<i64>(0)[row] as usize,
@@ -158,7 +160,7 @@ impl Chunks {
         })
     }
 
-    /// Durations are read as days only `in_days`.
+    /// The chunks as one column. Durations are read as days if `in_days`, and are otherwise refused.
     pub fn column(&self, in_days: bool) -> Column<'_> {
         let kind = self.kind();
         let opaque =
@@ -170,15 +172,13 @@ impl Chunks {
             [] => Column::Nulls,
             [chunk] => read(chunk),
             chunks => {
-                let place = |next: &mut usize, chunk: &ArrayData| {
-                    std::mem::replace(next, *next + chunk.len())
-                };
-                Column::Chunked(
-                    chunks
-                        .iter()
-                        .scan(0, |next, chunk| Some((place(next, chunk), read(chunk))))
-                        .collect(),
-                )
+                let mut end = 0;
+                let with_first_rows = chunks.iter().map(|chunk| {
+                    let first_row = end;
+                    end += chunk.len();
+                    (first_row, read(chunk))
+                });
+                Column::Chunked(with_first_rows.collect())
             }
         };
         let times =
@@ -199,6 +199,7 @@ impl Chunks {
     }
 }
 
+/// The type of a dictionary's values, or else the type itself.
 fn value_type(data_type: &DataType) -> &DataType {
     if let DataType::Dictionary(_, values) = data_type { values } else { data_type }
 }
@@ -249,6 +250,7 @@ fn values(chunk: &ArrayData) -> Column<'_> {
     }
 }
 
+/// The items in a chunk's own buffers, with no regard to its nulls. For a dictionary, its codes.
 fn own_values<'a>(data_type: &DataType, chunk: &'a ArrayData) -> Column<'a> {
     use DataType::*;
     use bytemuck::cast_slice as cast;

@@ -15,7 +15,11 @@ use super::arrow::{Chunks, failed, open_stream};
 use crate::exit;
 
 #[pyclass(frozen, module = "dwindle._native")]
-pub struct ArrowStream(Mutex<ArrayStreamReader>, Field);
+pub struct ArrowStream {
+    reader: Mutex<ArrayStreamReader>,
+    /// The type of every batch.
+    field: Field,
+}
 
 #[pymethods]
 impl ArrowStream {
@@ -23,12 +27,12 @@ impl ArrowStream {
     fn new(source: &Bound<PyAny>) -> PyResult<Self> {
         let reader = open_stream(source)?.map_err(failed)?;
         let field = Field::clone(reader.field());
-        Ok(Self(Mutex::new(reader), field))
+        Ok(Self { reader: Mutex::new(reader), field })
     }
 
     /// A batch of no rows.
     fn empty(&self) -> ArrowArray {
-        ArrowArray::new(self.1.clone(), new_empty_array(self.1.data_type()).to_data())
+        ArrowArray::new(self.field.clone(), new_empty_array(self.field.data_type()).to_data())
     }
 
     fn __iter__(slf: Py<Self>) -> Py<Self> {
@@ -38,11 +42,9 @@ impl ArrowStream {
     fn __next__(&self, py: Python<'_>) -> PyResult<Option<ArrowArray>> {
         // The producer may compute for long, and its own threads may need the GIL.
         let _running = exit::python_may_run(py);
-        let next = py.detach(|| self.0.lock().unwrap_or_else(PoisonError::into_inner).next());
-        Ok(next
-            .transpose()
-            .map_err(failed)?
-            .map(|batch| ArrowArray::new(self.1.clone(), batch.to_data())))
+        let next = py.detach(|| self.reader.lock().unwrap_or_else(PoisonError::into_inner).next());
+        let batch = next.transpose().map_err(failed)?;
+        Ok(batch.map(|batch| ArrowArray::new(self.field.clone(), batch.to_data())))
     }
 }
 
@@ -51,7 +53,7 @@ impl ArrowStream {
 pub struct ArrowArray {
     field: Field,
     data: ArrayData,
-    /// The nulls of the struct that it is a field of, if its type has no place for them.
+    /// For a field of a struct: the struct's nulls, if the field's type cannot have a null mask.
     outer_nulls: Option<NullBuffer>,
 }
 
@@ -88,8 +90,8 @@ impl ArrowArray {
     /// A struct's field, which is also null wherever the struct is.
     fn field(&self, place: usize) -> PyResult<Self> {
         let (fields, columns, nulls) = StructArray::from(self.data.clone()).into_parts();
-        let (field, mut data) = (Field::clone(&fields[place]), columns[place].to_data());
-        let field = field.with_nullable(true);
+        let field = Field::clone(&fields[place]).with_nullable(true);
+        let mut data = columns[place].to_data();
         if !arrow_data::layout(field.data_type()).can_contain_null_mask {
             return Ok(Self { field, data, outer_nulls: nulls });
         }

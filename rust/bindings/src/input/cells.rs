@@ -15,10 +15,10 @@ use super::numpy::with_objects;
 use crate::error::Result;
 use crate::{exit, imports};
 
-/// Stands for text with a lone surrogate, which is no UTF-8 either.
+/// Invalid UTF-8, which stands in for a string with a lone surrogate so that the core refuses it.
 const NOT_UTF8: &[u8] = b"\xff";
 
-/// A Python `float` or `int`. An `int` beyond `f64` is left for the slow path to refuse.
+/// Reads a Python `float` or `int`. `None` for any other type, and for an `int` too large for `f64`.
 #[inline]
 pub fn number(value: &Bound<PyAny>) -> Option<f64> {
     match value.cast_exact::<PyFloat>() {
@@ -43,6 +43,7 @@ pub enum Objects {
 pub struct Cells {
     cells: Vec<Cell<'static>>,
     strings: Vec<Py<PyString>>,
+    /// Whether an unreadable value has already been described for an error's message.
     has_described_one: bool,
 }
 
@@ -267,7 +268,7 @@ fn read_time(value: &Bound<PyAny>) -> PyResult<Option<Parsed>> {
     }))
 }
 
-/// `None` for times that have a zone.
+/// The kind of zoneless time that Python calls by this name. `None` for "zoned".
 pub fn zoneless_named(kind: &str) -> Option<Zoneless> {
     match kind {
         "date" => Some(Zoneless::Date),
@@ -277,6 +278,7 @@ pub fn zoneless_named(kind: &str) -> Option<Zoneless> {
     }
 }
 
+/// Whether a value is NumPy's or Arrow's scalar for a float32 or a float16.
 fn is_narrow_float(value: &Bound<PyAny>) -> PyResult<bool> {
     let dtype = value.getattr_opt(intern!(value.py(), "dtype"))?;
     let kind = dtype.map_or_else(
@@ -311,7 +313,7 @@ fn read_datetime(value: &Bound<PyAny>, is_exact: bool) -> PyResult<Parsed> {
     })
 }
 
-/// Whether a value is missing wherever it stands: None, NaN, any library's null, or blank text.
+/// Whether a value counts as missing in every kind of field: None, NaN, any library's null, or blank text.
 #[pyfunction]
 pub fn is_null(value: &Bound<PyAny>) -> Result<bool> {
     Ok(Cells::of_one(value)?.as_slice()[0].is_null())

@@ -1,4 +1,4 @@
-//! The one type in which columns cross from Python: whatever holds the values, kept alive.
+//! The one type in which columns cross from Python. It keeps alive whatever holds their values.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -14,7 +14,8 @@ use pyo3::types::{PyList, PyTuple};
 use super::arrow::Chunks;
 use super::arrow_stream::ArrowArray;
 use super::cells::{Objects, zoneless_named};
-use super::numpy::{Array, array_of, ensure_for_objects, load_api};
+use super::lists::list_of;
+use super::numpy::{Array, array_of, load_api};
 use crate::error::Result;
 
 /// What a column's values are.
@@ -32,13 +33,16 @@ pub enum Kind {
     Opaque,
 }
 
+/// What holds a column's values.
 enum Source {
     Nulls,
     Array(Array, Kind),
     Arrow(Box<Chunks>),
-    /// With the list that they were read from, if there was one.
+    /// Values read from Python objects, and the list that held those, if it was a list.
     Objects(Objects, Option<Py<PyList>>),
+    /// Values, and an array of booleans that is true where they are null.
     Masked(Given, Array),
+    /// Each row is an index into `values`, as in a categorical.
     Coded {
         codes: Given,
         values: Given,
@@ -54,7 +58,7 @@ enum Source {
     },
 }
 
-/// A `Column`, a list, or an array of booleans, numbers, text or objects.
+/// A column that Python gave: a `Column`, a list, or an array of booleans, numbers, text or objects.
 #[derive(Clone)]
 pub struct Given {
     source: Arc<Source>,
@@ -94,18 +98,19 @@ impl Given {
             };
             return Ok(Self::new(Source::Array(borrowed, kind), array.len()));
         }
-        match value.cast::<PyArray1<Py<PyAny>>>().ok().map(Objects::of_flags).transpose()?.flatten()
+        if let Ok(objects) = value.cast::<PyArray1<Py<PyAny>>>()
+            && let Some(flags) = Objects::of_flags(objects)?
         {
-            Some(flags) => Ok(Self::new(Source::Objects(flags, None), array.len())),
-            None => Self::of(&array.call_method0("ravel")?.call_method0("tolist")?),
+            return Ok(Self::new(Source::Objects(flags, None), array.len()));
         }
+        Self::of(&array.call_method0("ravel")?.call_method0("tolist")?)
     }
 
     pub fn column(&self) -> Column<'_> {
         self.read(false)
     }
 
-    /// The same, but durations are read as days, where otherwise they are no numbers.
+    /// As [`column`](Self::column), but durations are read as numbers of days and not refused.
     pub fn days(&self) -> Column<'_> {
         self.read(true)
     }
@@ -146,7 +151,7 @@ impl Given {
         }
     }
 
-    /// The Python object that a row was read from, if it was.
+    /// The Python object that a row was read from. `None` if the column was not a list of objects.
     pub fn original<'py>(&self, py: Python<'py>, row: usize) -> Option<Bound<'py, PyAny>> {
         match &*self.source {
             Source::Objects(_, Some(list)) => list.bind(py).get_item(row).ok(),
@@ -181,7 +186,7 @@ pub fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
     a.start.max(b.start) < a.end.min(b.end)
 }
 
-/// Values of any shape, in C order, where their own library holds them.
+/// Values of any shape, read in C order. They stay in the memory of the library that holds them.
 #[pyclass(frozen, name = "Column", module = "dwindle._native")]
 pub struct PyColumn {
     pub given: Given,
@@ -189,6 +194,7 @@ pub struct PyColumn {
 }
 
 impl PyColumn {
+    /// A column of the same shape that reads from `source`.
     fn wrapped(&self, source: Source) -> Self {
         Self { given: Given::new(source, self.given.len), shape: self.shape.clone() }
     }
@@ -229,22 +235,20 @@ impl PyColumn {
         Self::flat(source.py(), Source::Arrow(Box::new(chunks)), len).map(Some)
     }
 
-    /// With nulls where a C-contiguous array of booleans is true.
+    /// This column, with a null wherever `mask` is true. The mask must be C-contiguous.
     fn masked(&self, mask: &Bound<PyArrayDyn<bool>>) -> PyResult<Self> {
         let mask = Array::borrow(mask.as_untyped())
             .filter(|array| array.is_plain() && mask.len() == self.given.len);
-        Ok(self.wrapped(Source::Masked(
-            self.given.clone(),
-            mask.ok_or_else(|| PyTypeError::new_err("not a mask"))?,
-        )))
+        let mask = mask.ok_or_else(|| PyTypeError::new_err("not a mask"))?;
+        Ok(self.wrapped(Source::Masked(self.given.clone(), mask)))
     }
 
-    /// These integers as places in `values`. A negative one is a null.
+    /// Reads this column's integers as indices into `values`. A negative index is a null.
     fn as_codes_of(&self, values: Given) -> Self {
         self.wrapped(Source::Coded { codes: self.given.clone(), values })
     }
 
-    /// These integers as timestamps, of the kind "zoned", "date", "datetime64" or "frame".
+    /// Reads this column's integers as timestamps, of the kind "zoned", "date", "datetime64" or "frame".
     fn as_times(&self, unit: &str, kind: &str) -> PyResult<Self> {
         let unit = Unit::named(unit).ok_or_else(|| PyTypeError::new_err("not a unit"))?;
         Ok(self.wrapped(Source::Times {
@@ -258,7 +262,8 @@ impl PyColumn {
         self.wrapped(Source::Durations { ticks: self.given.clone(), per_day })
     }
 
-    /// The array that this is, if it is nothing more.
+    /// The NumPy array behind this column. `None` if something else holds the values, or if the column
+    /// adds a mask, codes or a unit to the array.
     #[getter]
     fn array(&self, py: Python<'_>) -> Option<Py<PyUntypedArray>> {
         if let Source::Array(array, _) = &*self.given.source {
@@ -291,7 +296,7 @@ impl PyColumn {
         }
     }
 
-    /// Whether [`take`](Self::take) gives just the objects that its own library would.
+    /// Whether [`take`](Self::take) gives the same Python objects as the column's own library would.
     #[getter]
     fn has_plain_cells(&self) -> bool {
         matches!(*self.given.source, Source::Array(..) | Source::Arrow(_))
@@ -304,27 +309,30 @@ impl PyColumn {
         self.given.arrow().is_some_and(Chunks::holds_lists)
     }
 
-    /// Which of these rows are missing wherever they stand.
+    /// For each of these rows, whether its cell is a null, NaN or blank text.
     fn nulls_at<'py>(&self, rows: PyReadonlyArray1<'py, i64>) -> Result<Bound<'py, PyAny>> {
-        let (column, scratch) = (self.given.days(), &mut Vec::new());
-        let nulls = self.checked(&rows)?.map(|row| u8::from(column.cell(row, scratch).is_null()));
+        let column = self.given.days();
+        let scratch = &mut Vec::new();
+        let nulls =
+            self.checked_rows(&rows)?.map(|row| u8::from(column.cell(row, scratch).is_null()));
         Ok(array_of(rows.py(), nulls)?.call_method1("view", ("bool",))?)
     }
 
     /// The booleans, numbers or text at these rows, as Python objects.
     fn take<'py>(&self, rows: PyReadonlyArray1<'py, i64>) -> Result<Bound<'py, PyList>> {
-        let (py, column, scratch) = (rows.py(), self.given.column(), &mut Vec::new());
-        let cells = PyList::empty(py);
-        for (taken, row) in self.checked(&rows)?.enumerate() {
-            ensure_for_objects(taken)?;
-            cells.append(to_object(py, column.cell(row, scratch))?)?;
-        }
-        Ok(cells)
+        let py = rows.py();
+        let column = self.given.column();
+        let scratch = &mut Vec::new();
+        list_of(
+            py,
+            self.checked_rows(&rows)?.map(|row| Ok(to_object(py, column.cell(row, scratch))?)),
+        )
     }
 
     /// Every number as float64, with NaN for a null and durations in days.
     fn to_floats<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
-        let (column, scratch) = (self.given.days(), &mut Vec::new());
+        let column = self.given.days();
+        let scratch = &mut Vec::new();
         let values = (0..self.given.len)
             .map(|row| column.cell(row, scratch).number(false).unwrap_or(f64::NAN));
         Ok(array_of(py, values)?.call_method1("reshape", (self.shape(py)?,))?)
@@ -332,15 +340,16 @@ impl PyColumn {
 }
 
 impl PyColumn {
-    fn checked<'a>(
+    /// These row numbers, once all are known to lie within the column.
+    fn checked_rows<'a>(
         &self,
         rows: &'a PyReadonlyArray1<i64>,
     ) -> PyResult<impl ExactSizeIterator<Item = usize> + use<'a>> {
         let rows = rows.as_slice()?;
-        match rows.iter().all(|&row| (row as usize) < self.given.len) {
-            true => Ok(rows.iter().map(|&row| row as usize)),
-            false => Err(PyIndexError::new_err("a row is beyond the column")),
+        if rows.iter().any(|&row| row as usize >= self.given.len) {
+            return Err(PyIndexError::new_err("a row is beyond the column"));
         }
+        Ok(rows.iter().map(|&row| row as usize))
     }
 }
 

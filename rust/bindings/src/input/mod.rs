@@ -6,6 +6,7 @@ pub mod cells;
 pub mod column;
 pub mod fields;
 pub mod keys;
+pub mod lists;
 pub mod numpy;
 pub mod rows;
 pub mod times;

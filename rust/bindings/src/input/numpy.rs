@@ -21,8 +21,8 @@ use crate::error::{Result, invalid};
 
 /// Call this before anything that uses NumPy's C API.
 ///
-/// The crate loads that API on first use, runs Python code to do so, and panics if that fails, as at
-/// Ctrl-C. Loading it at import would slow a process that never sees an array.
+/// The `numpy` crate loads that API on first use, by running Python code, and panics if that fails,
+/// as it does on Ctrl-C. Loading it at import would slow a process that never sees an array.
 #[inline]
 pub fn load_api(py: Python<'_>) -> PyResult<()> {
     static IS_LOADED: AtomicBool = AtomicBool::new(false);
@@ -34,26 +34,28 @@ pub fn load_api(py: Python<'_>) -> PyResult<()> {
     Ok(())
 }
 
-/// An array of booleans, numbers or text, and where its items were when it was borrowed.
+/// A borrowed array of booleans, numbers or text.
 pub struct Array {
     /// Keeps the memory alive.
     pub owner: Py<PyUntypedArray>,
+    /// The addresses that its items spanned when it was borrowed.
     extent: Range<usize>,
     layout: Layout,
 }
 
 enum Layout {
-    /// A slice of a type that the core has a variant for.
+    /// A contiguous slice of a type that `Column` has a variant for, and the size of an item.
     Plain(Item, usize),
     Strided(Box<Strided<'static>>),
 }
 
 impl Array {
-    /// `None` for any other dtype.
+    /// Borrows an array of booleans, numbers or text. `None` for any other dtype.
     #[inline]
     pub fn borrow(array: &Bound<PyUntypedArray>) -> Option<Self> {
         let dtype = array.dtype();
-        let (size, big_endian) = (dtype.itemsize(), dtype.is_native_byteorder() == Some(false));
+        let size = dtype.itemsize();
+        let big_endian = dtype.is_native_byteorder() == Some(false);
         let (element, has_variant) = match (dtype.kind(), size) {
             (b'b', _) => (Item::Bool, true),
             (b'i', _) => (Item::Signed, true),
@@ -62,7 +64,8 @@ impl Array {
             (b'U', _) => (Item::Unicode, false),
             _ => return None,
         };
-        let (start, owner) = (data(array), array.clone().unbind());
+        let start = data(array);
+        let owner = array.clone().unbind();
         if has_variant && !big_endian && array.is_c_contiguous() && array.is_aligned() {
             return Some(Self {
                 owner,
@@ -74,16 +77,18 @@ impl Array {
             array.shape().iter().zip(array.strides()).map(|(&len, &stride)| Axis { len, stride });
         let axes =
             if array.ndim() == 0 { vec![Axis { len: 1, stride: 0 }] } else { axes.collect() };
+        // How many bytes the items reach from the first one, towards lower or higher addresses.
         let reach = |backwards: bool| -> usize {
             let along =
                 axes.iter().filter(|axis| (axis.stride < 0) == backwards && !array.is_empty());
             along.map(|axis| (axis.len - 1) * axis.stride.unsigned_abs()).sum()
         };
-        let (first, ahead) = (reach(true), if array.is_empty() { 0 } else { reach(false) + size });
-        let strided = Strided { bytes: &[], first, axes, element, size, big_endian };
+        let behind = reach(true);
+        let ahead = if array.is_empty() { 0 } else { reach(false) + size };
+        let strided = Strided { bytes: &[], first: behind, axes, element, size, big_endian };
         Some(Self {
             owner,
-            extent: start - first..start + ahead,
+            extent: start - behind..start + ahead,
             layout: Layout::Strided(Box::new(strided)),
         })
     }
@@ -134,6 +139,7 @@ impl Array {
     }
 }
 
+/// The address of an array's first item.
 #[inline]
 fn data(array: &Bound<PyUntypedArray>) -> usize {
     // SAFETY: the pointer is to a live array object.
@@ -214,7 +220,10 @@ pub fn object_array<'py>(
     Ok(into_array(py, all)?)
 }
 
-/// PyO3 panics if it cannot make an object, so a loop that makes many calls this with its count.
+/// Checks every so often that there is memory for the next few thousand small Python objects.
+///
+/// PyO3 panics if it cannot make an object. So a loop that makes many objects calls this on each
+/// pass, with the number that it has made so far.
 #[inline]
 pub fn ensure_for_objects(made: usize) -> Result<()> {
     const EVERY: usize = 16_384;

@@ -10,18 +10,18 @@ use pyo3::{ffi, intern};
 use crate::error::Result;
 use crate::exit;
 
-/// Up to this many cells, it is quicker to take every column in one pass than to look for some.
+/// Up to this many cells, it is quicker to take every column in one pass than to look up only the
+/// columns that are needed.
 const FEW_CELLS: usize = 1 << 16;
 
-/// Each key's column, if the rows are a few dicts with the same keys in the same order.
+/// Turns rows into a dict of columns. `None` unless the rows are dicts with the same keys in the same
+/// order, and have at most [`FEW_CELLS`] cells in all.
 #[pyfunction]
 pub fn transpose<'py>(rows: &Bound<'py, PyList>) -> PyResult<Option<Bound<'py, PyDict>>> {
     let py = rows.py();
-    let Some(keys) =
-        rows.iter().next().and_then(|first| Some(first.cast_exact::<PyDict>().ok()?.keys()))
-    else {
-        return Ok(None);
-    };
+    let Some(first) = rows.iter().next() else { return Ok(None) };
+    let Ok(first) = first.cast_exact::<PyDict>() else { return Ok(None) };
+    let keys = first.keys();
     if keys.len() * rows.len() > FEW_CELLS {
         return Ok(None);
     }
@@ -37,7 +37,7 @@ pub fn transpose<'py>(rows: &Bound<'py, PyList>) -> PyResult<Option<Bound<'py, P
     Ok(Some(transposed))
 }
 
-/// Appends a row's values to the columns, and says whether its keys were theirs.
+/// Appends a row's values to the columns. Returns false if its keys are not the columns' keys.
 ///
 /// PyO3's own iterator takes four times as long, which is a third of a small `rank`.
 #[expect(unsafe_code)]
@@ -45,8 +45,10 @@ fn append_cells<'py>(
     row: &Bound<'py, PyDict>,
     columns: &mut [(Bound<'py, PyAny>, Vec<Bound<'py, PyAny>>)],
 ) -> bool {
-    let (py, mut position) = (row.py(), 0);
-    let (mut key, mut value) = (ptr::null_mut(), ptr::null_mut());
+    let py = row.py();
+    let mut position = 0;
+    let mut key = ptr::null_mut();
+    let mut value = ptr::null_mut();
     row.len() == columns.len()
         && columns.iter_mut().all(|(expected, cells)| {
             // SAFETY: `row` is a live dict and we hold the GIL, which the module requires. Nothing
@@ -58,7 +60,10 @@ fn append_cells<'py>(
                         || ffi::PyUnicode_CheckExact(key) != 0
                             && expected.is_exact_instance_of::<PyString>()
                             && ffi::PyUnicode_Compare(key, expected.as_ptr()) == 0);
-                same.then(|| cells.push(Bound::from_borrowed_ptr(py, value))).is_some()
+                if same {
+                    cells.push(Bound::from_borrowed_ptr(py, value));
+                }
+                same
             }
         })
 }
@@ -74,19 +79,20 @@ pub fn dict_keys<'py>(rows: &Bound<'py, PyList>) -> PyResult<Option<Bound<'py, P
     Ok(Some(found.keys().to_tuple()))
 }
 
-/// How the rows of one type give up their fields.
+/// How a field is read from the rows of one type.
 #[derive(Clone, Copy)]
 enum Access {
     Attributes,
     /// By key, or failing that as an attribute.
     Keys,
-    /// The same, for a type such as `defaultdict`, which would make up a value for any other key.
+    /// As `Keys`, but the key must be in the row. A `defaultdict` would make up a value for any key.
     PresentKeys,
 }
 
-/// Looks a name up in rows of any kind, each by its own rules.
+/// Looks one name up in rows of any type.
 struct Picker<'py> {
     name: Bound<'py, PyString>,
+    /// The type of the last row that was not a dict, and how it was read.
     last: Option<(Bound<'py, PyType>, Access)>,
 }
 
@@ -100,7 +106,8 @@ impl<'py> Picker<'py> {
         if let Ok(row) = row.cast_exact::<PyDict>() {
             return row.get_item(&self.name);
         }
-        let (py, kind) = (row.py(), row.get_type());
+        let py = row.py();
+        let kind = row.get_type();
         let _running = exit::python_may_run(py);
         let access = match &self.last {
             Some((last, access)) if last.is(&kind) => *access,
@@ -139,7 +146,8 @@ impl<'py> Picker<'py> {
     }
 }
 
-/// Each row's value for `name`, or else for the dotted path that it spells; `absent` if it has none.
+/// Each row's value for `name`. If a row lacks that exact name, a dotted name is followed as a path
+/// into nested rows. A row that has neither gives `absent`.
 #[pyfunction]
 #[pyo3(signature = (rows, name, absent=None))]
 pub fn pluck<'py>(
@@ -171,7 +179,8 @@ pub fn pluck<'py>(
 #[pyfunction]
 pub fn holds_more_than(value: Bound<PyAny>, most: usize) -> Result<bool> {
     let _running = exit::python_may_run(value.py());
-    let (mut waiting, mut count) = (vec![value], 0usize);
+    let mut waiting = vec![value];
+    let mut count = 0usize;
     while let Some(value) = waiting.pop() {
         let is_sequence = value.is_instance_of::<PyList>() || value.is_instance_of::<PyTuple>();
         if is_sequence || value.is_instance_of::<PyDict>() || value.is_instance_of::<PyString>() {

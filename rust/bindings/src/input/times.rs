@@ -37,7 +37,7 @@ fn field_named(name: &str) -> PyResult<TimeField> {
 }
 
 impl TimeSettings {
-    /// Each call has its own, which remembers what it learns of the zone.
+    /// A new parser for one call. It caches the zone's offsets as it looks them up.
     pub fn parser(&self) -> TimeParser {
         let changing = |zone: Arc<Py<PyAny>>| {
             Zone::changing(move |walls| {
@@ -53,7 +53,7 @@ impl TimeSettings {
 #[pymethods]
 impl TimeSettings {
     /// The zone is a fixed `offset` in microseconds, or a `tzinfo` whose offset changes. `given_in`
-    /// says where the caller could give these: "schema", "arguments", or nowhere.
+    /// is "schema", "arguments" or `None`: where an error should tell the caller to put these settings.
     #[new]
     #[pyo3(signature = (given_in=None, unit=None, offset=None, zone=None, format=None))]
     fn new(
@@ -100,7 +100,8 @@ impl TimeSettings {
         created_at: &PyColumn,
         now: i64,
     ) -> Result<Bound<'py, PyArrayDyn<f32>>> {
-        let (column, parser) = (created_at.given.column(), &self.parser());
+        let column = created_at.given.column();
+        let parser = &self.parser();
         let instants = Instants { field: TimeField::CreatedAt, column, parser };
         filled(py, &created_at.shape, |out| {
             Ok(detached_if_large(py, out.len(), || fill_ages(&instants, now, out))?)
@@ -114,7 +115,7 @@ pub fn days_between(then: i64, now: i64) -> f64 {
     age_days(now, then)
 }
 
-/// A count of recall hits and the last access, after one more at `at`.
+/// A drawer's access count and last access, after one more access at `at`.
 #[pyfunction]
 pub fn accessed(access_count: u32, last_accessed_at: Option<i64>, at: i64) -> (u32, Option<i64>) {
     let last_accessed_at = last_accessed_at.unwrap_or(NO_TIME);

@@ -1,6 +1,7 @@
 //! The storage behind `RewardTracker`, which checks every value before it arrives here.
 //!
-//! Ids live beside the columns, so that no interrupt in Python can leave the two out of step.
+//! The ids are kept here with the numbers, and not in a Python dict, so that Ctrl-C cannot come
+//! between a change to one and the change to the other.
 
 use dwindle_core::{Cell, Field, Leaving, Ledger, Terms, memory, preference, reversal};
 use indexmap::IndexMap;
@@ -13,7 +14,8 @@ use pyo3::types::{PyDict, PyList, PyString};
 use super::domain_codes::DomainCodes;
 use super::rates::PyDomainTable;
 use crate::error::{Result, invalid};
-use crate::input::numpy::{array_of, object_array};
+use crate::input::lists::list_of;
+use crate::input::numpy::{array_of, ensure_for_objects, object_array};
 use crate::kernels::discount::DiscountKernels;
 use crate::runtime::{detached_if_large, whole_number};
 use crate::table::gathered::Gathered;
@@ -28,7 +30,7 @@ pub fn compare_values(a: f64, b: f64) -> i8 {
     preference(a, b) as i8
 }
 
-/// When the preference between two `Reward`s flips.
+/// The time that must pass for the preference between two `Reward`s to flip, if it ever does.
 #[pyfunction]
 pub fn preference_reversal(
     config: &DiscountKernels,
@@ -46,7 +48,7 @@ pub fn preference_reversal(
     Ok(reversal(config.discount()?, terms(a)?, terms(b)?))
 }
 
-/// What is kept of a reward outside the ledger, but for its id.
+/// A reward's label and domain. The ledger holds only its numbers.
 struct Texts {
     label: Text,
     domain: Text,
@@ -55,20 +57,30 @@ struct Texts {
 #[pyclass(module = "dwindle._native")]
 pub struct RewardBook {
     ledger: Ledger,
-    /// By id, each at its slot in the ledger. The hashes are Python's own.
+    /// Each reward's texts, by id. An entry's index is the reward's slot in the ledger. Ids are hashed
+    /// by Python.
     texts: IndexMap<Text, Texts>,
     domains: DomainCodes,
-    /// The slots that the last `preview` found would leave, and the ticket that committed it, if any.
-    tick: Option<(Vec<usize>, Option<Py<PyAny>>)>,
+    tick: Option<Tick>,
+}
+
+/// A passing of time that `preview` has worked out, and that has not yet been applied.
+struct Tick {
+    /// The slots of the rewards that mature or are pruned.
+    leaving: Vec<usize>,
+    /// The ticket that was given to `commit`, once that has been called.
+    committed_by: Option<Py<PyAny>>,
 }
 
 impl RewardBook {
-    /// Carries out a tick that has been committed, and forgets one that has not. Every call starts with
-    /// this.
+    /// Applies the pending tick if it was committed, and drops it if not. Every method that reads or
+    /// changes rewards calls this first.
     fn catch_up(&mut self, py: Python<'_>) -> PyResult<()> {
-        let Some((mut leaving, Some(_))) = self.tick.take() else { return Ok(()) };
+        let Some(Tick { mut leaving, committed_by: Some(_) }) = self.tick.take() else {
+            return Ok(());
+        };
         self.ledger.commit();
-        // From the end, so that no row which is yet to leave is moved.
+        // A removal moves the last reward into the gap. Going from the end keeps the other slots valid.
         leaving.sort_unstable();
         leaving.into_iter().rev().try_for_each(|slot| self.discard(py, slot))
     }
@@ -97,12 +109,7 @@ impl RewardBook {
         slots: &[usize],
         terms: fn(&Ledger, usize) -> Terms,
     ) -> Result<Bound<'py, PyList>> {
-        // PyO3 panics if it cannot make an object.
-        memory::ensure(200 * slots.len())?;
-        Ok(PyList::new(
-            py,
-            slots.iter().map(|&slot| self.row(py, slot, terms(&self.ledger, slot))),
-        )?)
+        list_of(py, slots.iter().map(|&slot| Ok(self.row(py, slot, terms(&self.ledger, slot)))))
     }
 
     fn in_order_of_creation(&mut self, py: Python<'_>) -> Result<Vec<usize>> {
@@ -120,7 +127,7 @@ impl RewardBook {
         Ok(self.ledger.reserve(more)?)
     }
 
-    /// Adds a reward that there is capacity for.
+    /// Adds a reward, after `reserve` has made room for it. `row` is only for an error's message.
     fn push(
         &mut self,
         [id, label, domain]: [&Bound<PyString>; 3],
@@ -178,14 +185,13 @@ impl RewardBook {
         Ok(self.find(id)?.is_some())
     }
 
-    /// In order of creation.
+    /// Every id, in order of creation.
     fn ids<'py>(&mut self, py: Python<'py>) -> Result<Bound<'py, PyList>> {
         let slots = self.in_order_of_creation(py)?;
-        memory::ensure(8 * slots.len())?;
-        Ok(PyList::new(py, slots.into_iter().map(|slot| self.texts_at(slot).0))?)
+        list_of(py, slots.into_iter().map(|slot| Ok(self.texts_at(slot).0)))
     }
 
-    /// In order of creation.
+    /// Every reward, in order of creation.
     fn rows<'py>(&mut self, py: Python<'py>) -> Result<Bound<'py, PyList>> {
         let slots = self.in_order_of_creation(py)?;
         self.rows_at(py, &slots, Ledger::terms)
@@ -193,8 +199,9 @@ impl RewardBook {
 
     /// Every reward's texts and numbers, by field, in order of creation.
     fn columns<'py>(&mut self, py: Python<'py>) -> Result<Bound<'py, PyDict>> {
-        let (slots, columns, discount) =
-            (self.in_order_of_creation(py)?, PyDict::new(py), self.ledger.discount());
+        let slots = self.in_order_of_creation(py)?;
+        let discount = self.ledger.discount();
+        let columns = PyDict::new(py);
         let texts = |pick: for<'a> fn((&'a Text, &'a Texts)) -> &'a Text| {
             object_array(
                 py,
@@ -230,8 +237,8 @@ impl RewardBook {
         )
     }
 
-    /// Adds them all or none, and returns their ids. One with no id gets a random one, and one with no
-    /// rate that of its domain.
+    /// Adds all of the rewards or none, and returns their ids. A reward with no id gets a random id,
+    /// and a reward with no rate gets its domain's rate.
     fn add_many<'py>(
         &mut self,
         rewards: &Gathered,
@@ -239,13 +246,15 @@ impl RewardBook {
         rates: &PyDomainTable,
         default_rate: f64,
     ) -> Result<Bound<'py, PyList>> {
-        let (py, count) = (default_domain.py(), rewards.rows.len());
+        let py = default_domain.py();
+        let count = rewards.rows.len();
         self.reserve(py, count)?;
-        let (before, mut new_ids) = (self.texts.len(), NewIds::default());
-        memory::ensure(100 * count)?;
+        let before = self.texts.len();
+        let mut new_ids = NewIds::default();
         let added = rewards.rows.iter().try_for_each(|&row| {
-            let (text, number) =
-                (|field| rewards.text(py, field, row), |field| rewards.number(field, row));
+            ensure_for_objects(row)?;
+            let text = |field| rewards.text(py, field, row);
+            let number = |field| rewards.number(field, row);
             let id = text(Field::RewardId)
                 .map_or_else(|| new_ids.next(py, count), |id| Ok(id.clone()))?;
             let domain = text(Field::RewardDomain).unwrap_or(default_domain);
@@ -256,11 +265,11 @@ impl RewardBook {
                 number(Field::DiscountRate).unwrap_or_else(|| rates.get(domain, default_rate));
             self.push([&id, label, domain], Terms { amount, delay, rate }, Some(row))
         });
-        if let Err(error) = added {
+        let ids = added.and_then(|()| list_of(py, self.texts[before..].keys().map(Ok)));
+        if ids.is_err() {
             (before..self.texts.len()).rev().try_for_each(|slot| self.discard(py, slot))?;
-            return Err(error);
         }
-        Ok(PyList::new(py, self.texts[before..].keys())?)
+        ids
     }
 
     fn adjust(
@@ -291,15 +300,15 @@ impl RewardBook {
         limit: &Bound<'py, PyAny>,
         domain: Option<&Bound<PyString>>,
     ) -> Result<Bound<'py, PyList>> {
-        let (py, limit) = (limit.py(), whole_number("limit", limit, 0)?);
+        let py = limit.py();
+        let limit = whole_number("limit", limit, 0)?;
         self.catch_up(py)?;
         let code = match domain.map(|domain| self.domains.get(domain)).transpose()? {
-            Some(None) => return Ok(PyList::empty(py)),
+            Some(None) => return Ok(PyList::empty(py)), // no reward has that domain
             code => code.flatten(),
         };
-        memory::ensure(100 * limit.min(self.texts.len()))?;
         let ledger = &self.ledger;
-        let best = detached_if_large(py, self.texts.len(), || ledger.most_valuable(limit, code));
+        let best = detached_if_large(py, self.texts.len(), || ledger.most_valuable(limit, code))?;
         self.rows_at(py, &best, Ledger::terms)
     }
 
@@ -310,7 +319,8 @@ impl RewardBook {
         Ok(detached_if_large(py, self.texts.len(), || ledger.totals(&bounds)))
     }
 
-    /// The rewards that a tick would take out, as matured and as pruned, and how many it would leave.
+    /// The rewards that would mature after `elapsed`, those that would be pruned, and how many would
+    /// remain.
     /// Nothing changes unless the next call is `commit`.
     fn preview<'py>(
         &mut self,
@@ -322,29 +332,26 @@ impl RewardBook {
         let ledger = &mut self.ledger;
         let Leaving { matured: mut leaving, pruned } =
             detached_if_large(py, self.texts.len(), || ledger.preview(elapsed, min_value))?;
-        let rows = (
-            self.rows_at(py, &leaving, Ledger::next_terms)?,
-            self.rows_at(py, &pruned, Ledger::next_terms)?,
-        );
+        let matured_rows = self.rows_at(py, &leaving, Ledger::next_terms)?;
+        let pruned_rows = self.rows_at(py, &pruned, Ledger::next_terms)?;
         leaving.try_reserve(pruned.len())?;
         leaving.extend(pruned);
         let remaining = self.texts.len() - leaving.len();
-        self.tick = Some((leaving, None));
-        Ok((rows.0, rows.1, remaining))
+        self.tick = Some(Tick { leaving, committed_by: None });
+        Ok((matured_rows, pruned_rows, remaining))
     }
 
-    /// It leaves the work to the next call. Python raises a Ctrl-C once a native call has returned, so
-    /// until then `cancel` must be able to take the tick back.
+    /// Marks the previewed tick as committed. The next call applies it. Python can raise
+    /// `KeyboardInterrupt` just after this returns, and `cancel` must then still be able to undo it.
     fn commit(&mut self, ticket: Py<PyAny>) {
-        if let Some((_, committed_by)) = &mut self.tick {
-            *committed_by = Some(ticket);
+        if let Some(tick) = &mut self.tick {
+            tick.committed_by = Some(ticket);
         }
     }
 
-    /// Forgets the tick that this ticket committed, and no other.
+    /// Drops the pending tick, but only if this ticket committed it.
     fn cancel(&mut self, ticket: &Bound<PyAny>) {
-        self.tick
-            .take_if(|(_, committed_by)| committed_by.as_ref().is_some_and(|by| by.is(ticket)));
+        self.tick.take_if(|tick| tick.committed_by.as_ref().is_some_and(|by| by.is(ticket)));
     }
 }
 
@@ -355,7 +362,7 @@ struct NewIds {
 }
 
 impl NewIds {
-    /// Asks the system for enough for up to `expected` at a time.
+    /// A new id. Random bytes are fetched in bulk, for as many ids as are `expected`.
     fn next<'py>(&mut self, py: Python<'py>, expected: usize) -> PyResult<Bound<'py, PyString>> {
         if self.random.is_empty() {
             self.random.resize(16 * expected.clamp(1, 4096), 0);

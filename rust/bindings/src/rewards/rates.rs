@@ -12,7 +12,8 @@ use crate::input::column::PyColumn;
 use crate::input::numpy::filled;
 use crate::runtime::detached_if_large;
 
-/// Domains with a lone surrogate are left out. A change during a long look-up goes to a copy.
+/// Rates by domain. It leaves out a domain that has a lone surrogate. `get_all` works on a shared
+/// reference with no lock held, so a `set` at the same time changes a copy of the table.
 #[derive(Default)]
 #[pyclass(frozen, name = "DomainTable", module = "dwindle._native")]
 pub struct PyDomainTable(Mutex<Arc<DomainTable>>);
@@ -24,7 +25,7 @@ impl PyDomainTable {
         Self::default()
     }
 
-    /// `None` removes the domain.
+    /// Sets a domain's rate, or removes the domain if the rate is `None`.
     fn set(&self, domain: &Bound<PyString>, rate: Option<f64>) {
         let Ok(domain) = domain.to_str() else { return };
         let mut table = lock(&self.0);

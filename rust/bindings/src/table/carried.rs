@@ -1,4 +1,5 @@
-//! What a ranking hands back of its winners' rows: their ids, and the values of their sets.
+//! The values that a ranking copies from its input to its result: the winners' ids, and their values
+//! of `per`.
 
 use dwindle_core::{Cell, Keys, memory};
 use pyo3::IntoPyObjectExt;
@@ -10,10 +11,12 @@ use crate::error::Result;
 use crate::exit;
 use crate::input::column::{Given, PyColumn, to_object};
 use crate::input::keys::to_list;
+use crate::input::lists::list_of;
 use crate::input::numpy::{array_of, ensure_for_objects};
 use crate::input::times::to_date;
 
-/// Some rows' ids. They become Python objects only at the end, if they are all integers or all text.
+/// The ids of some rows. While they are all integers or all text they are kept as `Keys`, and become
+/// Python objects only at the end.
 pub enum Ids {
     Keys(Keys),
     Objects(Vec<Py<PyAny>>),
@@ -30,7 +33,8 @@ impl Ids {
     pub fn extend(&mut self, column: &Bound<PyAny>, mut rows: &[usize]) -> Result<()> {
         let py = column.py();
         if let Ok(column) = column.cast::<PyColumn>() {
-            let (column, scratch) = (column.get().given.column(), &mut Vec::new());
+            let column = column.get().given.column();
+            let scratch = &mut Vec::new();
             if let Self::Keys(keys) = self {
                 rows = &rows[column.append_keys(rows, keys)?..];
             }
@@ -70,7 +74,7 @@ impl Ids {
         Ok(())
     }
 
-    /// Those at these places.
+    /// A copy of the ids at these places, in this order.
     pub fn select(&self, py: Python<'_>, places: &[usize]) -> Result<Self> {
         let places = places.iter().copied();
         Ok(match self {
@@ -84,16 +88,15 @@ impl Ids {
     pub fn into_list(self, py: Python<'_>) -> Result<Bound<'_, PyList>> {
         match self {
             Self::Keys(keys) => to_list(py, &keys),
-            Self::Objects(objects) => {
-                memory::ensure(8 * objects.len())?;
-                Ok(PyList::new(py, objects)?)
-            }
+            Self::Objects(objects) => list_of(py, objects.into_iter().map(Ok)),
         }
     }
 }
 
-/// The value of each of these rows' sets, the same whichever library held it. A UUID stays one. With
-/// `as_tuple`, each has a part for each column.
+/// Appends to `out` the value that each of `rows` has in the key columns, such as those of `per`.
+///
+/// A value has the same Python type whichever library held it, except that a UUID stays a UUID. With
+/// `as_tuple`, each value is a tuple with an item for each column.
 pub fn set_values<'py>(
     py: Python<'py>,
     columns: &[&Given],
@@ -101,11 +104,11 @@ pub fn set_values<'py>(
     as_tuple: bool,
     out: &mut Vec<Py<PyAny>>,
 ) -> Result<()> {
-    let (read, scratch) =
-        (Vec::from_iter(columns.iter().map(|given| given.column())), &mut Vec::new());
+    let read = Vec::from_iter(columns.iter().map(|given| given.column()));
+    let scratch = &mut Vec::new();
     let mut part = |place: usize, row: usize| match read[place].cell(row, scratch) {
         cell if cell.is_null() => Ok(py.None().into_bound(py)),
-        // One null makes pandas hold integers as floats.
+        // pandas holds integers as floats if the column has a null.
         Cell::Real(whole) => (whole as i64).into_bound_py_any(py),
         cell @ Cell::Text(_) => match columns[place].original(py, row) {
             Some(given)
@@ -124,12 +127,11 @@ pub fn set_values<'py>(
     out.try_reserve(rows.len())?;
     for (made, &row) in rows.iter().enumerate() {
         ensure_for_objects(made)?;
-        let value = match as_tuple {
-            true => {
-                let parts = (0..columns.len()).map(|place| part(place, row));
-                PyTuple::new(py, parts.collect::<PyResult<Vec<_>>>()?)?.into_any()
-            }
-            false => part(0, row)?,
+        let value = if as_tuple {
+            let parts = (0..columns.len()).map(|place| part(place, row));
+            PyTuple::new(py, parts.collect::<PyResult<Vec<_>>>()?)?.into_any()
+        } else {
+            part(0, row)?
         };
         out.push(value.unbind());
     }

@@ -1,4 +1,5 @@
-//! Checked copies of any fields, for the calls that keep what they read: rewards, records and hits.
+//! A sink that checks and copies a table's columns, for the calls that keep what they read: adding
+//! rewards, adding records, and searching with an index.
 
 use dwindle_core::{
     Cell, Error as CoreError, Field, Holds, Instants, Keys, NO_TIME, TimeParser, copy_instants,
@@ -17,7 +18,7 @@ use crate::input::times::TimeSettings;
 use crate::runtime::detached_if_large;
 
 enum Values {
-    /// NaN for a null.
+    /// A null is stored as NaN.
     Numbers(Vec<f64>),
     Instants(Vec<i64>),
     Objects(Vec<Option<Py<PyAny>>>),
@@ -47,7 +48,8 @@ impl Values {
     }
 }
 
-/// Every batch must have the same fields. Rows are numbered as the caller's are.
+/// The copied columns of a table, or of all the batches of a stream. Every batch must have the same
+/// fields. A row keeps the number that it has in the caller's input.
 #[pyclass(module = "dwindle._native")]
 pub struct Gathered {
     parser: TimeParser,
@@ -56,7 +58,7 @@ pub struct Gathered {
     /// The rows that have every required field.
     pub rows: Vec<usize>,
     pub len: usize,
-    /// Those rows' ids, if the fields have a drawer's id. Such a table is one batch.
+    /// The ids of `rows`, if the table has a column of drawers' ids. Such a table is never a stream.
     pub ids: Keys,
 }
 
@@ -77,7 +79,8 @@ impl Gathered {
 
     fn offer(&mut self, columns: &Bound<PyList>, more_to_come: bool) -> Result<bool> {
         let _ = more_to_come;
-        let (py, columns) = (columns.py(), Columns::new(columns, false)?);
+        let py = columns.py();
+        let columns = Columns::new(columns, false)?;
         let len = columns.len;
         if len == 0 {
             return Ok(false);
@@ -99,14 +102,15 @@ impl Gathered {
             read.into_iter().filter_map(|(field, values)| Some((field, values.ok()?))),
         );
 
-        let needed = |(field, _): &&(Field, Values)| self.required.contains(field);
-        let needed = Vec::from_iter(read.iter().filter(needed));
+        let required =
+            Vec::from_iter(read.iter().filter(|(field, _)| self.required.contains(field)));
         let mut left_out = Vec::new();
         self.rows.try_reserve(len)?;
         for row in 0..len {
-            match needed.iter().any(|(_, values)| values.is_null(row)) {
-                true => memory::push(&mut left_out, row)?,
-                false => self.rows.push(self.len + row),
+            if required.iter().any(|(_, values)| values.is_null(row)) {
+                memory::push(&mut left_out, row)?;
+            } else {
+                self.rows.push(self.len + row);
             }
         }
         if let Some(ids) = columns.get(Field::Id) {
@@ -125,7 +129,8 @@ impl Gathered {
 
 impl Gathered {
     fn copy(&self, py: Python<'_>, field: Field, given: &Given) -> dwindle_core::Result<Values> {
-        let (len, parser) = (given.len, &self.parser);
+        let len = given.len;
+        let parser = &self.parser;
         match field.description().holds {
             // Adding zero turns -0.0, which is allowed, into 0.0.
             Holds::Number(input) => detached_if_large(py, len, || {
@@ -144,7 +149,8 @@ impl Gathered {
         self.columns.iter().find(|(known, _)| *known == field).map(|(_, values)| values)
     }
 
-    /// `None` for a null, as in each of these.
+    /// A row's number in a field. Like the three methods below, it gives `None` if the cell is null or
+    /// the table lacks the field.
     pub fn number(&self, field: Field, row: usize) -> Option<f64> {
         let Values::Numbers(values) = self.values(field)? else { return None };
         Some(values[row]).filter(|value| !value.is_nan())
@@ -186,13 +192,14 @@ pub fn text_of(field: Field, cell: Cell<'_>, row: usize) -> dwindle_core::Result
     }
 }
 
-/// Each exactly a `str`.
+/// Reads a column of text. Each value is a plain `str`, even if a subclass was given.
 fn read_texts(
     py: Python<'_>,
     field: Field,
     given: &Given,
 ) -> dwindle_core::Result<Vec<Option<Py<PyAny>>>> {
-    let (column, scratch) = (given.column(), &mut Vec::new());
+    let column = given.column();
+    let scratch = &mut Vec::new();
     let mut texts = memory::with_capacity(given.len)?;
     for row in 0..given.len {
         let Some(bytes) = text_of(field, column.cell(row, scratch), row)? else {
@@ -219,20 +226,21 @@ pub fn not_unicode(argument: &'static str, row: Option<usize>) -> CoreError {
     CoreError::input(argument, row, format!("holds a lone surrogate, which UTF-8 cannot; {advice}"))
 }
 
-/// What a function of Python's makes of each cell that is not a null.
+/// Calls the Python function `reader` on each cell that is not null, and collects the results.
 pub fn read_objects(
     field: Field,
     cells: &Bound<PyAny>,
     reader: &'static imports::Import,
 ) -> dwindle_core::Result<Vec<Option<Py<PyAny>>>> {
-    let (py, cells) = (cells.py(), cells.cast::<PyList>().map_err(passed_on)?);
+    let py = cells.py();
+    let cells = cells.cast::<PyList>().map_err(passed_on)?;
     let mut objects = memory::with_capacity(cells.len())?;
-    // A column of sources has the same few codes or names again and again.
-    let (known, is_repetitive) = (PyDict::new(py), field == Field::Source);
+    // A column of sources repeats a few codes or names, so their results are cached.
+    let cache = PyDict::new(py);
     for (row, cell) in cells.iter().enumerate() {
-        let is_remembered = is_repetitive
+        let is_cacheable = field == Field::Source
             && (cell.is_exact_instance_of::<PyInt>() || cell.is_exact_instance_of::<PyString>());
-        if is_remembered && let Some(object) = known.get_item(&cell).map_err(passed_on)? {
+        if is_cacheable && let Some(object) = cache.get_item(&cell).map_err(passed_on)? {
             objects.push(Some(object.unbind()));
             continue;
         }
@@ -244,8 +252,8 @@ pub fn read_objects(
         ensure_for_objects(row).map_err(passed_on)?;
         let object =
             reader.call(py, (&cell,)).map_err(|error| at_row(py, error, field.name(), row))?;
-        if is_remembered {
-            known.set_item(cell, &object).map_err(passed_on)?;
+        if is_cacheable {
+            cache.set_item(cell, &object).map_err(passed_on)?;
         }
         objects.push(Some(object.unbind()));
     }

@@ -1,4 +1,4 @@
-//! Labelled queries, measured under settings.
+//! A sink that reads a log of labelled queries, and measures how well given settings rank them.
 
 use dwindle_core::{
     Blend, Field, Judgements, KeyKinds, Measures, Queries, Setting, first_error, memory,
@@ -11,6 +11,7 @@ use super::carried::set_values;
 use super::scoring::{Scoring, read_blend};
 use crate::error::{Result, invalid};
 use crate::input::fields::Columns;
+use crate::input::lists::list_of;
 use crate::input::numpy::array_of;
 use crate::kernels::decay::DecayKernels;
 use crate::runtime::whole_number;
@@ -24,7 +25,7 @@ fn setting(decay: &DecayKernels, blend: Option<Blend>) -> Result<Setting> {
     Ok(Setting { decay: rules.decay, age_from: rules.age_from, blend })
 }
 
-/// It takes one table.
+/// The queries of a log. `offer` takes one whole table, and never a stream.
 #[pyclass(name = "Queries", module = "dwindle._native")]
 pub struct PyQueries {
     scoring: Scoring,
@@ -50,7 +51,8 @@ impl PyQueries {
 
     fn offer(&mut self, columns: &Bound<PyList>, more_to_come: bool) -> Result<bool> {
         debug_assert!(!more_to_come);
-        let (py, columns) = (columns.py(), Columns::new(columns, false)?);
+        let py = columns.py();
+        let columns = Columns::new(columns, false)?;
         let (query, label) = columns
             .keys(Field::Query)
             .zip(columns.get(Field::Label))
@@ -68,19 +70,18 @@ impl PyQueries {
         Ok(self.queries.has_missing)
     }
 
-    /// The rows of each query whose ids could not be told apart here. It gives them only once.
-    fn take_unchecked_ids(&mut self) -> Result<Vec<Vec<usize>>> {
-        let rows = std::mem::take(&mut self.queries.unchecked_ids);
-        // PyO3 panics if it cannot make an object.
-        memory::ensure(80 * rows.iter().map(Vec::len).sum::<usize>())?;
-        Ok(rows)
+    /// An array of row numbers for each query whose ids only Python can check for repeats. A second
+    /// call returns an empty list.
+    fn take_unchecked_ids<'py>(&mut self, py: Python<'py>) -> Result<Bound<'py, PyList>> {
+        let queries = std::mem::take(&mut self.queries.unchecked_ids);
+        list_of(py, queries.iter().map(|rows| array_of(py, rows.iter().map(|&row| row as i64))))
     }
 
     fn __len__(&self) -> usize {
         self.queries.len()
     }
 
-    /// Each query's measures, by name. With no `blend`, those of relevance alone.
+    /// Each query's measures, by name. With no `blend`, rows are ranked by relevance alone.
     fn measure<'py>(
         &self,
         py: Python<'py>,
@@ -89,7 +90,8 @@ impl PyQueries {
     ) -> Result<Bound<'py, PyDict>> {
         let setting = setting(decay, blend.map(read_blend).transpose()?)?;
         memory::ensure(100 * self.queries.len())?;
-        let (all, measures) = (py.detach(|| self.queries.measure(&setting)), PyDict::new(py));
+        let all = py.detach(|| self.queries.measure(&setting));
+        let measures = PyDict::new(py);
         for (name, pick) in MEASURES {
             measures.set_item(name, array_of(py, all.iter().copied().map(pick))?)?;
         }
@@ -97,7 +99,7 @@ impl PyQueries {
     }
 
     /// The sum of a measure over queries `start` to `end`, for each fold, config and weight of `Tilt`.
-    /// `fold_of` has a byte for each query.
+    /// `fold_of` has the number of each query's fold.
     #[expect(clippy::too_many_arguments, reason = "mirrors the Python signature")]
     fn totals<'py>(
         &self,
@@ -115,11 +117,9 @@ impl PyQueries {
         let settings = decays.iter().flat_map(|decay| {
             weights.iter().map(|&weight| setting(decay, Some(Blend::Tilt { weight })))
         });
-        let (settings, queries) =
-            (settings.collect::<Result<Vec<_>>>()?, start..end.min(self.queries.len()));
-        array_of(
-            py,
-            py.detach(|| self.queries.totals(queries, &settings, fold_of, folds, pick)).into_iter(),
-        )
+        let settings = settings.collect::<Result<Vec<_>>>()?;
+        let queries = start..end.min(self.queries.len());
+        let totals = py.detach(|| self.queries.totals(queries, &settings, fold_of, folds, pick));
+        array_of(py, totals.into_iter())
     }
 }

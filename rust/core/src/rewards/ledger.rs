@@ -129,18 +129,19 @@ impl Ledger {
         self.domains.swap_remove(slot)
     }
 
-    fn blocks(&self) -> impl Iterator<Item = Range<usize>> + use<> {
+    fn blocks(&self) -> impl ExactSizeIterator<Item = Range<usize>> + use<> {
         let len = self.values.len();
         (0..len).step_by(BLOCK).map(move |start| start..len.min(start + BLOCK))
     }
 
     /// The slots of the best rewards: by value, then the smaller delay, then the earlier creation.
-    pub fn most_valuable(&self, limit: usize, domain: Option<u32>) -> Vec<usize> {
-        let mut peaks: Vec<_> = self.blocks().map(|b| (self.peak(b.clone(), domain), b)).collect();
-        peaks.sort_by_key(|(peak, _)| Reverse(*peak));
+    pub fn most_valuable(&self, limit: usize, domain: Option<u32>) -> Result<Vec<usize>> {
+        let mut peaks = memory::collect(self.blocks().map(|b| (self.peak(b.clone(), domain), b)))?;
+        peaks.sort_unstable_by_key(|(peak, _)| Reverse(*peak));
 
         // Smaller is better here, so the heap's top is the worst reward kept.
         let mut kept = BinaryHeap::new();
+        kept.try_reserve_exact(limit.min(self.values.len()))?;
         for (peak, block) in peaks {
             let out_of_reach = |(worst, ..): &(_, _, _, _)| Reverse(peak) > *worst;
             if peak == ABSENT || kept.len() == limit && kept.peek().is_none_or(out_of_reach) {
@@ -157,7 +158,7 @@ impl Ledger {
                 }
             }
         }
-        kept.into_sorted_vec().into_iter().map(|(.., slot)| slot).collect()
+        memory::collect(kept.into_sorted_vec().into_iter().map(|(.., slot)| slot))
     }
 
     /// The highest value that a domain has in a block.

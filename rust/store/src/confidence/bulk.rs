@@ -17,7 +17,7 @@ pub struct NewRecord {
     pub created_at: i64,
     pub last_accessed_at: i64,
     pub confirmation_count: u32,
-    /// Some may be there twice, and `""` names nobody.
+    /// The contributors' names. Repeats and empty names are dropped when the record is stored.
     pub contributors: Vec<String>,
 }
 
@@ -38,19 +38,18 @@ pub fn insert(
     stop: &Stop,
 ) -> Result<()> {
     let _cache = LargeCache::for_rows(connection, records.len())?;
-    let [mut scores, mut notes, mut credits] = [
-        connection.prepare_cached(SCORES.insert)?,
-        connection.prepare_cached(NOTES.insert)?,
-        connection.prepare_cached(CREDITS.insert)?,
-    ];
-    let (last_before, mut names) = (state.last_id, Vec::new());
+    let mut scores = connection.prepare_cached(SCORES.insert)?;
+    let mut notes = connection.prepare_cached(NOTES.insert)?;
+    let mut credits = connection.prepare_cached(CREDITS.insert)?;
+    let last_id_before_batch = state.last_id;
+    let mut names = Vec::new();
     for (row, new) in records.iter().enumerate() {
         stop.check_for(records.len())?;
         let id = state.last_id + 1;
         match rows::write(&mut notes, &new.note.values(id)) {
             Err(error) if error.has_code(ErrorCode::ConstraintViolation) => {
                 let problem = match Note::with_key(connection, &new.note.key)? {
-                    Some((id, _)) if id > last_before => {
+                    Some((id, _)) if id > last_id_before_batch => {
                         "is in this batch twice; keep one of its rows"
                     }
                     Some(_) => "is already in the store; confirm it, or delete it first",
@@ -85,7 +84,7 @@ pub fn insert(
     Ok(())
 }
 
-/// The inputs of the confidence kernel, a column each.
+/// The confidence kernel's five inputs, as columns with a row for each record.
 struct Inputs {
     sources: Vec<u8>,
     confirmations: Vec<u32>,
@@ -130,7 +129,8 @@ impl ConfidenceStore {
     /// Every key, oldest first.
     pub fn keys(&self, stop: &Stop) -> Result<Vec<String>> {
         self.database.read(stop, |connection| {
-            let (state, mut keys) = (State::read(connection)?, Vec::new());
+            let state = State::read(connection)?;
+            let mut keys = Vec::new();
             Note::each(connection, &state, |_, note| {
                 stop.check_for(state.records as usize)?;
                 Ok(memory::push(&mut keys, note.key)?)
@@ -139,7 +139,7 @@ impl ConfidenceStore {
         })
     }
 
-    /// The `k` most trusted, best first.
+    /// The `k` records with the highest confidence, best first.
     pub fn top(&self, k: usize, now: i64, stop: &Stop) -> Result<Vec<Record>> {
         self.with_scores(stop, |connection, state, scores| {
             let inputs = Inputs::of(&scores, now)?;
@@ -157,7 +157,8 @@ impl ConfidenceStore {
 
     pub fn list(&self, now: i64, stop: &Stop) -> Result<Listing> {
         self.with_scores(stop, |connection, state, scores| {
-            let (config, mut confidence) = (self.config(state), memory::zeroed(scores.len())?);
+            let config = self.config(state);
+            let mut confidence = memory::zeroed(scores.len())?;
             Inputs::of(&scores, now)?
                 .kernel(config.clamped())
                 .fill(&mut confidence)
@@ -176,22 +177,23 @@ impl ConfidenceStore {
         })
     }
 
-    /// Gives `work` one state of the file, and every record's score with its waiting access.
+    /// Runs `work` on one snapshot of the file. It gets every record's `Score`, oldest first, with
+    /// the queued accesses applied.
     fn with_scores<T>(
         &self,
         stop: &Stop,
         work: impl Fn(&Connection, &State, Vec<Score>) -> Result<T>,
     ) -> Result<T> {
         self.database.call(stop, || {
-            let waiting = self.write_backs.all();
-            let waiting: HashMap<_, _> =
-                waiting.iter().map(|(_, write_back)| (write_back.id, write_back)).collect();
+            let queued = self.write_backs.all();
+            let queued_by_id: HashMap<_, _> =
+                queued.iter().map(|(_, write_back)| (write_back.id, write_back)).collect();
             self.database.snapshot(|connection| {
                 let state = State::read(connection)?;
                 let mut scores = Vec::new();
                 Score::each(connection, &state, |mut score| {
                     stop.check_for(state.records as usize)?;
-                    if let Some(write_back) = waiting.get(&score.id) {
+                    if let Some(write_back) = queued_by_id.get(&score.id) {
                         write_back.apply(&state, &mut score);
                     }
                     Ok(memory::push(&mut scores, score)?)

@@ -12,7 +12,7 @@ pub use bulk::{Listing, NewRecord};
 use dwindle_core::{Confidence, Formula, Gate, age_days};
 use rusqlite::Connection;
 pub use tables::{Note, Score};
-use tables::{State, credit};
+use tables::{State, add_contributor};
 use write_backs::WriteBacks;
 
 use crate::database::{Database, Durability, Format, note_removal};
@@ -32,7 +32,7 @@ static FORMAT: Format = Format {
 
 pub struct ConfidenceStore {
     database: Arc<Database>,
-    /// For a file that has no config.
+    /// The config that is used while the file has none of its own.
     default: Confidence,
     write_backs: WriteBacks,
 }
@@ -42,12 +42,13 @@ pub struct Record {
     pub score: Score,
     pub note: Note,
     pub confidence: f64,
-    /// The code of the gate's answer.
+    /// The code of the `HookAction` that the gate chose.
     pub action: u8,
 }
 
 impl ConfidenceStore {
-    /// `None` is a store in memory. A file that has no config takes `config`, if one is given.
+    /// Opens the store at `path`, or a store in memory if there is no path. A file that has no
+    /// config saves `config`, if one is given. A file that has a different one is an error.
     pub fn open(
         path: Option<&Path>,
         config: Option<Confidence>,
@@ -105,10 +106,10 @@ impl ConfidenceStore {
         })
     }
 
-    /// Counts a confirmation, an access, and a contributor who is new.
+    /// Counts a confirmation and an access. The contributor is counted if they are new to the record.
     pub fn confirm(&self, key: &str, contributor: &str, now: i64, stop: &Stop) -> Result<Record> {
         self.change(key, now, stop, |connection, score, note| {
-            credit(connection, score, contributor)?;
+            add_contributor(connection, score, contributor)?;
             score.confirmation_count = score.confirmation_count.saturating_add(1);
             score.access(now);
             note.confirmed = true;
@@ -125,7 +126,8 @@ impl ConfidenceStore {
         })
     }
 
-    /// Changes those that are given. New content is no longer confirmed.
+    /// Replaces the content and the reference, where they are given. A record whose content changes
+    /// is no longer confirmed.
     pub fn edit(
         &self,
         key: &str,
@@ -162,26 +164,29 @@ impl ConfidenceStore {
         })
     }
 
-    /// Scores a record. With `is_access`, then counts this as its last access, which is written later.
+    /// Scores a record. With `is_access`, it then queues a write-back of `now` as the record's last
+    /// access.
     pub fn read(&self, key: &str, now: i64, is_access: bool, stop: &Stop) -> Result<Record> {
         self.database.call(stop, || {
-            let waiting = self.write_backs.of_key(key);
+            let queued = self.write_backs.of_key(key);
             self.database.snapshot(|connection| {
-                let (state, (mut score, note)) = (State::read(connection)?, find(connection, key)?);
-                if let Some(write_back) = waiting {
+                let state = State::read(connection)?;
+                let (mut score, note) = find(connection, key)?;
+                if let Some(write_back) = queued {
                     write_back.apply(&state, &mut score);
                 }
                 let mut record = self.record(&state, score, note, now);
                 if is_access {
                     record.score.access(now);
-                    self.write_backs.note(key, &state, &record.score);
+                    self.write_backs.queue(key, &state, &record.score);
                 }
                 Ok(record)
             })
         })
     }
 
-    /// Writes the waiting accesses, unless another process is writing just now. Says whether it did.
+    /// Writes the queued accesses. Returns false, with nothing written, if another process is
+    /// writing just now.
     pub fn try_to_write_back(&self) -> Result<bool> {
         match self.write_back(&Stop::AT_LONG_WORK) {
             Err(Error::Stopped) => Ok(false),
@@ -190,10 +195,11 @@ impl ConfidenceStore {
     }
 
     fn write_back(&self, stop: &Stop) -> Result<()> {
-        match self.database.call(stop, || Ok(self.write_backs.is_empty()))? {
-            true => Ok(()),
-            false => self.write(stop, |_, _| Ok(())),
+        if self.database.call(stop, || Ok(self.write_backs.is_empty()))? {
+            return Ok(());
         }
+        // Every write saves the queued accesses, so an empty one is enough.
+        self.write(stop, |_, _| Ok(()))
     }
 
     pub fn flush(&self, stop: &Stop) -> Result<()> {
@@ -215,6 +221,7 @@ impl ConfidenceStore {
         state.config.unwrap_or(self.default)
     }
 
+    /// Works out a record's confidence and action at `now`.
     fn record(&self, state: &State, score: Score, note: Note, now: i64) -> Record {
         let config = self.config(state);
         let confidence = config.clamped().unchecked([
@@ -228,7 +235,7 @@ impl ConfidenceStore {
         Record { score, note, confidence, action }
     }
 
-    /// Changes one record, and scores it.
+    /// Applies `change` to one record in a write, and returns the record as scored afterwards.
     fn change(
         &self,
         key: &str,
@@ -245,19 +252,20 @@ impl ConfidenceStore {
         })
     }
 
-    /// A synced write, which takes the waiting accesses along.
+    /// Runs `work` in a transaction that is synced to disk. The same transaction first saves the
+    /// queued accesses, and last saves the state if `work` changed it.
     fn write<T>(
         &self,
         stop: &Stop,
         work: impl Fn(&Connection, &mut State) -> Result<T>,
     ) -> Result<T> {
         self.database.call(stop, || {
-            let waiting = self.write_backs.all();
+            let queued = self.write_backs.all();
             let result = self.database.transaction(Durability::Synced, |connection| {
                 let before = State::read(connection)?;
-                waiting
-                    .iter()
-                    .try_for_each(|(_, write_back)| write_back.write(connection, &before))?;
+                for (_, write_back) in &queued {
+                    write_back.write(connection, &before)?;
+                }
                 let mut state = before.clone();
                 let result = work(connection, &mut state)?;
                 if state != before {
@@ -265,12 +273,13 @@ impl ConfidenceStore {
                 }
                 Ok(result)
             })?;
-            self.write_backs.forget(&waiting);
+            self.write_backs.forget(&queued);
             Ok(result)
         })
     }
 }
 
+/// Reads a record's two rows. An unknown key is an error.
 fn find(connection: &Connection, key: &str) -> Result<(Score, Note)> {
     let unknown = || dwindle_core::Error::UnknownText(key.into());
     let (id, note) = Note::with_key(connection, key)?.ok_or_else(unknown)?;

@@ -1,4 +1,4 @@
-//! The tables of a confidence store, and single rows of them.
+//! The tables of a confidence store, and the reading and writing of their rows.
 
 use dwindle_core::{Confidence, ContributorRule, HalfLife, NO_TIME, memory};
 use rusqlite::Connection;
@@ -10,7 +10,8 @@ use crate::rows::{
     out_of_place, table, text, time,
 };
 
-/// What a score needs lies apart from the text, so that ranking reads none of that.
+/// A record has one row in `scores`, one in `notes`, and one in `credits` for each contributor.
+/// `scores` has all the inputs of its confidence, so ranking reads no text.
 pub const CREATE: &str = "
 CREATE TABLE state (
     config TEXT,
@@ -63,12 +64,14 @@ table!(
 );
 table!(CREDITS, credits, 2, "id, name", "?, ?");
 
+/// The one row of `state`.
 #[derive(Clone, Default, PartialEq)]
 pub struct State {
     pub config: Option<Confidence>,
-    /// It changes when a backup is restored, after which an id may be another record's.
+    /// A number that changes when a backup is restored. After that, an id may be another record's.
     pub generation: i64,
     pub last_id: i64,
+    /// How many records there are.
     pub records: i64,
 }
 
@@ -124,10 +127,14 @@ impl State {
 
     pub fn write(&self, connection: &Connection) -> Result<()> {
         let config = self.config.as_ref().map(to_json);
-        let [generation, last_id, records] =
-            [self.generation, self.last_id, self.records].map(Value::Integer);
+        let values = [
+            of_text(config.as_deref()),
+            of_integer(self.generation),
+            of_integer(self.last_id),
+            of_integer(self.records),
+        ];
         execute(connection, "DELETE FROM state", [])?;
-        STATE.insert(connection, &[of_text(config.as_deref()), generation, last_id, records])
+        STATE.insert(connection, &values)
     }
 }
 
@@ -172,12 +179,12 @@ impl Score {
         ]
     }
 
-    /// The instant that its age counts from.
+    /// The instant that the record's age counts from: its last access, or else its creation.
     pub fn origin(&self) -> i64 {
         self.created_at.max(self.last_accessed_at)
     }
 
-    /// The last access never moves back.
+    /// Records an access. One that is earlier than the last access changes nothing.
     pub fn access(&mut self, at: i64) {
         self.last_accessed_at = self.last_accessed_at.max(at);
     }
@@ -186,7 +193,7 @@ impl Score {
         SCORES.one(connection, scores!("WHERE id = ?"), [id], Self::read)
     }
 
-    /// Gives `read` every record's, oldest first.
+    /// Calls `read` with every record's score, oldest record first.
     #[inline]
     pub fn each(
         connection: &Connection,
@@ -234,7 +241,7 @@ impl Note {
         note
     }
 
-    /// A blank one is none.
+    /// Sets the reference. Blank text clears it.
     pub fn set_ref_url(&mut self, ref_url: Option<&str>) {
         self.ref_url = ref_url.filter(|url| !url.trim().is_empty()).map(str::to_owned);
     }
@@ -264,7 +271,7 @@ impl Note {
         ]
     }
 
-    /// With its record's id.
+    /// The id and the note of the record with this key, if there is one.
     pub fn with_key(connection: &Connection, key: &str) -> Result<Option<(i64, Self)>> {
         let found = NOTES.one(connection, notes!("WHERE key = ?"), [key], Self::read)?;
         let found = found.filter(|(_, note)| note.key == key);
@@ -282,7 +289,7 @@ impl Note {
         NOTES.only(connection, notes!("WHERE id = ?"), [id], |values| Ok(Self::read(values)?.1))
     }
 
-    /// Gives `read` every record's, with its id, oldest first.
+    /// Calls `read` with every record's id and note, oldest record first.
     pub fn each(
         connection: &Connection,
         state: &State,
@@ -304,18 +311,20 @@ impl Note {
     }
 }
 
-/// Notes a contributor, and counts them if they are new to the record. `""` names nobody.
-pub fn credit(connection: &Connection, score: &mut Score, name: &str) -> Result<()> {
-    let (select, own) =
-        (credits!("WHERE id = ? AND name = ?"), [of_integer(score.id), of_text(Some(name))]);
-    if name.is_empty()
-        || CREDITS.one(connection, select, (score.id, name), |row| Ok(row == own))? == Some(true)
-    {
+/// Stores a contributor's name and counts it in `score`, unless the record has that name already or
+/// the name is empty.
+pub fn add_contributor(connection: &Connection, score: &mut Score, name: &str) -> Result<()> {
+    if name.is_empty() {
         return Ok(());
     }
-    // Only the whole list, which is counted, shows that damage has not hidden the name.
+    let credit = [of_integer(score.id), of_text(Some(name))];
+    let select = credits!("WHERE id = ? AND name = ?");
+    if CREDITS.one(connection, select, (score.id, name), |row| Ok(row == credit))? == Some(true) {
+        return Ok(());
+    }
+    // Damage could hide a row from that look-up. Reading the whole list checks it against the count.
     if !contributors(connection, score)?.iter().any(|known| known == name) {
-        CREDITS.insert(connection, &own)?;
+        CREDITS.insert(connection, &credit)?;
         score.contributor_count = score.contributor_count.saturating_add(1);
     }
     Ok(())

@@ -1,7 +1,8 @@
-//! The accesses that `get` has counted, and that are yet to be written.
+//! The queue of write-backs: accesses that `get` has counted, and that are not yet in the file.
 //!
-//! A reader looks here *before* it takes its snapshot, and a writer forgets them *after* its commit.
-//! So each access is seen in one place or the other. Every method is for use within an attempt.
+//! A reader looks at the queue *before* it takes its snapshot, and a writer removes entries *after*
+//! its commit. So a reader sees each access in the queue, in the file, or in both. Call these
+//! methods only inside `Database::call`, which keeps a fork from copying the lock while it is held.
 
 use std::sync::Mutex;
 
@@ -12,24 +13,27 @@ use rusqlite::Connection;
 use super::tables::{Score, State};
 use crate::error::Result;
 
-/// By key.
+/// The latest queued access of each record, by the record's key.
 #[derive(Default)]
 pub struct WriteBacks(Mutex<HashMap<String, WriteBack>>);
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct WriteBack {
+    /// The store's generation at the time of the access. After a restore, `id` may be another record's.
     generation: i64,
     pub id: i64,
     at: i64,
 }
 
 impl WriteBack {
+    /// Records this access in `score`, if it is still the score of the record that was read.
     pub fn apply(&self, state: &State, score: &mut Score) {
-        if (self.generation, self.id) == (state.generation, score.id) {
+        if self.generation == state.generation && self.id == score.id {
             score.access(self.at);
         }
     }
 
+    /// Saves this access in the file, unless its record has been removed.
     pub fn write(&self, connection: &Connection, state: &State) -> Result<()> {
         let Some(mut score) = Score::with_id(connection, self.id)? else { return Ok(()) };
         self.apply(state, &mut score);
@@ -50,10 +54,11 @@ impl WriteBacks {
         lock(&self.0).iter().map(|(key, write_back)| (key.clone(), *write_back)).collect()
     }
 
-    /// Keeps the last access of a score that has just had one.
-    pub fn note(&self, key: &str, state: &State, score: &Score) {
-        let (mut all, mut score) = (lock(&self.0), *score);
-        // Another thread may have counted a later one meanwhile.
+    /// Queues `score.last_accessed_at` to be written for the record with this key.
+    pub fn queue(&self, key: &str, state: &State, score: &Score) {
+        let mut all = lock(&self.0);
+        let mut score = *score;
+        // Another thread may have queued a later access meanwhile.
         if let Some(other) = all.get(key) {
             other.apply(state, &mut score);
         }
@@ -63,7 +68,7 @@ impl WriteBacks {
         );
     }
 
-    /// Forgets those that have been written, unless they have changed since.
+    /// Removes the write-backs that have been written. One that a later access has replaced stays.
     pub fn forget(&self, written: &[(String, WriteBack)]) {
         let mut all = lock(&self.0);
         for (key, write_back) in written {
