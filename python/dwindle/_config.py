@@ -16,7 +16,7 @@ class Config:
     """A base for frozen dataclasses that check their fields."""
 
     _kind: ClassVar[str] = ""
-    """Tells a saved dict from those of the classes that it may stand in for."""
+    """Saved as "kind", where a dict could be that of several classes, as a blend's could."""
 
     def _settle(self, **checked: object) -> None:
         """Replace fields by their checked forms, so that equal settings compare equal."""
@@ -35,7 +35,10 @@ class Config:
 
     @classmethod
     def from_dict(cls, d: Mapping[str, Any]) -> Self:
-        """What `to_dict` described. Absent keys take their defaults; others are a `FormatError`."""
+        """The config that `to_dict` described.
+
+        An absent key takes its default. An unknown key or a bad value is a `FormatError`.
+        """
         what = f"the saved {cls.__name__}"
         with reading_saved(what):
             if not isinstance(d, Mapping):
@@ -47,12 +50,14 @@ class Config:
                     "kind", kind, f"is not {cls._kind!r}; use the other blend's from_dict"
                 )
             known = [field.name for field in dataclasses.fields(cls)]  # type: ignore[arg-type]
-            for key in fields.keys() - set(known):
-                raise invalid_value("key", key, f"is unknown; the keys are {', '.join(known)}")
+            if unknown := [key for key in fields if key not in known]:
+                problem = f"is unknown; the keys are {', '.join(known)}"
+                raise invalid_value("key", unknown[0], problem)
             return cls(**cls._decoded(fields))
 
     @classmethod
     def _decoded(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        """Turn saved JSON values into the constructor's arguments."""
         _refuse_booleans(fields)
         return _replaced(fields, "inf", math.inf)
 
@@ -61,6 +66,8 @@ class Config:
 
 
 def _replaced(fields: Mapping[str, Any], old: object, new: object) -> dict[str, Any]:
+    """A copy of nested dicts in which each value `old` is `new`."""
+
     def replace(value: object) -> object:
         if isinstance(value, Mapping):
             return _replaced(value, old, new)
@@ -101,7 +108,7 @@ def _refuse_booleans(saved: Mapping[str, object]) -> None:
 
 @contextmanager
 def reading_saved(what: str) -> Iterator[None]:
-    """Report a bad field as damage: it was not the caller's argument."""
+    """Turn an `InputError` into a `FormatError`, since the bad value came from saved data."""
     try:
         yield
     except InputError as error:

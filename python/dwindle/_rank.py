@@ -39,9 +39,9 @@ def rank(
     """The `k` best drawers of a table, an iterable of rows or a stream of tables, best first.
 
     The score is effective importance, blended with `relevance` (higher is better) or `distance`
-    (lower is better) if one is given; a distance needs its `metric`. Those two and the boolean
-    `where` are columns, or names of columns. Expired drawers and scores under `min_score` are left
-    out. `explain=True` fills in the result's `details`.
+    (lower is better) if one is given; a distance needs its `metric`. `relevance`, `distance` and
+    the boolean `where` are columns, or names of columns. Expired drawers and scores under
+    `min_score` are left out. `explain=True` fills in the result's `details`.
 
     With `per`, a column's name or a tuple of names, it gives the best `k` for each distinct value.
     With `latest_per`, only the latest of the rows that share a value can win. `as_of` is a `now`
@@ -62,13 +62,11 @@ def rank(
     if latest_per is not None:
         arguments += key_names(LATEST_PER, latest_per)
     request = scored_request(DRAWERS, decay, schema, arguments)
-    scan = Scan(
-        (decay, blend, metric, schema._times, read_moment(now, as_of, schema._times)),
-        k,
-        -math.inf if min_score is None else number("min_score", min_score, -FLOAT32_MAX),
-        explain is not False and flag("explain", explain),
-        None if per is None else not isinstance(per, str),
-    )
+    scoring = decay, blend, metric, schema._times, read_moment(now, as_of, schema._times)
+    least = -math.inf if min_score is None else number("min_score", min_score, -FLOAT32_MAX)
+    is_explained = explain is not False and flag("explain", explain)
+    per_as_tuple = None if per is None else not isinstance(per, str)
+    scan = Scan(scoring, k, least, is_explained, per_as_tuple)
     read(drawers, request, scan)
     return Ranking(*scan.finish())
 

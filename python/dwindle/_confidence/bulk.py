@@ -1,4 +1,4 @@
-"""Many new records at once."""
+"""Reads the table or rows that `add_many` is given."""
 
 from .._inputs.times import NO_SETTINGS
 from .._native import Gathered

@@ -15,7 +15,8 @@ from .._kernels.confidence import HOOK_ACTIONS, HookAction
 from .._public import public
 
 # The years 1 to 9999, in Unix seconds.
-_FIRST_SECOND, _LAST_SECOND = -62_135_596_800, 253_402_300_799
+_FIRST_SECOND = -62_135_596_800
+_LAST_SECOND = 253_402_300_799
 
 
 @public
@@ -71,7 +72,7 @@ class Record:
     """A record as it was when the store was asked.
 
     `last_accessed_at` is None until the first access. `confirmed` means confirmed, and not
-    challenged since. `action` is the gate on `score`.
+    challenged since. `action` is what the gate says a hook should do, given `score`.
     """
 
     key: str
@@ -86,7 +87,7 @@ class Record:
 
 
 def to_record(found: tuple[Any, ...]) -> Record:
-    """From the tuple that the native store gives."""
+    """Make a `Record` of the tuple that the native store gives."""
     key, content, source, ref_url, created_at, accessed_at, confirmed, score, action = found
     return Record(
         key,

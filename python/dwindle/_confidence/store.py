@@ -20,8 +20,9 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 _WRITE_BACK_SECONDS = 0.5
-# Exit waits for a write-back, so that waits less long for its turn than other writes do.
-_WRITE_BACK_PATIENCE = 5.0
+# How long a write-back waits for another process's write, in seconds. This is shorter than other
+# writes wait, because the interpreter's exit waits for a write-back.
+_WRITE_BACK_TIMEOUT = 5.0
 
 
 @public
@@ -64,15 +65,17 @@ class ConfidenceStore:
         ref_url: str | None = None,
         now: Timestamp | None = None,
     ) -> Record:
-        """Keep a new record. A key that exists is an `InputError`."""
-        code, at = read_source(source), read_now(now)
+        """Store a new record. A key that exists is an `InputError`."""
+        code = read_source(source)
+        at = read_now(now)
         return to_record(self._records.add(key, code, content, contributor, ref_url, at))
 
     def add_many(self, records: Any, *, now: Timestamp | None = None) -> int:
-        """Keep a table or rows of new records, all or none, and return how many.
+        """Store a table or rows of new records, all or none, and return how many.
 
         Each has a `key` and a `source`, and may have the other fields that `to_columns` gives.
-        `contributors` is a list of names, and a record with no `created_at` takes `now`.
+        `contributors` is a list of names, and a `contributor_count` must agree with it. A record
+        with no `created_at` takes `now`.
         """
         from .bulk import read_records
 
@@ -96,7 +99,10 @@ class ConfidenceStore:
     def confirm(
         self, key: str, contributor: str | None = None, *, now: Timestamp | None = None
     ) -> Record:
-        """Count a confirmation, a contributor who is new and an access, and recompute at age 0."""
+        """Count a confirmation and an access, so that the record's age is 0 again.
+
+        The contributor is counted too, if they are new to the record.
+        """
         return to_record(self._records.confirm(key, contributor, read_now(now)))
 
     def challenge(self, key: str, *, now: Timestamp | None = None) -> Record:
@@ -104,17 +110,18 @@ class ConfidenceStore:
         return to_record(self._records.challenge(key, read_now(now)))
 
     def get(self, key: str, *, now: Timestamp | None = None) -> Record:
-        """Recompute from the time since the previous access, then count this one.
+        """Score a record by the time since its last access, and then count this call as an access.
 
-        So a stale record is fresh at the next `get`; `peek` has no such effect. The write-back
-        waits for no disk: this store sees it at once, and the file about half a second later.
+        So a stale record is fresh at the next `get`; `peek` has no such effect. The call does
+        not wait for the disk: this store sees the access at once, and the file about half a second
+        later.
         """
         record = to_record(self._records.read(key, read_now(now), True))
         self._write_back_soon()
         return record
 
     def peek(self, key: str, *, now: Timestamp | None = None) -> Record:
-        """Recompute as `get` does, and write nothing. This is what a hook should call."""
+        """Score a record as `get` does, but write nothing. This is what a hook should call."""
         return to_record(self._records.read(key, read_now(now), False))
 
     def top(self, k: int = 10, *, now: Timestamp | None = None) -> list[Record]:
@@ -135,11 +142,11 @@ class ConfidenceStore:
         self._records.restore(file_name(path))
 
     def flush(self) -> None:
-        """Make the write-backs of `get` durable, and erase what was removed or overwritten."""
+        """Save the accesses that `get` counted, and erase what was removed or overwritten."""
         self._records.flush()
 
     def close(self) -> None:
-        """Flush, and let go of the file. Closing twice is harmless."""
+        """Flush, and close the file. Closing twice is harmless."""
         if (timer := self._timer) is not None:
             timer.cancel()
         self._records.close()
@@ -170,18 +177,19 @@ class ConfidenceStore:
         if self._is_in_memory or ((timer := self._timer) is not None and timer.is_alive()):
             return
         self._timer = timer = threading.Timer(_WRITE_BACK_SECONDS, self._write_back)
-        # Exit waits for the timer, so a program that never closes still writes back. A daemon's
-        # endless gets must not renew that wait.
+        # Exit waits for the timer, so a program that never closes the store still writes back. But
+        # a daemon thread that keeps calling `get` during exit must not keep the process alive.
         is_exiting = not threading.main_thread().is_alive()
         timer.daemon = is_exiting and threading.current_thread().daemon
-        with suppress(RuntimeError):  # no thread can start; the next write takes them along
+        # If no thread can be started, the next write saves the accesses.
+        with suppress(RuntimeError):
             timer.start()
 
     def _write_back(self) -> None:
         self._timer = None
-        # On failure the write-backs stay, and the next write or flush reports the fault.
+        # On failure the accesses stay queued, and the next write or flush reports the fault.
         with suppress(OSError, FormatError, InputError):
-            give_up_at = time.monotonic() + _WRITE_BACK_PATIENCE
+            give_up_at = time.monotonic() + _WRITE_BACK_TIMEOUT
             while not self._records.try_to_write_back():
                 if time.monotonic() > give_up_at:
                     if threading.main_thread().is_alive():

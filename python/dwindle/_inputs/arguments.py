@@ -1,4 +1,4 @@
-"""The slow lane for a kernel's arguments: anything but a number or a plain array."""
+"""Reads the arguments of a kernel that Rust cannot: anything but a number or a plain array."""
 
 from typing import Any, NamedTuple, TypeAlias
 
@@ -15,7 +15,10 @@ Numbers: TypeAlias = float | Column
 
 
 class Fault(NamedTuple):
-    """A cell that is no number, and the numbers before it."""
+    """The error for a cell that is not a number, and the numbers that came before that cell.
+
+    Rust checks those numbers first, so that the error which it raises is about the first bad row.
+    """
 
     before: list[float]
     error: InputError
@@ -47,9 +50,9 @@ def read_argument(
                 numbers.append(to_float(cell, name, row, in_days=in_days))
         except InputError as error:
             return Fault(numbers, error)
-    return (
-        Column(np.array(numbers, np.float64).reshape(column.shape)) if column.shape else numbers[0]
-    )
+    if not column.shape:
+        return numbers[0]
+    return Column(np.array(numbers, np.float64).reshape(column.shape))
 
 
 def broadcast(names: list[str], given: list[Numbers | NDArray[Any]]) -> list[Numbers]:

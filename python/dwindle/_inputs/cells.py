@@ -26,7 +26,10 @@ def is_from(value: object, module: str, *classes: str) -> bool:
 
 
 def to_builtin(cell: Any) -> Any:
-    """None for any null; an int, float, bool or str for what stands for one; else `cell`."""
+    """Another library's scalar as Python's own int, float, bool or str, and any null as None.
+
+    Any other value is returned as it is.
+    """
     if type(cell) is float:
         return None if math.isnan(cell) else cell
     if isinstance(cell, int | str):
@@ -41,7 +44,7 @@ def to_builtin(cell: Any) -> Any:
         return _real(cell)
     if is_from(cell, "decimal", "Decimal"):
         value = _real(cell)
-        # It may be a key, which a float would round.
+        # A whole decimal may be an id, so it becomes an int. A float would round it.
         is_whole = value is not None and abs(value) <= _WIDEST_DECIMAL and cell == int(cell)
         return int(cell) if is_whole else value
     if is_from(cell, "uuid", "UUID"):
@@ -85,7 +88,7 @@ def _from_arrow_scalar(scalar: Any) -> Any:
 
 
 def from_arrow(scalar: Any) -> Any:
-    """An Arrow scalar as a Python object, or itself if it is beyond Python's own types."""
+    """An Arrow scalar as a Python object. One that Python's types cannot hold stays a scalar."""
     try:
         return scalar.as_py()
     except (OverflowError, ValueError):
@@ -93,6 +96,7 @@ def from_arrow(scalar: Any) -> Any:
 
 
 def _real(number: Any) -> float | None:
+    """A number as a float, with None for NaN and infinity for one that is too large."""
     try:
         value = float(number)
     except OverflowError:
@@ -123,6 +127,7 @@ def to_float(cell: object, name: str, row: int | None = None, *, in_days: bool =
 
 
 def not_days(name: str, duration: object, row: int | None = None) -> InputError:
+    """The error for a duration in an argument whose unit is not known to be days."""
     advice = "give plain numbers in one unit of your choice, such as .total_seconds()"
     return invalid_value(name, duration, f"is a duration; {advice}", row)
 

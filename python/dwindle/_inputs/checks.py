@@ -58,7 +58,7 @@ def instance(name: str, value: T, *kinds: type) -> T:
 
 
 def count(name: str, value: object) -> int:
-    """A whole number >= 0, which stops at `MAX_COUNT`."""
+    """`value` as a whole number >= 0. One above `MAX_COUNT` becomes `MAX_COUNT`."""
     found = to_builtin(value)
     if isinstance(found, int | float) and found >= 0 and found % 1 == 0:
         return min(int(found), MAX_COUNT)
@@ -66,19 +66,19 @@ def count(name: str, value: object) -> int:
 
 
 def quantity(name: str, value: object) -> float:
-    """An amount, a delay or a rate."""
+    """An amount, a delay or a rate, as a finite float >= 0."""
     if (type(value) is float or type(value) is int) and 0 < value <= FLOAT32_MAX:
         return float(value)  # the usual case, without the search for other libraries' types
-    return abs(number(name, value))  # -0.0 is allowed, but not kept
+    return abs(number(name, value))  # -0.0 is allowed, and becomes 0.0
 
 
 def text(name: str, value: Any) -> str:
-    """Exactly a `str`, whatever subclass was given."""
+    """`value` as a plain `str`, even if a subclass was given."""
     return value if type(value) is str else str.__str__(instance(name, value, str))
 
 
 def file_name(path: Any) -> str:
-    """With `~` expanded."""
+    """A path as text, with `~` expanded."""
     with suppress(TypeError, UnicodeError):
         name = os.fsdecode(path)
         if name and b"\0" not in os.fsencode(name):
@@ -87,6 +87,6 @@ def file_name(path: Any) -> str:
 
 
 def store_name(path: Any) -> str | None:
-    """None for a store that is in memory."""
+    """The name of a store's file, or None for a store in memory."""
     name = file_name(path)
     return None if name == ":memory:" else name

@@ -14,9 +14,9 @@ from .library import library_of
 
 
 def to_column(value: Any, name: str, *, as_cells: bool = False) -> Column:
-    """An array-like of any shape, or a single value.
+    """Make a `Column` of an array-like of any shape, or of a single value.
 
-    With `as_cells`, each item of a flat list keeps its own type.
+    With `as_cells`, each item of a flat list keeps its own type, where NumPy would give all one.
     """
     if isinstance(value, np.ndarray):
         return from_numpy.to_column(value, name)
@@ -41,7 +41,7 @@ def to_flat_column(value: Any, name: str) -> Column | list[Any]:
 
 
 def borrow(column: Any) -> Column | None:
-    """A column of any shape where it lies, or None if it would have to be copied."""
+    """A `Column` that shares the memory of `column`, or None if it would have to be copied."""
     if isinstance(column, np.ndarray):
         return from_numpy.borrow(column)
     library = library_of(type(column))
@@ -52,7 +52,8 @@ class Untouched:
     """A column whose cells become Python objects only when Rust asks for some."""
 
     def __init__(self, column: Any, name: str) -> None:
-        self._column, self._name = column, name
+        self._column = column
+        self._name = name
 
     def __len__(self) -> int:
         return count_rows(self._column, self._name)
@@ -62,7 +63,7 @@ class Untouched:
 
 
 def to_objects(column: Any, name: str) -> Column | list[Any]:
-    """A column whose cells may be lists or dicts. Vectors stay where they lie, if they can."""
+    """Read a column whose cells may be lists or dicts. Vectors are not copied, where possible."""
     count_rows(column, name)
     if isinstance(column, list | tuple):
         return list(column)
@@ -105,7 +106,7 @@ def to_cells(value: Any, name: str) -> list[Any]:
 
 
 def nulls_at(column: Any, rows: NDArray[np.int64], name: str) -> NDArray[np.bool_]:
-    """Which of these cells are missing wherever they stand."""
+    """For each of `rows`, whether its cell is a null, NaN or blank text."""
     if library_of(type(column)) and getattr(column, "dtype", None) != np.dtype(object):
         borrowed = to_flat_column(column, name)
         if isinstance(borrowed, Column):
@@ -143,8 +144,12 @@ def _to_array(value: Any, name: str) -> NDArray[Any]:
         if not (isinstance(value, list | tuple) and array.size):
             return array
         if array.ndim > 1:
-            return array if _stacks_as_it_is(value, array) else _stacked(value, array.shape, name)
-        # NumPy makes text or durations of a whole list for the sake of one such item.
+            return (
+                array
+                if _stacking_lost_nothing(value, array)
+                else _stack_as_objects(value, array.shape, name)
+            )
+        # If one item is text, a time or a complex number, NumPy converts all the items to its type.
         return np.asarray(value, object) if array.dtype.kind in "SUmMc" else array
     except (MemoryError, InputError):
         raise
@@ -153,13 +158,16 @@ def _to_array(value: Any, name: str) -> NDArray[Any]:
         raise invalid_value(name, value, problem) from error
 
 
-def _stacks_as_it_is(rows: Any, array: NDArray[Any]) -> bool:
-    """`np.asarray` drops the masks and zones of a list's items, and gives them all one dtype."""
+def _stacking_lost_nothing(rows: Any, array: NDArray[Any]) -> bool:
+    """Whether `array`, which `np.asarray` made of `rows`, is sure to hold the same values.
+
+    `np.asarray` drops the rows' masks and zones, and gives them all one dtype.
+    """
     if all(type(row) is np.ndarray and row.dtype == array.dtype for row in rows):
         return True
     return array.ndim == 2 and array.dtype.kind in "biuf" and all(type(row) is list for row in rows)
 
 
-def _stacked(rows: Any, shape: tuple[int, ...], name: str) -> NDArray[Any]:
+def _stack_as_objects(rows: Any, shape: tuple[int, ...], name: str) -> NDArray[Any]:
     cells = [cell for row in rows for cell in to_cells(row, name)]
     return from_numpy.objects(cells).reshape(shape)

@@ -20,11 +20,9 @@ def to_column(value: Any, name: str) -> Column | None:
     if not isinstance(value, pa.Array | pa.ChunkedArray):
         return None
     column = borrow(value)
-    return (
-        Column(list(map(from_arrow, value)))
-        if column is None or column.kind == "objects"
-        else column
-    )
+    if column is None or column.kind == "objects":
+        return Column(list(map(from_arrow, value)))
+    return column
 
 
 def take(column: Any, rows: NDArray[np.int64], name: str) -> list[Any] | None:
@@ -51,17 +49,18 @@ def to_struct(column: Any) -> Frame | None:
 
 
 def to_batches(value: Any) -> Iterator[Any] | None:
-    # Read by pyarrow itself, so that an error keeps its own type.
+    # Read by pyarrow itself, so that an error from the stream keeps its type.
     if isinstance(value, pa.RecordBatchReader):
         return chain([pa.Table.from_batches([], value.schema)], value)
     return None
 
 
 def _field_of(struct: Any, place: int) -> Any:
-    """`flatten` hands a struct's nulls down, but not to a field that is run-end encoded."""
+    """One field of a struct column, with a null wherever the struct is null."""
     # pyarrow aborts the process if it runs out of memory here, so make sure that there is enough.
     np.empty(_BYTES_PER_CHUNK * getattr(struct, "num_chunks", 1) * struct.type.num_fields, np.uint8)
     field = struct.flatten()[place]
+    # `flatten` passes the struct's nulls to every field but one that is run-end encoded.
     if struct.null_count and pa.types.is_run_end_encoded(field.type):
         import pyarrow.compute as pc
 

@@ -1,4 +1,4 @@
-"""NumPy arrays, which the other libraries' columns often are underneath."""
+"""NumPy arrays. The other libraries' columns are often held in one."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from .numpy_times import as_integers, ticks_per_day, to_ticks
 
 
 def to_column(array: NDArray[Any], name: str, *, times: str = "datetime64") -> Column:
-    """`times` is the kind that `Column.as_times` is to take datetime64 values for."""
+    """Make a `Column` of an array. `times` is the kind for `Column.as_times`, if it holds times."""
     if type(array) is not np.ndarray:
         column = to_column(np.asarray(array), name, times=times)
         if is_masked(array) and not array.dtype.names:
@@ -31,7 +31,10 @@ def to_column(array: NDArray[Any], name: str, *, times: str = "datetime64") -> C
 
 
 def borrow(array: NDArray[Any]) -> Column | None:
-    """An array of booleans or numbers where it lies. Its text may have lone surrogates."""
+    """A `Column` that shares the memory of an array of booleans or numbers, or else None.
+
+    Text is not borrowed, because it may have lone surrogates that Rust could not give back.
+    """
     is_plain = array.dtype.kind in "biu" or array.dtype.char in "fd"
     return Column(array) if type(array) is np.ndarray and is_plain else None
 

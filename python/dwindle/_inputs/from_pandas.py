@@ -1,7 +1,7 @@
 """pandas' series, indexes, extension arrays and frames."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,7 @@ def to_column(value: Any, name: str) -> Column | None:
     if not isinstance(value, pd.api.extensions.ExtensionArray):
         return None
     if backing := _arrow_behind(value):
-        return backing[0].to_column(backing[1], name)
+        return backing.library.to_column(backing.array, name)
     if isinstance(value.dtype, pd.DatetimeTZDtype):
         in_utc = np.asarray(value.view(f"M8[{value.unit}]"))
         return from_numpy.to_column(in_utc, name, times="zoned")
@@ -36,7 +36,7 @@ def to_column(value: Any, name: str) -> Column | None:
 
 def borrow(column: Any) -> Column | None:
     if backing := _arrow_behind(column):
-        return backing[0].borrow(backing[1])
+        return backing.library.borrow(backing.array)
     # A `RangeIndex` has no array until it is asked for one.
     if isinstance(column, pd.Series) and _holds_numpy_numbers(column):
         return from_numpy.borrow(column.to_numpy())
@@ -47,10 +47,10 @@ def take(column: Any, rows: NDArray[np.int64], name: str) -> list[Any] | None:
     if not isinstance(column, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
         return None
     if backing := _arrow_behind(column):
-        return backing[0].take(backing[1], rows, name)
+        return backing.library.take(backing.array, rows, name)
     if isinstance(column, pd.Series) and _holds_numpy_numbers(column):
         return list(column.to_numpy()[rows].tolist())  # `.array` would give NumPy's scalars
-    # A series would take from its index too.
+    # `Series.take` would also take from the index, which is wasted work.
     return list((column.array if isinstance(column, pd.Series) else column).take(rows).tolist())
 
 
@@ -70,7 +70,7 @@ def to_frame(value: Any) -> Frame | None:
 
 def to_struct(column: Any) -> Frame | None:
     backing = _arrow_behind(column)
-    return backing[0].to_struct(backing[1]) if backing else None
+    return backing.library.to_struct(backing.array) if backing else None
 
 
 def to_batches(value: Any) -> Iterator[Any] | None:
@@ -81,10 +81,15 @@ def _holds_numpy_numbers(column: Any) -> bool:
     return isinstance(column.dtype, np.dtype) and column.dtype.kind in "biufc"
 
 
-def _arrow_behind(column: Any) -> tuple[Library, Any] | None:
-    """pyarrow, and its array, for a column that is held in one."""
+class _ArrowBacking(NamedTuple):
+    library: Library
+    array: Any
+
+
+def _arrow_behind(column: Any) -> _ArrowBacking | None:
+    """The pyarrow array that holds a column, if one does, and the module that reads it."""
     if getattr(getattr(column, "dtype", None), "storage", "python") == "python":
         return None
     array = getattr(column, "array", column).__arrow_array__()
     library = library_of(type(array))
-    return None if library is None else (library, array)
+    return None if library is None else _ArrowBacking(library, array)

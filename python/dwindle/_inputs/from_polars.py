@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from .._native import Column
 from .library import Frame
 
-# Polars exports these in forms of its own.
+# Polars exports these types in forms of its own, which are not standard Arrow.
 _NOT_ARROW = ("Object", "Int128", "UInt128", "Extension", "BaseExtension")
 
 
@@ -24,10 +24,8 @@ def to_column(value: Any, name: str) -> Column | None:
     # Exporting a categorical would renumber every row's code.
     categories = getattr(value.dtype, "categories", None) if kind == "Categorical" else None
     if categories is not None and len(value) > 10_000 and hasattr(categories, "to_series"):
-        codes, names = (
-            Column.from_arrow(value.to_physical()),
-            Column.from_arrow(categories.to_series()),
-        )
+        codes = Column.from_arrow(value.to_physical())
+        names = Column.from_arrow(categories.to_series())
         if codes is not None and names is not None:
             return codes.as_codes_of(names)
     column = None if kind in _NOT_ARROW else Column.from_arrow(value)

@@ -16,23 +16,23 @@ _MODULES = {"pandas": "from_pandas", "polars": "from_polars", "pyarrow": "from_a
 
 
 class Frame(NamedTuple):
-    """A table, or a struct column. Its columns are fetched by place, and only when needed."""
+    """A table, or a struct column. Its columns are fetched by position, and only when needed."""
 
     names: list[Any]
     fetch: Callable[[int], Any]
     is_empty: bool
     to_column: Callable[[Any, str], Column | list[Any] | None]
-    """Reads what `fetch` gives."""
+    """Turns a column that `fetch` gave into one that Rust reads."""
 
 
 class Library(Protocol):
-    """Each function gives None for an object that is not of its kind."""
+    """Each function gives None for an object that it does not handle."""
 
     def to_column(self, value: Any, name: str) -> Column | None:
-        """A column, where it lies if its layout allows, and otherwise as a copy."""
+        """A `Column` that shares the value's memory if its layout allows, or else a copy."""
 
     def borrow(self, column: Any) -> Column | None:
-        """A column where it lies, or None if it would have to be copied."""
+        """A `Column` that shares the memory of `column`, or None if it would have to be copied."""
 
     def take(self, column: Any, rows: NDArray[np.int64], name: str) -> list[Any] | None:
         """Some of a column's cells, as Python objects. No other cell is touched."""

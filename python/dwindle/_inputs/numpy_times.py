@@ -18,7 +18,7 @@ _TICKS_PER_DAY = {"W": 1 / 7, "D": 1, "h": 24, "m": 1440} | {
 
 
 def ticks_per_day(durations: Any, name: str, row: int | None = None) -> float:
-    """For a timedelta64, or an array of them."""
+    """How many of a timedelta64's units make a day. `durations` is one value or an array."""
     unit, count = np.datetime_data(durations.dtype)
     if unit not in _TICKS_PER_DAY:
         raise invalid_value(name, durations, "has no fixed length in days; convert it first", row)
@@ -31,8 +31,13 @@ def to_ticks(times: NDArray[Any]) -> tuple[NDArray[np.int64], str]:
     if count == 1 and unit in ("D", "s", "ms", "us", "ns"):
         return as_integers(times), unit
     coarse = unit in ("Y", "M", "W", "D", "h", "m", "generic")
-    target = "s" if coarse else unit if unit in ("s", "ms", "us") else "ns"
-    # Far enough out to be refused later, and near enough not to wrap around on the way there.
+    if coarse:
+        target = "s"
+    elif unit in ("s", "ms", "us"):
+        target = unit
+    else:
+        target = "ns"
+    # Clip huge values so that the conversion cannot overflow. They stay large enough to be refused.
     limit = (10**11 if coarse else 2**63 - 1) // count
     ticks = np.where(np.isnat(times), _NOT_A_TIME, times.astype(np.int64).clip(-limit, limit))
     return ticks.view(times.dtype.newbyteorder("=")).astype(f"M8[{target}]").view(np.int64), target
@@ -44,8 +49,10 @@ def as_integers(times: NDArray[Any]) -> NDArray[np.int64]:
 
 
 def wall_clock(value: Any) -> tuple[int, str] | None:
-    """Microseconds since 1970, and the kind of time that `Column.as_times` would call it, for a
-    `date`, a `datetime64`, or a pandas `Timestamp` beyond the years of `datetime`."""
+    """Read a `date`, a `datetime64`, or a pandas `Timestamp` beyond the years of `datetime`.
+
+    Returns microseconds since 1970 and the kind for `Column.as_times`, or None for another type.
+    """
     kind = "datetime64"
     if isinstance(value, datetime) and hasattr(value, "to_datetime64"):
         kind = "frame" if value.tzinfo is None else "zoned"

@@ -23,7 +23,7 @@ Moment: TypeAlias = tuple[int, bool]
 """An instant, and whether it was given as `as_of`."""
 
 NO_SETTINGS = TimeSettings()
-"""For a call that takes no `tz` or `unit`."""
+"""The time settings of a call that takes no `tz` or `unit`."""
 
 
 def time_settings(
@@ -61,9 +61,9 @@ def to_datetime(micros: int) -> datetime:
 
 
 def read_zone(tz: object) -> tzinfo:
-    # A pytz zone gives wrong offsets when it is attached to a datetime, so it goes by its name.
-    name = getattr(tz, "zone", tz) if isinstance(tz, tzinfo) else tz
-    name = tz if name is None else name
+    # A pytz zone gives wrong offsets when it is attached to a datetime, so it is looked up by name.
+    pytz_name = getattr(tz, "zone", None) if isinstance(tz, tzinfo) else None
+    name = tz if pytz_name is None else pytz_name
     if isinstance(name, tzinfo):
         return name
     if instance("tz", name, str, tzinfo) == "UTC":  # needs no zone database

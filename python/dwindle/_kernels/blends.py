@@ -49,6 +49,6 @@ Metric: TypeAlias = Literal["cosine", "l2", "squared_l2", "negative_inner_produc
 
 
 def blend_from_dict(saved: Mapping[str, Any]) -> Blend:
-    """A blend of either kind. Dicts that name no kind are told apart by their keys."""
+    """A blend of either kind. A dict with no "kind" is a `Tilt` if it has a "weight"."""
     is_tilt = saved.get("kind", "tilt" if "weight" in saved else None) == "tilt"
     return (Tilt if is_tilt else WeightedSum).from_dict(saved)

@@ -1,4 +1,4 @@
-"""Confidence in a record, and the gate on it."""
+"""Confidence in a record, and the gate that turns it into a hook's action."""
 
 from dataclasses import KW_ONLY, dataclass
 from enum import IntEnum
@@ -31,7 +31,7 @@ class ConfidenceConfig(Config, _native.ConfidenceKernels):
 
     `ref_boost` multiplies the score of a record with a reference, and `confirmation_cap` caps the
     factor that confirmations earn. Under the "share" `contributor_rule` a lone author's record
-    keeps a third of its score; solo users want "bonus", under which it keeps all.
+    keeps a third of its score. If you work alone, use "bonus", under which it keeps all of it.
 
     >>> ConfidenceConfig(contributor_rule="bonus").confidence("developer_manual", 0, 1, 0)
     0.8

@@ -77,8 +77,8 @@ class DecayConfig(Config, _native.DecayKernels):
         >>> DecayConfig.from_scale("exponential", 10, factor=0.25).half_life_days
         5.0
         """
-        for name in fields.keys() & {"half_life_days", "grace_days"}:
-            raise InputError(name, "follows from scale_days and offset_days; leave it out")
+        if derived := fields.keys() & {"half_life_days", "grace_days"}:
+            raise InputError(min(derived), "follows from scale_days and offset_days; leave it out")
         scale = half_life("scale_days", scale_days)
         if not 0 < (share := number("factor", factor, 0, 1)) < 1:
             raise invalid_value(
@@ -123,7 +123,7 @@ class DecayConfig(Config, _native.DecayKernels):
     ) -> float | NDArray[np.float32]:
         """Days from `created_at` to `now`, never below zero: a float, or a float32 array.
 
-        `unit` is that of Unix times, and `tz` the zone of times that have none.
+        `unit` is the unit of Unix times, and `tz` is the zone of times that have none.
 
         >>> DecayConfig.age_days("2026-01-01", now="2026-01-03T12:00:00Z")
         2.5
@@ -146,7 +146,8 @@ class DecayConfig(Config, _native.DecayKernels):
 
 
 def decay_from_json(text: str) -> DecayConfig:
-    """The config in a saved index or a store. Rust reports an `InputError` as damage to that."""
+    """Read the config of a saved index or a store. Rust turns an `InputError` from here into a
+    `FormatError` about the file."""
     fields = json.loads(text)
     del fields["format_version"]
     return DecayConfig(**DecayConfig._decoded(fields))

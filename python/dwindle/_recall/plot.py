@@ -16,7 +16,8 @@ except ImportError as error:
 def plot_trials(trials: dict[str, NDArray[Any]], measure: str) -> Figure:
     """A heat map, for the `age_from` and access boost of the best trial."""
     best = int(trials["value"].argmax())
-    age_from, boost = trials["age_from"][best], trials["access_boost"][best]
+    age_from = trials["age_from"][best]
+    boost = trials["access_boost"][best]
     shown = (trials["age_from"] == age_from) & (trials["access_boost"] == boost)
     half_lives, across = np.unique(trials["half_life_days"], return_inverse=True)
     weights, up = np.unique(trials["weight"], return_inverse=True)
@@ -35,6 +36,8 @@ def plot_trials(trials: dict[str, NDArray[Any]], measure: str) -> Figure:
 
 
 def _duration(days: float) -> str:
-    return (
-        f"{days * 24:.0f}h" if days < 1 else f"{days:.0f}d" if days < 365 else f"{days / 365:.0f}y"
-    )
+    if days < 1:
+        return f"{days * 24:.0f}h"
+    if days < 365:
+        return f"{days:.0f}d"
+    return f"{days / 365:.0f}y"

@@ -27,8 +27,10 @@ from .widening import Widening, beats_the_unfetched
 _HITS = replace(DRAWERS, argument="fetch", takes_streams=False)
 _IDS_OF_HITS = Reading((ID,), (ID,), "fetch", takes_streams=False)
 
-# Under the default blend, a hundred hits usually reach 5% below the tenth, which is enough.
-_LEAST_FETCH, _FETCHED_PER_WINNER = 100, 10
+# The default blend takes at most 5% off a score, and the hundredth hit is usually more than 5%
+# below the tenth. So the first fetch usually proves the answer.
+_LEAST_FETCH = 100
+_FETCHED_PER_WINNER = 10
 
 
 @public
@@ -126,10 +128,13 @@ async def asearch(
 
 
 class _Search:
-    """Everything but the fetching. Arguments are checked before the first."""
+    """The state of one search. `search` and `asearch` share it, and only do the fetching.
+
+    Making it checks every argument, so that a bad one fails before anything is fetched.
+    """
 
     result: SearchResult
-    """That of the longest answer so far."""
+    """The ranking of the longest answer so far."""
 
     def __init__(
         self,
@@ -152,7 +157,8 @@ class _Search:
             raise invalid_value(
                 "fetch", fetch, "is no function; give one that returns the best n hits"
             )
-        self._k, most = whole_number("k", k), whole_number("max_fetch", max_fetch)
+        self._k = whole_number("k", k)
+        most = whole_number("max_fetch", max_fetch)
         if most < self._k:
             raise invalid_value("max_fetch", most, f"is less than k; give at least {self._k}")
         if index is not None and decay is not None:
@@ -161,10 +167,11 @@ class _Search:
         self._groups = read_filter("group", group)
         if self._groups is not None and index is None:
             raise InputError("group", "needs index=; without one, filter the hits in fetch")
-        self._explain, self._exhaustive = flag("explain", explain), flag("exhaustive", exhaustive)
+        self._explain = flag("explain", explain)
+        self._exhaustive = flag("exhaustive", exhaustive)
         self._scores = named_scores(relevance, distance, metric)
-        # With an index, only the bound uses this. No config lets a drawer score more than a new
-        # one of importance 1 does.
+        # With an index, this config only bounds the unfetched hits. Any config will do for that:
+        # the bound is the score of a new drawer of importance 1, which is the same under all.
         decay = DecayConfig() if decay is None else decay
         self._request = scored_request(_HITS, decay, schema, (self._scores,))
         if index is not None:
@@ -172,21 +179,21 @@ class _Search:
         self._schema = schema
         moment = read_now(now, schema._times), False
         self._scoring: Scoring = decay, blend, metric, schema._times, moment
-        Scan(self._scoring, self._k)  # which checks them
+        Scan(self._scoring, self._k)  # only to check the settings
         first = max(_LEAST_FETCH, _FETCHED_PER_WINNER * self._k)
         self.widening = Widening(first if 2 * first <= most else most, most)
 
     def take(self, hits: Any, asked: int) -> bool:
-        """Rank one answer, and say whether that was enough."""
+        """Rank one answer of `fetch`. Returns True if the result is now known to be exact."""
         table = open_source(hits, _HITS, self._schema.missing == "skip")
         found, scores, saw_everything = self._rank(table)
         self._check_direction(scores)
-        if not self.widening.note(len(scores)):
+        if not self.widening.record(len(scores)):
             return False
         self.result = result = SearchResult(*found)
         result.ids = result.ids if len(scores) else []
-        is_spent = isinstance(table, Rows) and not isinstance(hits, Sized)
-        result.candidates = table.rows if is_spent else hits  # type: ignore[union-attr]
+        was_iterator = isinstance(table, Rows) and not isinstance(hits, Sized)
+        result.candidates = table.rows if was_iterator else hits  # type: ignore[union-attr]
         result.exact = (
             saw_everything
             or (self._exhaustive and len(scores) < asked)
@@ -195,7 +202,8 @@ class _Search:
         return result.exact
 
     def _rank(self, table: Any) -> tuple[Any, Any, bool]:
-        """The arguments of a ranking, the hits' scores, and whether they were all the drawers."""
+        """Returns the arguments of a `Ranking`, the store's scores, and whether the hits included
+        every drawer of the index."""
         field = self._scores[0]
         if self._index is None:
             scan = Scan(self._scoring, self._k, explain=self._explain, distinct=True)
@@ -210,6 +218,7 @@ class _Search:
         return found, scores, saw_everything
 
     def _check_direction(self, scores: Any) -> None:
+        """Refuse scores that only get better, which suggests the wrong kind of score."""
         field, name = self._scores
         rises, falls, _ = trend(scores, self._scoring[2])
         better, worse = (rises, falls) if field is RELEVANCE else (falls, rises)

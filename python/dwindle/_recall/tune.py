@@ -28,8 +28,9 @@ _HALF_LIVES = (
 _WEIGHTS = (0.0, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
 _FOLDS = 10
 _FEWEST_QUERIES = 20
-# Rust works for about this long between looks at Ctrl-C.
+# Each native call takes about this long, so that Ctrl-C is noticed between calls.
 _STEP_SECONDS = 0.1
+# Progress is shown only once tuning has taken this long.
 _QUIET_SECONDS = 2.0
 
 
@@ -40,8 +41,8 @@ class Tuning:
 
     `before` is the measure under the given settings, and `after` under tuned ones, each query
     judged by settings that were chosen without it. `gain_interval` is the 95% interval of the
-    difference. `decay` and `blend` are the best settings if that is all above 0 (`improved`), and
-    otherwise the given ones. `trials` has an entry for each setting that was tried.
+    difference. `improved` says that the whole interval is above 0. If so, `decay` and `blend` are
+    the best settings, and if not, the given ones. `trials` has an entry for each setting tried.
     """
 
     before: float
@@ -61,7 +62,8 @@ class Tuning:
         return plot_trials(self.trials, self._measure)
 
     def __repr__(self) -> str:
-        (low, high), decay = self.gain_interval, self.decay
+        low, high = self.gain_interval
+        decay = self.decay
         rows = {
             "relevance alone": f"{self.relevance_only:.4f}",
             "before": f"{self.before:.4f}",
@@ -165,8 +167,11 @@ def tune(
 def _best(
     settings: list[tuple[DecayConfig, float]], totals: NDArray[np.float64], given: DecayConfig
 ) -> tuple[DecayConfig, float]:
-    """A tie goes to the least weight, which disturbs relevance least, and then to the config that
-    is most like the given one, so that what the log cannot judge stays as it was."""
+    """The config and weight with the highest total.
+
+    A tie goes to the least weight, which disturbs relevance least. Next it goes to the config that
+    is most like the given one, so that a setting which the log cannot judge stays as it was.
+    """
 
     def change(setting: tuple[DecayConfig, float]) -> tuple[float, ...]:
         config, weight = setting
@@ -178,7 +183,8 @@ def _best(
 
 
 def _folds(values: list[Any]) -> NDArray[np.uint8]:
-    """Each query's fold. They are dealt in the order of their values, not that of the rows."""
+    """Each query's fold. Queries are dealt to the folds in sorted order, so that the order of the
+    log's rows makes no difference."""
     in_order = sorted(range(len(values)), key=lambda place: _sortable(values[place]))
     fold_of = np.empty(len(values), np.uint8)
     fold_of[in_order] = np.arange(len(values)) % _FOLDS
@@ -194,13 +200,17 @@ def _totals(
 ) -> NDArray[np.float64]:
     """The sum of the measure for each fold and setting."""
     totals = np.zeros(_FOLDS * len(decays) * len(_WEIGHTS))
-    folds, started = fold_of.tobytes(), time.monotonic()
-    done, step, shown = 0, 8, False
+    folds = fold_of.tobytes()
+    started = time.monotonic()
+    done = 0
+    step = 8
+    shown = False
     try:
         while done < len(queries):
             before = time.monotonic()
             totals += queries.totals(done, done + step, decays, _WEIGHTS, folds, _FOLDS, measure)
-            done, now = done + step, time.monotonic()
+            done += step
+            now = time.monotonic()
             step = max(1, min(8 * step, int(step * _STEP_SECONDS / max(now - before, 1e-6))))
             if now - started > _QUIET_SECONDS and sys.stderr is not None and sys.stderr.isatty():
                 shown = True

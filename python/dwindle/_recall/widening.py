@@ -12,15 +12,17 @@ _GROWTH = 3
 
 
 class Widening:
-    """Iterate it for the sizes to fetch, from `first` to `most`, and `note` each answer.
+    """Yields the numbers of hits to fetch, from `first` up to `most`. `record` each answer.
 
-    It goes on while the answers grow. A short one proves nothing: many stores stop early.
+    It stops once an answer is no longer than the ones before. An answer with fewer hits than were
+    asked for does not stop it, since many stores cut their answers short.
     """
 
     __slots__ = ("_first", "_is_growing", "_longest", "_most")
 
     def __init__(self, first: int, most: int) -> None:
-        self._first, self._most = first, most
+        self._first = first
+        self._most = most
         self._longest = -1
         self._is_growing = True
 
@@ -28,12 +30,12 @@ class Widening:
         size = min(self._first, self._most)
         yield size
         while self._is_growing and size < self._most:
-            # A step that would leave less than a doubling goes all the way.
+            # If the next size would be more than half of `most`, go straight to `most`.
             size = size * _GROWTH if 2 * size * _GROWTH <= self._most else self._most
             yield size
 
-    def note(self, hits: int) -> bool:
-        """Take the length of an answer, and say whether no other has been longer."""
+    def record(self, hits: int) -> bool:
+        """Record the length of an answer. Returns False if an earlier answer was longer."""
         is_longest = hits >= self._longest
         self._is_growing = hits > self._longest
         self._longest = max(self._longest, hits)
@@ -41,5 +43,8 @@ class Widening:
 
 
 def beats_the_unfetched(best: Ranking, k: int, scores: Any, scoring: Scoring) -> bool:
-    """Whether `k` winners all score above the most that a hit beyond those with `scores` could."""
+    """Whether there are `k` winners, and all score higher than any unfetched hit could.
+
+    `scores` are the store's scores of the hits that were fetched.
+    """
     return k == 0 or (len(best) == k and bool(best.scores[-1] > best_unfetched(scores, scoring)))

@@ -22,11 +22,11 @@ Now: TypeAlias = Timestamp | Callable[[], Timestamp] | None
 Scores: TypeAlias = Literal["auto", "similarity", "distance"]
 
 Winners: TypeAlias = tuple[NDArray[np.int64] | Any, NDArray[np.float32]]
-"""Places among the hits, best first, and their scores."""
+"""The winners' positions among the hits, best first, and their scores."""
 
 SCORE = "dwindle_score"
 
-# A hit whose metadata are all null lacks them. It is no spreadsheet's blank line.
+# A hit whose metadata are all null has missing values. It is not skipped as a blank line would be.
 HITS = replace(WITHOUT_IDS, has_blank_lines=False)
 
 
@@ -48,7 +48,7 @@ class Settings(NamedTuple):
             read_now(self.now, self.schema._times)
 
     def to_dict(self) -> dict[str, Any]:
-        """Strict JSON values."""
+        """The settings as strict JSON values."""
         now = self.now
         if callable(now):
             problem = "is a function, which cannot be saved; give a time, or None"
@@ -59,7 +59,7 @@ class Settings(NamedTuple):
         return configs | {"metric": self.metric, "now": now, "scores": self.scores}
 
     def scoring(self) -> Scoring:
-        """The settings of one query. This reads `now`."""
+        """The settings of the native scan for one query. Each call reads `now` again."""
         decay, blend, schema, metric, now, _ = self
         instant = read_now(now() if callable(now) else now, schema._times)
         return decay, blend, metric, schema._times, (instant, False)
@@ -67,17 +67,18 @@ class Settings(NamedTuple):
     def rank_hits(
         self, metadata: list[dict[str, Any]], scores: list[Any], k: int, scoring: Scoring
     ) -> Winners:
-        """Rank hits that came best first. Those that all lack a score go by decay alone."""
+        """Rank a store's hits, given best first. If none has a score, decay alone ranks them."""
         if not scores or (scores[0] is None and all(score is None for score in scores)):
             return self.rank(metadata, None, k, scoring)
         if self.scores == "auto":
             _check_order(scores, self.metric)
-        else:  # again, since a setting may have been assigned after the adapter was made
+        else:  # checked again, since a setting can be assigned after the adapter is made
             _check_kind(self.scores, self.metric)
         return self.rank(metadata, scores, k, scoring)
 
     def rank(self, hits: Any, scores: Any, k: int, scoring: Scoring) -> Winners:
-        """`scores` are a column, its name, or None. They are distances if there is a metric."""
+        """Rank a table or rows. `scores` is a column, its name, or None. With a metric, the scores
+        are distances."""
         arguments = () if scores is None else ((DISTANCE if self.metric else RELEVANCE, scores),)
         scan = Scan(scoring, k)
         read(hits, scored_request(HITS, self.decay, self.schema, arguments), scan)
@@ -85,6 +86,7 @@ class Settings(NamedTuple):
 
 
 def _check_kind(scores: Scores, metric: Metric | None) -> None:
+    """Refuse distances with no metric, and similarities with one."""
     choice("scores", scores, ("auto", "similarity", "distance"))
     if metric is not None or scores == "distance":
         require_metric(metric, 'with scores="distance"')
@@ -94,7 +96,10 @@ def _check_kind(scores: Scores, metric: Metric | None) -> None:
 
 
 def _check_order(scores: list[Any], metric: Metric | None) -> None:
-    """Equal scores show no direction and need none: read either way, decay orders them."""
+    """Refuse scores whose order contradicts `metric`: distances rise, and similarities fall.
+
+    Scores that are all equal pass, since decay alone orders them whichever they are.
+    """
     rises, falls, turn = trend(scores, None)
     if turn is not None:
         advice = 'say which they are with scores="similarity", or scores="distance" and a metric'
@@ -114,8 +119,9 @@ def read_saved(
 ) -> dict[str, Any]:
     """The settings of a stored adapter, with configs in place of their dicts.
 
-    Those stored by 0.1 may have a distance with no metric, or a `now` with no zone. They keep the
-    meaning that they had. That does not go for the settings that the caller has `given` anew.
+    An adapter stored by 0.1 may have a distance with no metric, or a `now` with no zone. These are
+    read as 0.1 read them. `given` names the settings that the caller has just passed, which get no
+    such allowance.
     """
     readers = {
         "decay": DecayConfig.from_dict,

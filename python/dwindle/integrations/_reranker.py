@@ -11,11 +11,11 @@ from ._common import Now, Scores, Settings, read_saved
 
 
 class Reranker(BaseModel):
-    """Both frameworks' components are pydantic models, so this mixes into either."""
+    """A mixin for LangChain's and LlamaIndex's components, which are both pydantic models."""
 
     model_config = ConfigDict(arbitrary_types_allowed=True, extra="forbid", populate_by_name=True)
 
-    # `_check` stands in for pydantic, which would coerce these and wrap an InputError in its own.
+    # `_check` validates these fields. Pydantic would coerce them, and would wrap our InputError.
     scores: SkipValidation[Scores] = "auto"
     now: SkipValidation[Now] = None
     decay: SkipValidation[DecayConfig] = DecayConfig()
@@ -31,7 +31,7 @@ class Reranker(BaseModel):
             self._check()
 
     def __setstate__(self, state: dict[Any, Any]) -> None:
-        """A pickle from before a setting existed takes its default."""
+        """A setting that is newer than the pickle takes its default."""
         fields = type(self).model_fields.items()
         defaults = {
             name: field.default for name, field in fields if name in ("metric", "max_fetch_k")

@@ -66,7 +66,8 @@ def rank(
     arguments = pick_scores(relevance, distance, metric) + (
         () if where is None else ((WHERE, where),)
     )
-    names, carried = [], {}
+    names = []
+    carried = {}
     for field, column in arguments + (() if per is None else key_names(PER, per)):
         if isinstance(column, dd.Series):
             carried[field.name] = f"dwindle_{field.name}"
@@ -102,6 +103,8 @@ def rank(
 
 @dataclasses.dataclass(frozen=True)
 class _Job:
+    """The settings of one call, which are sent to every worker."""
+
     k: int
     min_score: float
     now: int
@@ -110,21 +113,21 @@ class _Job:
     blend: Blend
     schema: Schema
     names: list[tuple[str, str]]
-    """The arguments that name columns."""
+    """Each argument that was given as a column's name, and that name."""
     carried: dict[str, str]
-    """The arguments that were given as series, and the added columns that they travel in."""
+    """Each argument that was given as a series, and the column that was added to hold it."""
 
     def check(self, empty: pd.DataFrame) -> None:
         """Fail on a bad argument or a missing column, before any file is read."""
         self.rank(empty)
         table = open_source(self.own_columns(empty), DRAWERS, False)
         assert isinstance(table, Columns)
-        # Dicts show their keys only in their cells.
+        # The keys in a column of dicts cannot be checked until there are rows.
         if not self.schema._naming.prefixes and not any("." in name for _, name in self.names):
             find_columns(table, self._request(empty))
 
     def rank(self, rows: pd.DataFrame) -> tuple[Ranking, NDArray[np.int64]]:
-        """Also where each set of `per` has its first row."""
+        """The ranking of these rows, and the position of the first row of each value of `per`."""
         request = self._request(rows)
         scoring = self.decay, self.blend, self.metric, self.schema._times, (self.now, False)
         has_sets = any(argument == "per" for argument, _ in self.names)
@@ -153,12 +156,12 @@ class _Shortlist:
 def _shortlist(partition: pd.DataFrame, job: _Job) -> pd.Series:
     found: _Shortlist | InputError
     try:
-        best, firsts = job.rank(partition)
-        # A set's first row decides its place among the sets, even if it is no winner.
-        rows = np.union1d(best.indices, firsts)
+        best, first_rows = job.rank(partition)
+        # The values of `per` come in order of their first rows, so keep those even if they lost.
+        rows = np.union1d(best.indices, first_rows)
         found = _Shortlist(partition.take(rows), rows, len(partition))
     except InputError as error:
-        # Handed back, since only the merge knows how many rows come before this partition.
+        # Returned, not raised: only the merge knows how many rows come before this partition.
         found = moved(error, 0)
     return pd.Series([found], dtype=object)
 
@@ -167,7 +170,9 @@ def _joined(
     shortlists: list[_Shortlist | InputError], empty: pd.DataFrame
 ) -> tuple[pd.DataFrame, list[int]]:
     """Every partition's best rows and their positions in the whole frame, or the first error."""
-    frames, positions, start = [], [], 0
+    frames = []
+    positions = []
+    start = 0
     for found in shortlists:
         if isinstance(found, InputError):
             raise moved(found, start)

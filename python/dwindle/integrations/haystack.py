@@ -58,7 +58,8 @@ class DecayRanker:
     def run(self, documents: list[Document], top_k: int | None = None) -> dict[str, list[Document]]:
         """The best documents, under `"documents"`. `top_k` replaces the ranker's own."""
         k = self.top_k if top_k is None else whole_number("top_k", top_k)
-        metadata, scores = [hit.meta for hit in documents], [hit.score for hit in documents]
+        metadata = [hit.meta for hit in documents]
+        scores = [hit.score for hit in documents]
         settings = self._settings()
         rows, blended = settings.rank_hits(metadata, scores, k, settings.scoring())
         best = [copy.copy(documents[row]) for row in rows.tolist()]

@@ -1,6 +1,7 @@
 """A LanceDB reranker that orders a query's rows by decay."""
 
 import inspect
+from collections import deque
 from typing import Any
 
 from .._errors import InputError, describe, missing_extra
@@ -81,14 +82,15 @@ class DecayReranker(Reranker):  # type: ignore[misc]
             if scores != "_distance":
                 settings = settings._replace(metric=None)
             order, blended = settings.rank(rows, scores, len(rows), settings.scoring())
-            rows, ranked = rows.take(order), blended.tolist()
+            rows = rows.take(order)
+            ranked = blended.tolist()
         stale = [name for name in rows.column_names if name in ("_distance", "_score", _SCORE)]
         return rows.drop_columns(stale).append_column(_SCORE, pa.array(ranked, pa.float32()))
 
     def _require_expiry(self, rows: pa.Table) -> None:
-        """A `select` that leaves out `expires_at` would serve expired rows."""
+        """Refuse a `select` that leaves out `expires_at`, which would serve expired rows."""
         if self.schema.expires_at is not None:
-            return  # one that is named and absent is refused when the rows are read
+            return  # it is turned off, or it is named and the reader will refuse its absence
         selected = self._paths(rows.schema)
         if spellings("expires_at", selected.values()) or (table := _schema_of_table()) is None:
             return
@@ -99,22 +101,27 @@ class DecayReranker(Reranker):  # type: ignore[misc]
                 raise InputError("expires_at", f"{problem}; {advice}")
 
     def _paths(self, columns: pa.Schema) -> dict[str, str]:
-        """The places where a field could be, each with the last part of its name."""
+        """The dotted paths that a field could be read from, each mapped to its last part."""
         prefixes = (self.schema.root, (self.schema.created_at or "").rpartition(".")[0])
-        paths, fields = {}, [("", field) for field in columns]
-        for parent, field in fields:  # which grows
+        paths = {}
+        waiting = deque(("", field) for field in columns)
+        while waiting:
+            parent, field = waiting.popleft()
             path = f"{parent}.{field.name}" if parent else field.name
             prefix, _, name = path.rpartition(".")
             if not prefix or spellings(prefix, prefixes):
                 paths[path] = name
             if pa.types.is_struct(field.type) and any(prefixes):
-                fields += [(path, child) for child in field.type]
+                waiting.extend((path, child) for child in field.type)
         return paths
 
 
 def _schema_of_table() -> pa.Schema | None:
-    """That of the query that is calling. LanceDB hands a reranker only the selected columns, and
-    nothing that leads to their table, so the call stack is the one way to it."""
+    """The schema of the table whose query is calling the reranker, or None if no query is.
+
+    LanceDB gives a reranker only the selected columns, and has no hook that leads to their table.
+    So this looks for the query on the call stack.
+    """
     frame = inspect.currentframe()
     while frame := frame and frame.f_back:
         if frame.f_globals.get("__name__") == "lancedb.query":

@@ -73,7 +73,8 @@ class DecayRetriever(Reranker, BaseRetriever):
     def _get_relevant_documents(
         self, query: str, *, run_manager: CallbackManagerForRetrieverRun, **kwargs: Any
     ) -> list[Document]:
-        store, retrieval = self.vectorstore, _Retrieval(self, kwargs)
+        store = self.vectorstore
+        retrieval = _Retrieval(self, kwargs)
         for size in retrieval.sizes:
             hits = store.similarity_search_with_score(query, k=size, **retrieval.options)
             if retrieval.take(hits):
@@ -83,7 +84,8 @@ class DecayRetriever(Reranker, BaseRetriever):
     async def _aget_relevant_documents(
         self, query: str, *, run_manager: AsyncCallbackManagerForRetrieverRun, **kwargs: Any
     ) -> list[Document]:
-        store, retrieval = self.vectorstore, _Retrieval(self, kwargs)
+        store = self.vectorstore
+        retrieval = _Retrieval(self, kwargs)
         for size in retrieval.sizes:
             options = retrieval.options | {"k": size}
             if hasattr(store, "asimilarity_search_with_score"):
@@ -97,10 +99,10 @@ class DecayRetriever(Reranker, BaseRetriever):
 
 
 class _Retrieval:
-    """One query, but for the fetching."""
+    """The state of one query. The sync and async methods share it, and only do the fetching."""
 
     best: list[Document]
-    """Those of the longest answer so far."""
+    """The best documents of the longest answer so far."""
 
     def __init__(self, retriever: DecayRetriever, kwargs: dict[str, Any]) -> None:
         self._settings = retriever._settings()
@@ -114,15 +116,16 @@ class _Retrieval:
         stored = getattr(getattr(retriever.vectorstore, "index", None), "ntotal", None)
         if isinstance(stored, int):
             self.options.setdefault("fetch_k", max(stored, 1))
-            most = min(most, max(stored, 1))  # it allocates all that is asked for
+            most = min(most, max(stored, 1))  # FAISS allocates room for as many as are asked for
         self._widening = Widening(first, most) if first < most else None
         self.sizes: Iterable[int] = self._widening or (most,)
 
     def take(self, hits: list[tuple[Document, float]]) -> bool:
-        """Rank one answer, and say whether that was enough."""
-        if self._widening and not self._widening.note(len(hits)):
+        """Rank one answer of the store. Returns True if no more need be fetched."""
+        if self._widening and not self._widening.record(len(hits)):
             return False
-        metadata, scores = [document.metadata for document, _ in hits], [score for _, score in hits]
+        metadata = [document.metadata for document, _ in hits]
+        scores = [score for _, score in hits]
         rows, blended = self._settings.rank_hits(metadata, scores, self._k, self._scoring)
         self.best = [
             hits[row][0].model_copy(update={"metadata": {**metadata[row], SCORE: score}})

@@ -24,7 +24,8 @@ _Method = TypeVar("_Method", bound=Callable[..., Any])
 
 
 def _with_signature(method: _Method) -> _Method:
-    """LlamaIndex's tracing asks for this at every call. Working it out costs more than ranking."""
+    """Cache a method's signature. LlamaIndex's tracing asks for it at every call, and working it
+    out takes longer than the ranking."""
     vars(method)["__signature__"] = inspect.signature(method)
     return method
 
@@ -64,13 +65,14 @@ class DecayPostprocessor(Reranker, BaseNodePostprocessor):
 
     def to_json(self, **kwargs: Any) -> str:
         """`to_dict` as strict JSON. A zone is its name, and `now` is text."""
-        data, settings = self.to_dict(**kwargs), self._settings().to_dict()
+        data = self.to_dict(**kwargs)
+        settings = self._settings().to_dict()
         settings["schema_"] = settings["schema"]
         return json.dumps({name: settings.get(name, value) for name, value in data.items()})
 
     def __getstate__(self) -> dict[str, Any]:
-        """LlamaIndex deletes what `pickle` cannot take, from the original too. So it gets a copy,
-        and never sees `now`, without which the results would differ."""
+        """LlamaIndex's `__getstate__` deletes any field that cannot be pickled, even from the live
+        object. Losing a callable `now` would change results, so it runs on a copy without `now`."""
         state = super(DecayPostprocessor, self.model_copy(update={"now": None})).__getstate__()
         state["__dict__"]["now"] = self.now
         return state
@@ -83,7 +85,8 @@ class DecayPostprocessor(Reranker, BaseNodePostprocessor):
     def _postprocess_nodes(
         self, nodes: list[NodeWithScore], query_bundle: QueryBundle | None = None
     ) -> list[NodeWithScore]:
-        metadata, scores = [hit.node.metadata for hit in nodes], [hit.score for hit in nodes]
+        metadata = [hit.node.metadata for hit in nodes]
+        scores = [hit.score for hit in nodes]
         settings = self._settings()
         rows, blended = settings.rank_hits(metadata, scores, self.top_k, settings.scoring())
         return [

@@ -10,7 +10,7 @@ from .._kernels.discount import DiscountConfig
 from ._rates import DomainRates
 
 Row: TypeAlias = tuple[str, str, float, float, str, float]
-"""What is kept of a reward, in the order of `_REWARD_KEYS`."""
+"""A reward's stored fields, in the order of `_REWARD_KEYS`."""
 
 _VERSION = 1
 _KEYS = ("format_version", "config", "default_rate", "domain_rates", "rewards")
@@ -55,6 +55,8 @@ def read(saved: object) -> tuple[DiscountConfig, DomainRates, Iterable[Row]]:
                 row = checked_row(*saved_values("it", reward, _REWARD_KEYS))
             except InputError as error:
                 raise InputError("rewards", f"is no reward: {error}", position) from error
-            if rows.setdefault(row[0], row) is not row:
-                raise invalid_value("rewards", row[0], "repeats an id", position)
+            id = row[0]
+            if id in rows:
+                raise invalid_value("rewards", id, "repeats an id", position)
+            rows[id] = row
     return config, rates, rows.values()

@@ -54,5 +54,5 @@ def value_labels(ratios: NDArray[np.float64]) -> NDArray[np.object_]:
 
 
 def _as_text(labels: tuple[StrEnum, ...]) -> NDArray[np.object_]:
-    """Plain `str`s, which every dataframe takes, and which equal the members."""
+    """The labels as plain `str`s, which every dataframe takes. Each equals its enum member."""
     return np.array([label.value for label in labels], object)

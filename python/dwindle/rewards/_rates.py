@@ -29,7 +29,7 @@ class DomainRates(MutableMapping[str, float]):
         self.default = default
         self._rates: dict[str, float] = {}
         self._table = DomainTable()
-        """The same rates, for columns and for domains that are spelt otherwise."""
+        """A native copy of the rates, which looks up whole columns and ignores case and spaces."""
         if rates is not None:
             for domain, rate in instance("rates", rates, Mapping).items():
                 self._set(text("rates", domain), quantity("rates", rate))
@@ -50,9 +50,10 @@ class DomainRates(MutableMapping[str, float]):
     def rate_for(self, domain: object) -> NDArray[np.float32]: ...
 
     def rate_for(self, domain: object) -> float | NDArray[np.float32]:
-        """One domain's rate, or a float32 array for a column. A null takes the default too.
+        """One domain's rate, or a float32 array for a column of domains.
 
         A domain that is not listed is tried again without regard to case or surrounding spaces.
+        One that is still not found, or is null, takes the default.
         """
         if isinstance(domain, str):
             rate = self._rates.get(domain)

@@ -1,4 +1,4 @@
-"""What a tracker answers with."""
+"""The results of a tracker's methods."""
 
 from dataclasses import dataclass
 from typing import Literal

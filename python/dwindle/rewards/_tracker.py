@@ -50,7 +50,7 @@ class RewardTracker:
         self._config = instance("config", config, DiscountConfig)
         self._rates = rates if isinstance(rates, DomainRates) else DomainRates(rates)
         self._book = _native.RewardBook(config)
-        # The book lets go of the GIL during long passes.
+        # The book releases the GIL during long passes, so threads need a lock to share it.
         self._lock = threading.RLock()
 
     @property
@@ -73,7 +73,7 @@ class RewardTracker:
         discount_rate: float | None = None,
         id: str | None = None,
     ) -> Reward:
-        """Keep a new reward. Unless a rate is given, it takes its domain's present one for good.
+        """Add a reward. With no `discount_rate`, it takes its domain's current rate and keeps it.
 
         `id` is the caller's own id for it, which must not be in use.
         """
@@ -81,7 +81,7 @@ class RewardTracker:
             discount_rate = self._rates.rate_for(text("domain", domain))
         if isinstance(label, str) and _native.is_null(label):
             raise invalid_value("label", label, "is blank; give some text")
-        if isinstance(id, str) and _native.is_null(id):  # in a table, that asks for a new one
+        if isinstance(id, str) and _native.is_null(id):  # in `create_rewards`, a blank id is null
             raise invalid_value("id", id, "is blank; give some text, or None for a new id")
         new_id = _native.new_reward_id() if id is None else id
         row = _format.checked_row(new_id, label, amount, delay, domain, discount_rate)
@@ -90,15 +90,17 @@ class RewardTracker:
         return self._snapshot(row)
 
     def create_rewards(self, rewards: Any) -> list[str]:
-        """Keep a table or rows of new rewards, all or none, and return their ids.
+        """Add a table or rows of new rewards, all or none, and return their ids.
 
         Each has a `label`, an `amount` and a `delay`, and may have a `domain`, a `discount_rate`
         and an `id`.
         """
-        new, rates = _native.Gathered(NO_SETTINGS, _REQUIRED), self._rates
+        new = _native.Gathered(NO_SETTINGS, _REQUIRED)
         read(rewards, Request(_REWARDS), new)
         with self._lock:
-            return self._book.add_many(new, _DEFAULT_DOMAIN, rates._table, rates.default)
+            return self._book.add_many(
+                new, _DEFAULT_DOMAIN, self._rates._table, self._rates.default
+            )
 
     def adjust(
         self,
@@ -118,8 +120,10 @@ class RewardTracker:
     def compare_rewards(self, reward_a_id: str, reward_b_id: str) -> Comparison:
         """Which of two rewards has the higher subjective value, and by how much."""
         with self._lock:
-            a, b = self[reward_a_id], self[reward_b_id]
-        value_a, value_b = a.subjective_value, b.subjective_value
+            a = self[reward_a_id]
+            b = self[reward_b_id]
+        value_a = a.subjective_value
+        value_b = b.subjective_value
         preferred = {1: a, 0: None, -1: b}[_native.compare_values(value_a, value_b)]
         return Comparison(preferred, abs(value_a - value_b), value_a, value_b)
 
@@ -140,16 +144,20 @@ class RewardTracker:
         *,
         domain: str = _DEFAULT_DOMAIN,
     ) -> Choice:
-        """Choose between an amount now and one later, at the domain's rate. Neither is kept."""
+        """Choose between an amount now and one later, at the domain's rate. Nothing is stored."""
         immediate = quantity("immediate_amount", immediate_amount)
-        amount, delay = quantity("delayed_amount", delayed_amount), quantity("delay", delay)
+        amount = quantity("delayed_amount", delayed_amount)
+        delay = quantity("delay", delay)
         rate = self._rates.rate_for(text("domain", domain))
         delayed = self._config.subjective_value(amount, delay, rate)
         waits = _native.compare_values(delayed, immediate) > 0
         return Choice(immediate, delayed, rate, "delayed" if waits else "immediate")
 
     def optimal_delay(self, reward_id: str, min_value: float = 0.5) -> float:
-        """The longest delay at which a reward is worth `min_value`: 0 if none, `inf` if any."""
+        """The longest delay at which a reward is still worth `min_value`.
+
+        It is 0 if the reward is never worth that much, and `inf` if it always is.
+        """
         min_value = quantity("min_value", min_value)
         reward = self[reward_id]
         if reward.amount < min_value:  # the kernel would compare them as float32
@@ -168,7 +176,8 @@ class RewardTracker:
         6.0
         """
         with self._lock:
-            a, b = self[reward_a_id], self[reward_b_id]
+            a = self[reward_a_id]
+            b = self[reward_b_id]
         return _native.preference_reversal(self._config, a, b)
 
     def set_domain_rate(self, domain: str, rate: float) -> None:
@@ -200,13 +209,13 @@ class RewardTracker:
         """
         elapsed = quantity("elapsed", elapsed)
         least = self._config.prune_below if min_value is None else quantity("min_value", min_value)
-        # The answer is whole before anything changes, so that Ctrl-C loses no reward.
+        # The result is built before any reward is removed, so that Ctrl-C cannot lose one.
         ticket = object()
         try:
             with self._lock:
                 upkeep = self._preview(elapsed, least)
                 self._book.commit(ticket)
-        except BaseException:  # which may come as `commit` returns, or as the lock is released
+        except BaseException:  # Ctrl-C may come after `commit`, before this method has returned
             with self._lock:
                 self._book.cancel(ticket)
             raise
