@@ -7,7 +7,7 @@ KERNEL_TESTS := $(foreach name,decay discount confidence top_k,tests/kernels/tes
 	--deselect tests/kernels/test_top_k.py::test_memory_does_not_grow_with_the_rows
 
 .PHONY: demo quick postgres test test-newest-python test-exhaustive test-oldest test-wheels test-cross \
-	test-arm test-arm-python test-old-x86 lint bench bench-quick build
+	test-arm test-arm-python test-old-x86 lint notices check-notices bench bench-quick build
 
 demo: build
 	$(BIN)/python examples/rank_drawers.py $(if $(CSV),"$(CSV)")
@@ -84,7 +84,7 @@ test-old-x86: build .venv/with-test
 	$(BIN)/pip install --quiet --no-compile --upgrade --target target/old-x86-site "polars[rtcompat]"
 	PYTHONPATH=target/old-x86-site qemu-x86_64 -cpu Nehalem $(BIN)/python -m pytest $(KERNEL_TESTS)
 
-lint: build .venv/with-lint
+lint: build .venv/with-lint check-notices
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	$(BIN)/ruff check .
@@ -93,6 +93,22 @@ lint: build .venv/with-lint
 	$(BIN)/python .ci/check_rust_layers.py
 	$(BIN)/mypy
 	$(BIN)/python -m mypy.stubtest dwindle._native
+
+# The wheel carries the licences of the crates that it links. Run this when Cargo.lock changes.
+notices: target/THIRD-PARTY-NOTICES
+	cp $< THIRD-PARTY-NOTICES
+
+check-notices: target/THIRD-PARTY-NOTICES
+	@cmp -s $< THIRD-PARTY-NOTICES || { echo "THIRD-PARTY-NOTICES is out of date; run make notices"; exit 1; }
+
+target/THIRD-PARTY-NOTICES: Cargo.lock .ci/print_notices.py | $(BIN)/cargo-bundle-licenses
+	mkdir -p target
+	$(PYTHON) .ci/print_notices.py $(BIN)/cargo-bundle-licenses > $@.new
+	mv $@.new $@
+
+# It has little to do, so it is compiled the quick way.
+$(BIN)/cargo-bundle-licenses: | .venv/ready
+	cargo install --quiet --locked --debug --root .venv cargo-bundle-licenses@5.0.0
 
 bench: build .venv/with-bench
 	$(BIN)/python benches/run.py $(ARGS)

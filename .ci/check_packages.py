@@ -67,7 +67,8 @@ def check_wheel(wheel: Path, folder: Path) -> None:
     for field in ("Version", "Summary", "Author", "License-Expression", "Requires-Python"):
         require(metadata[field], f"the metadata has no {field}")
     require(str(metadata.get_payload()).strip(), "the metadata has no description")
-    require((info / "licenses" / "LICENSE").is_file(), "the wheel has no licence")
+    for name in PROJECT["license-files"]:
+        require((info / "licenses" / name).is_file(), f"the wheel has no {name}")
     extras = set(metadata.get_all("Provides-Extra", []))
     require(extras == set(PROJECT["optional-dependencies"]), f"the extras are {extras}")
     print(f"{wheel.name}: {wheel.stat().st_size / 1e6:.1f} MB, extension {size / 1e6:.1f} MB")
@@ -77,7 +78,13 @@ def check_sdist(sdist: Path) -> None:
     with tarfile.open(sdist) as archive:
         names = {name.partition("/")[2] for name in archive.getnames()}
     needed = tracked(
-        "python", "rust", ".cargo", "Cargo.*", "pyproject.toml", "README.md", "LICENSE"
+        "python",
+        "rust",
+        ".cargo",
+        "Cargo.*",
+        "pyproject.toml",
+        "README.md",
+        *PROJECT["license-files"],
     )
     require(needed <= names, f"the sdist lacks {needed - names}")
     stray = names - tracked() - {"PKG-INFO"}
