@@ -15,6 +15,21 @@ pub enum Blend {
     WeightedSum(WeightedSum),
 }
 
+impl Blend {
+    /// A relevance under which no drawer reaches `score`, however fresh and important it is.
+    pub(crate) fn least_relevance(self, score: f32) -> f32 {
+        /// Covers the rounding of a blend in `f32`, relative to the size of its terms.
+        const MARGIN: f64 = 1e-6;
+        let score = f64::from(score);
+        let (weight, bonus) = match self {
+            Self::Tilt { .. } => (1.0, 0.0),
+            Self::WeightedSum(sum) => (sum.relevance, sum.recency + sum.importance),
+        };
+        let needed = score - bonus - MARGIN * (score.abs() + bonus) - f64::from(f32::MIN_POSITIVE);
+        if weight > 0.0 { (needed / weight) as f32 } else { f32::NEG_INFINITY }
+    }
+}
+
 /// Effective importance, from its value before clamping.
 #[derive(Clone, Copy)]
 pub(crate) struct Effective(pub Decay);

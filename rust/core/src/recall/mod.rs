@@ -14,6 +14,7 @@ mod prune;
 mod query;
 mod relevance;
 mod scan;
+mod scorer;
 mod sequences;
 mod tenant;
 mod top;

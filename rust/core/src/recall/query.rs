@@ -8,7 +8,8 @@ use super::diversity::{self, Contender};
 use super::filter::{DrawerFilter, RowFilter, TenantView};
 use super::hits::{Hit, explain_hits, keep_best};
 use super::relevance::{Meaning, Mix};
-use super::scan::TenantScan;
+use super::scan::{Promise, candidates};
+use super::scorer::Scorer;
 use super::sequences::NameHash;
 use super::vectors::{Direction, VectorSum};
 use super::words::keyword_scores;
@@ -77,8 +78,8 @@ impl Recall<'_> {
         let mut fetched = 0;
         for (tenant, (&view, filter)) in tenants.iter().zip(&filters).enumerate() {
             let keywords = keywords.as_ref().map(|all| all.of_tenant(tenant)).unwrap_or_default();
-            let scan =
-                TenantScan::new(view, filter, self.vector, keywords, mix, self.blend, self.moment);
+            let scorer = Scorer::new(view, self.vector, keywords, mix, self.blend, self.moment);
+            let candidates = candidates(&scorer, filter, wanted, self.min_score)?;
             let cosine = |row| {
                 fetched += 1;
                 originals.check_stop(fetched)?;
@@ -89,7 +90,7 @@ impl Recall<'_> {
                         .map_or(0.0, |query| query.cosine(&Direction::of(&vector)) as f32),
                 )
             };
-            for hit in self.best_of_tenant(&scan, wanted, cosine)? {
+            for hit in self.best_of_tenant(&scorer, &candidates, wanted, cosine)? {
                 memory::push(&mut hits, Hit { tenant, ..hit })?;
             }
         }
@@ -111,27 +112,25 @@ impl Recall<'_> {
     /// One tenant's best `k`. `cosine` gives the true cosine of a row that has a vector.
     fn best_of_tenant<E: From<Error>>(
         &self,
-        scan: &TenantScan,
+        scorer: &Scorer,
+        candidates: &[Promise],
         k: usize,
         mut cosine: impl FnMut(u32) -> Result<f32, E>,
     ) -> Result<Vec<Hit>, E> {
-        let candidates = scan.candidates(k, self.min_score)?;
         let mut hits = Vec::new();
-        let mut rest = &candidates[..];
+        let mut rest = candidates;
         let mut batch_size = k;
         while !rest.is_empty() {
             // The file gives many vectors faster in its own order than in that of their bounds.
             let batch = rest.split_off(..batch_size.min(rest.len())).unwrap_or_default();
             let mut rows = memory::collect(batch.iter().map(|&(_, row)| row))?;
             rows.sort_unstable();
-            hits.try_reserve(rows.len()).map_err(Error::from)?;
             for rows in rows.chunks(BLOCK) {
                 let cosine =
-                    |&row: &u32| if scan.has_vector(row) { cosine(row) } else { Ok(f32::NAN) };
+                    |&row: &u32| if scorer.has_vector(row) { cosine(row) } else { Ok(f32::NAN) };
                 let cosines = rows.iter().map(cosine).collect::<Result<Vec<_>, E>>()?;
-                scan.score(rows, &cosines, |hit| hits.push(hit))?;
+                scorer.add_hits(rows, &cosines, self.min_score, &mut hits)?;
             }
-            hits.retain(|hit| hit.candidate.score() >= self.min_score);
             keep_best(&mut hits, k);
             if let Some(worst) = hits.get(k - 1) {
                 rest = &rest[..rest.partition_point(|(upper, _)| *upper > worst.candidate)];

@@ -49,6 +49,7 @@ pub struct Codes {
 
 /// The [`Rounding`] of each row of a tile. `along` is NaN for a row that has no vector.
 #[derive(Clone, Copy)]
+#[repr(align(64))]
 struct Scales {
     along: [f32; TILE],
     step: [f32; TILE],
@@ -237,38 +238,29 @@ impl Codes {
         });
     }
 
-    /// Gives `found` the bounds of each row `start + place`, from both planes. `products` are those
-    /// that [`coarse`](Self::coarse) wrote.
+    /// Gives `found` the bounds of each of these rows, from both planes. `high_product` gives the product
+    /// that [`coarse`](Self::coarse) wrote for one. Both go by the row's place in `rows`.
     #[inline]
-    pub fn fine(
-        &self,
-        probe: &Probe,
-        start: usize,
-        places: &[u32],
-        products: &[i32],
-        mut found: impl FnMut(usize, Bounds),
-    ) {
+    pub fn fine(&self, probe: &Probe, rows: &[u32], high_product: impl Fn(usize) -> i32, mut found: impl FnMut(usize, Bounds)) {
         let digit = &probe.digits[0];
-        let locate = |place: u32| {
-            self.slot_of(start + place as usize).map(|slot| (slot, place as usize % TILE))
-        };
-        let ask_for = |place: &u32| {
-            if let Some((slot, lane)) = locate(*place) {
-                self.low[self.bytes_of(slot, lane)]
-                    .chunks(64)
-                    .for_each(|line| prefetch_at(line.as_ptr()));
+        let locate = |row: u32| self.slot_of(row as usize).map(|slot| (slot, row as usize % TILE));
+        let ask_for = |row: &u32| {
+            if let Some((slot, lane)) = locate(*row) {
+                self.low[self.bytes_of(slot, lane)].chunks(64).for_each(|line| prefetch_at(line.as_ptr()));
+                let scales = &self.scales[slot];
+                [&scales.along, &scales.step, &scales.fine_error].into_iter().for_each(|line| prefetch_at(&line[lane]));
             }
         };
-        places.iter().take(ROWS_AHEAD).for_each(ask_for);
+        rows.iter().take(ROWS_AHEAD).for_each(ask_for);
         dispatch!(simd::level(), simd => {
-            for (at, &place) in places.iter().enumerate() {
-                places.get(at + ROWS_AHEAD).map(ask_for);
-                let Some((slot, lane)) = locate(place) else {
+            for (at, &row) in rows.iter().enumerate() {
+                rows.get(at + ROWS_AHEAD).into_iter().for_each(ask_for);
+                let Some((slot, lane)) = locate(row) else {
                     found(at, Bounds::NO_VECTOR);
                     continue;
                 };
                 let low = row_product(simd, &self.low[self.bytes_of(slot, lane)], &digit.codes);
-                let product = digit.product(products[place as usize], low);
+                let product = digit.product(high_product(at), low);
                 let scales = &self.scales[slot];
                 found(at, probe.bounds(scales, lane, product, scales.fine_error[lane], digit));
             }
@@ -369,7 +361,8 @@ mod tests {
             let coarse = coarse.as_flattened();
             prop_assert!(coarse[..17].iter().all(|upper| upper.is_nan()));
             let mut fine = Vec::new();
-            codes.fine(&probe, 0, &rows, products.as_flattened(), |_, bounds| fine.push(bounds));
+            let product = |at: usize| products.as_flattened()[rows[at] as usize];
+            codes.fine(&probe, &rows, product, |_, bounds| fine.push(bounds));
             for ((&row, vector), fine) in rows.iter().zip(&vectors).zip(fine) {
                 let cosine = crate::recall::cosine(&vectors[1], vector) as f32;
                 let finest = codes.finest(&probe, row, &mut Vec::new());

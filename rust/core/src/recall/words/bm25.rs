@@ -131,22 +131,15 @@ impl Keywords<'_> {
         self.bm25.get(row as usize).map_or(0.0, |bm25| bm25 / self.full)
     }
 
-    /// Writes the values of a run of rows, and says whether any is above 0.
-    pub fn write(&self, start: usize, out: &mut [f32]) -> bool {
+    /// Writes the values of a run of rows.
+    pub fn write(&self, start: usize, out: &mut [f32]) {
         let bm25 = self.bm25.get(start..).unwrap_or_default();
         let (known, rest) = out.split_at_mut(out.len().min(bm25.len()));
         rest.fill(0.0);
         let full = self.full;
         vectorized(
             #[inline(always)]
-            || {
-                let mut any = false;
-                for (out, &bm25) in known.iter_mut().zip(bm25) {
-                    *out = bm25 / full;
-                    any |= bm25 > 0.0;
-                }
-                any
-            },
-        )
+            || known.iter_mut().zip(bm25).for_each(|(out, &bm25)| *out = bm25 / full),
+        );
     }
 }
