@@ -92,7 +92,7 @@ def test_every_curve_is_accurate_and_never_rises(curve, exponent):
     Kernel(config, "factor", "age_days").assert_accurate(found, age_days=ages)
     assert found[0] == 1
     assert found[-1] >= 0
-    assert np.diff(found).max() <= 2e-7
+    assert np.diff(found).max() <= 0
 
 
 @pytest.mark.parametrize("curve", CURVES)

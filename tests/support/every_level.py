@@ -5,7 +5,15 @@ import os
 import dwindle
 import numpy as np
 
-from support import FORWARD, KERNELS, RANKED, THREADED_ROWS, assert_same_bits, oracle
+from support import (
+    FORWARD,
+    KERNELS,
+    RANKED,
+    SMALLEST_NORMAL,
+    THREADED_ROWS,
+    assert_same_bits,
+    oracle,
+)
 from support.recall_oracle import (
     DECAYS,
     SHAPES,
@@ -89,6 +97,37 @@ def whole_half_lives():
         assert_same_bits(found, np.ldexp(np.float32(1), -np.arange(120)))
 
 
+def any_half_life():
+    """From a second to a thousand years, at ages from zero until after the curve underflows."""
+    rng = np.random.default_rng(4)
+    for half_life in np.geomspace(1 / 86_400, 365_250, 40).tolist():
+        config = dwindle.DecayConfig(half_life)
+        ages = np.float32(half_life * rng.uniform(0, 1, 1000) ** 3 * 140)
+        found = config.factor(ages)
+        expected = oracle.factor(config, ages)
+        # Rounding the number of half-lives costs an error in proportion to it, on some levels.
+        tolerance = 2.5e-7 + 4.2e-8 * ages / half_life
+        assert (np.abs(found - expected) <= tolerance * expected + SMALLEST_NORMAL).all()
+        column = np.full(len(ages), half_life, np.float32)
+        assert_same_bits(config.factor(ages, half_life_days=column), found)
+
+
+def floors():
+    """A floor selects a faster loop. Its results must be those of no floor, raised to the floor."""
+    rng = np.random.default_rng(5)
+    base = np.float32(rng.choice([0, 1e-30, 0.6, 10], 4000))
+    ages = np.float32(rng.uniform(-1, 1000, 4000))
+    for floor in (1e-30, 1e-12, 1e-5, 0.05):
+        boost = np.float32(floor * rng.choice([0, 1, 1.001, 2], 4000))
+        for dtype in (np.float32, np.float64):
+            columns = [column.astype(dtype) for column in (base, ages, boost)]
+            bare = dwindle.DecayConfig(7, floor=0).effective_importance(*columns)
+            config = dwindle.DecayConfig(7, floor=floor)
+            for half_lives in (None, np.full(4000, 7, dtype)):
+                found = config.effective_importance(*columns, half_life_days=half_lives)
+                assert_same_bits(found, np.maximum(bare, np.float32(floor)))
+
+
 def gate_boundary():
     config = dwindle.ConfidenceConfig()
     scores = config.confidence("claude_enrich", [6] * 33, 1, 0)
@@ -132,6 +171,8 @@ def everything():
     threads()
     tables()
     whole_half_lives()
+    any_half_life()
+    floors()
     gate_boundary()
 
 

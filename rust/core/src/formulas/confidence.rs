@@ -55,15 +55,17 @@ impl Formula<5> for Confidence {
             confirmed = confirmed.min(self.confirmation_cap);
         }
         let authors = contributors.at_least(1.0).at_most(3.0);
-        // The base comes last: 3 * 1/3 rounds to exactly 1, so such a record sits on its base.
-        let support = match self.contributor_rule {
-            ContributorRule::Share => confirmed * authors * (1.0 / 3.0),
-            ContributorRule::Bonus => confirmed * (authors - 1.0).mul_add(0.1, 1.0),
+        let contributors = match self.contributor_rule {
+            ContributorRule::Share => authors * (1.0 / 3.0),
+            ContributorRule::Bonus => (authors - 1.0).mul_add(0.1, 1.0),
         };
-        // Exactly 1 or `ref_boost`, which is at least 1.
-        let weight = base * (support * has_ref.mul_add(age.splat(self.ref_boost) - 1.0, 1.0));
-        weight
-            * Curve::Exponential.factor(age.at_least(0.0) / self.half_life_days).flushed_for(weight)
+        // This is exactly 1 or `ref_boost`, which is at least 1.
+        let reference = has_ref.mul_add(age.splat(self.ref_boost) - 1.0, 1.0);
+        // The logarithm takes longest, so the other terms are multiplied meanwhile. The base comes
+        // last: 3 * 1/3 rounds to exactly 1, so a record with that support sits on its base.
+        let weight = base * (confirmed * (contributors * reference));
+        let factor = Curve::Exponential.factor(age.at_least(0.0), age.splat(self.half_life_days));
+        weight * factor.flushed_for(weight)
     }
 
     fn suits_f32(&self) -> bool {
@@ -95,7 +97,8 @@ impl Formula<2> for Gate {
 
     #[inline(always)]
     fn eval<L: Lanes>(&self, [confidence, confirmed]: [L; 2]) -> L {
-        let (confidence, zero) = (confidence.round_to_f32(), confidence.splat(0.0));
+        let confidence = confidence.round_to_f32();
+        let zero = confidence.splat(0.0);
         let attach = zero.splat(self.0.attach_threshold).round_to_f32().le(confidence);
         let deny = zero.splat(self.0.deny_threshold).round_to_f32().le(confidence);
         select(deny & zero.lt(confirmed), 2.0, select(attach, 1.0, zero))

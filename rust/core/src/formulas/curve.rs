@@ -36,16 +36,20 @@ impl Curve {
         found.map(|(_, curve)| curve).ok_or_else(|| Error::input("curve", None, "is unknown"))
     }
 
-    /// The share that is left after `x` half-lives.
+    /// The share that is left at an age of 0 or more.
     #[inline(always)]
-    pub(crate) fn factor<L: Lanes>(self, x: L) -> L {
+    pub(crate) fn factor<L: Lanes>(self, age: L, half_life: L) -> L {
+        // The other curves take a true division, so that one half-life gives exactly ½.
         match self {
-            Self::Exponential => x.exp2_minus(),
-            Self::Hyperbolic => x.splat(1.0) / (x + 1.0),
-            Self::Gaussian => (x * x).exp2_minus(),
-            Self::Linear => x.mul_add(-0.5, 1.0).max(0.0),
+            Self::Exponential => age.share_left(half_life),
+            Self::Hyperbolic => age.splat(1.0) / (age / half_life + 1.0),
+            Self::Gaussian => {
+                let x = age / half_life;
+                (x * x).exp2_minus()
+            }
+            Self::Linear => (age / half_life).mul_add(-0.5, 1.0).max(0.0),
             Self::Power { exponent, stretch } => {
-                (x.mul_add(stretch, 1.0).log2() * exponent).exp2_minus()
+                ((age / half_life).mul_add(stretch, 1.0).log2() * exponent).exp2_minus()
             }
         }
     }

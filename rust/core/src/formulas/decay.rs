@@ -8,7 +8,9 @@ use crate::simd::{Lanes, select};
 
 /// A larger base would magnify the rounding of the factor beyond 1e-6.
 const BASE: Input = Input::new("base", Rule::Finite).fast_within(0.0, 10.0);
-const BOOST: Input = Input::new("accumulated_boost", Rule::NonNegative).optional();
+/// Its range is as long as that of the age, so that one running maximum checks both.
+const BOOST: Input =
+    Input::new("accumulated_boost", Rule::NonNegative).optional().fast_within(0.0, 1e9);
 pub const HALF_LIFE: Input = Input::new("half_life_days", Rule::HalfLife).days();
 pub const ACCESS_COUNT: Input = Input::new("access_count", Rule::Count).optional();
 pub const IMPORTANCE: Input = Input::new("importance", Rule::Share);
@@ -56,8 +58,7 @@ impl Formula<2> for Factor {
 
     #[inline(always)]
     fn eval<L: Lanes>(&self, [age, half_life]: [L; 2]) -> L {
-        // A true division, so that whole half-lives are exact.
-        self.0.curve.factor((age - self.0.grace_days).at_least(0.0) / half_life)
+        self.0.curve.factor((age - self.0.grace_days).at_least(0.0), half_life)
     }
 }
 
@@ -68,6 +69,7 @@ pub struct Importance(pub Decay);
 impl Formula<4> for Importance {
     const INPUTS: [Input; 4] = [BASE, AGE, BOOST, HALF_LIFE];
     const SPECIALIZED: bool = true;
+    const IS_IMPORTANCE: bool = true;
 
     #[inline(always)]
     fn eval<L: Lanes>(&self, [base, age, boost, half_life]: [L; 4]) -> L {
@@ -121,7 +123,8 @@ impl Formula<4> for AgeAt {
     fn eval<L: Lanes>(&self, [threshold, base, boost, half_life]: [L; 4]) -> L {
         let decay = self.0;
         let boost = boost.min(decay.access_boost_cap);
-        let (limit, lasting) = (threshold.round_to_f32(), boost.round_to_f32());
+        let limit = threshold.round_to_f32();
+        let lasting = boost.round_to_f32();
         let floor = base.splat(decay.floor).round_to_f32();
 
         let to_fade = select(limit.le(lasting), 0.0, threshold - boost);
@@ -143,6 +146,7 @@ impl Formula<4> for DrawerImportance {
     const INPUTS: [Input; 4] = [IMPORTANCE, AGE, ACCESS_COUNT, HALF_LIFE];
     const SPECIALIZED: bool = true;
     const OF_DRAWERS: bool = true;
+    const IS_IMPORTANCE: bool = true;
 
     #[inline(always)]
     fn eval<L: Lanes>(&self, [importance, age, count, half_life]: [L; 4]) -> L {

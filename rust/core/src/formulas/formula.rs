@@ -10,8 +10,18 @@ pub trait Formula<const N: usize>: Copy + Sync {
     const SPECIALIZED: bool = false;
     /// Whether it scores the rows of tables, where ages are held as instants.
     const OF_DRAWERS: bool = false;
+    /// Whether it is `base * factor + boost`, before clamping.
+    const IS_IMPORTANCE: bool = false;
+    /// Whether it is such a sum, clamped from below by its [`floor`](Self::floor). A floor hides the
+    /// far end of the curve, so the formula gets loops that take no care over underflow.
+    const HAS_FLOOR: bool = false;
 
     fn eval<L: Lanes>(&self, inputs: [L; N]) -> L;
+
+    /// The least result that the formula can give.
+    fn floor(&self) -> f64 {
+        f64::NEG_INFINITY
+    }
 
     /// False if the config is so extreme that every row needs `f64`.
     fn suits_f32(&self) -> bool {
@@ -66,10 +76,15 @@ impl<const N: usize, F: Formula<N>> Formula<N> for Clamped<F> {
     const INPUTS: [Input; N] = F::INPUTS;
     const SPECIALIZED: bool = F::SPECIALIZED;
     const OF_DRAWERS: bool = F::OF_DRAWERS;
+    const HAS_FLOOR: bool = F::IS_IMPORTANCE;
 
     #[inline(always)]
     fn eval<L: Lanes>(&self, inputs: [L; N]) -> L {
         self.clamp(self.formula.eval(inputs))
+    }
+
+    fn floor(&self) -> f64 {
+        self.low
     }
 
     fn suits_f32(&self) -> bool {

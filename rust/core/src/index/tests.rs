@@ -33,7 +33,9 @@ impl Dice {
     }
 
     fn config(&mut self) -> Config {
-        let slow = [("slow".to_owned(), HalfLife(700.0))].into_iter().take(self.below(2));
+        // The second is the next float32 after 90, where only rounding could tell the two apart.
+        let days = self.pick(&[700.0, 90.000_008]);
+        let slow = [("slow".to_owned(), HalfLife(days))].into_iter().take(self.below(2));
         let settings = DecaySettings {
             curve: self.pick(&Curve::all(1.0)).0.into(),
             exponent: self.pick(&[0.05, 1.0, 20.0]),

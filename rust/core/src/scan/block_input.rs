@@ -27,6 +27,8 @@ pub(super) struct Layouts {
     pub wide: bool,
     /// Whether the optional inputs are columns, rather than left out.
     pub optional: bool,
+    /// Whether each row has a half-life of its own.
+    pub half_lives: bool,
     /// Whether ages are given as instants.
     pub instants: bool,
     /// Whether the loop takes upper bounds.
@@ -34,8 +36,8 @@ pub(super) struct Layouts {
 }
 
 impl<'a> BlockInput<'a> {
-    /// A block as it is held if the loop reads that, else converted into `buffer`. `None` if it has
-    /// a fault that the loop would not see.
+    /// A block of a column: in place if the loop reads its layout, and else converted into `buffer`.
+    /// `None` if the block has a fault that the loop would not see.
     #[inline]
     pub fn of(
         input: &Input,
@@ -61,11 +63,18 @@ impl<'a> BlockInput<'a> {
     /// The same `len` rows, known to the compiler to be in the layout that `layouts` gives `input`.
     #[inline(always)]
     pub(super) fn in_layout(self, input: &Input, layouts: Layouts, len: usize) -> Option<Self> {
-        let constant = matches!(input.rule, Rule::HalfLife) || input.optional && !layouts.optional;
+        let constant = match input.rule {
+            Rule::HalfLife => !layouts.half_lives,
+            _ => input.optional && !layouts.optional,
+        };
         let takes_instants = input.in_days && layouts.instants;
         Some(match (self, input.rule, layouts.wide) {
             (Self::Constant(value), ..) if constant => Self::Constant(value),
             _ if constant => return None,
+            // These loops are less used, so one copy serves with the optional inputs or without.
+            (Self::Constant(value), ..) if input.optional && layouts.half_lives => {
+                Self::Constant(value)
+            }
             (Self::LeastAges(ticks, window), ..) if takes_instants && layouts.bounds => {
                 Self::LeastAges(&ticks[..len], window)
             }
@@ -85,7 +94,7 @@ impl<'a> BlockInput<'a> {
         })
     }
 
-    /// A block shorter than a vector, padded with its last row. `None` if a long is too big.
+    /// A block shorter than a vector, padded with its last row. `None` for instants.
     pub(super) fn padded(&self, len: usize) -> Option<[f32; LANES]> {
         let mut padded = [0.0; LANES];
         for (lane, out) in padded.iter_mut().enumerate() {
@@ -103,37 +112,13 @@ impl<'a> BlockInput<'a> {
         Some(padded)
     }
 
-    /// `count` vectors of rows, from row `start` on. Knowing their number spares `load` its checks.
-    #[inline(always)]
-    pub(super) fn vectors(self, start: usize, count: usize) -> Self {
-        #[inline(always)]
-        fn cut<T>(values: &[T], start: usize, count: usize) -> &[T] {
-            values[start..].as_chunks::<LANES>().0[..count].as_flattened()
-        }
-        match self {
-            Self::Constant(_) => self,
-            Self::Floats(values) => Self::Floats(cut(values, start, count)),
-            Self::Doubles(values) => Self::Doubles(cut(values, start, count)),
-            Self::Bytes(values) => Self::Bytes(cut(values, start, count)),
-            Self::Integers(values) => Self::Integers(cut(values, start, count)),
-            Self::Longs(values) => Self::Longs(cut(values, start, count)),
-            Self::LeastAges(ticks, window) => Self::LeastAges(cut(ticks, start, count), window),
-            Self::Ages(ticks, clock) => Self::Ages(cut(ticks, start, count), clock),
-        }
-    }
-
-    /// One vector of rows. Longs are read by way of `i32`, as only AVX-512 converts
+    /// The vector of rows from `row` on. Longs are read by way of `i32`, as only AVX-512 converts
     /// `i64`; `wide_bits` gathers the bits that show if one is too big.
     #[inline(always)]
-    pub(super) fn load<S: Simd>(
-        &self,
-        simd: S,
-        vector: usize,
-        wide_bits: &mut i64x8<S>,
-    ) -> Floats<S> {
+    pub(super) fn load<S: Simd>(&self, simd: S, row: usize, wide_bits: &mut i64x8<S>) -> Floats<S> {
         #[inline(always)]
-        fn sixteen<T>(values: &[T], vector: usize) -> &[T; LANES] {
-            let values = &values.as_chunks().0[vector];
+        fn sixteen<T>(values: &[T], row: usize) -> &[T; LANES] {
+            let values = values[row..].first_chunk().expect("the loop stays within its block");
             prefetch(values);
             if size_of::<T>() == 8 {
                 prefetch(&values[LANES / 2..]);
@@ -141,36 +126,30 @@ impl<'a> BlockInput<'a> {
             values
         }
         #[inline(always)]
-        fn halves<S: Simd, V: SimdBase<S>>(
-            simd: S,
-            values: &[V::Element],
-            vector: usize,
-        ) -> (V, V) {
-            let (low, high) = sixteen(values, vector).split_at(LANES / 2);
+        fn halves<S: Simd, V: SimdBase<S>>(simd: S, values: &[V::Element], row: usize) -> (V, V) {
+            let (low, high) = sixteen(values, row).split_at(LANES / 2);
             (V::from_slice(simd, low), V::from_slice(simd, high))
         }
         match *self {
             Self::Constant(value) => Floats::splat(simd, value),
-            Self::Floats(values) => simd::load(simd, sixteen(values, vector)),
+            Self::Floats(values) => simd::load(simd, sixteen(values, row)),
             Self::Doubles(values) => {
-                let (low, high) = halves::<S, f64x8<S>>(simd, values, vector);
+                let (low, high) = halves::<S, f64x8<S>>(simd, values, row);
                 low.narrow(high)
             }
             Self::Bytes(values) => {
-                let (low, high) = u8x16::load_array_ref(simd, sixteen(values, vector)).widen();
+                let (low, high) = u8x16::load_array_ref(simd, sixteen(values, row)).widen();
                 let (low, high) = low.combine(high).widen();
                 low.combine(high).cast_signed().to_float()
             }
-            Self::Integers(values) => {
-                i32x16::load_array_ref(simd, sixteen(values, vector)).to_float()
-            }
+            Self::Integers(values) => i32x16::load_array_ref(simd, sixteen(values, row)).to_float(),
             Self::Longs(values) => {
-                let (low, high) = halves::<S, i64x8<S>>(simd, values, vector);
+                let (low, high) = halves::<S, i64x8<S>>(simd, values, row);
                 *wide_bits |= low | high;
                 low.narrow(high).to_float()
             }
             Self::LeastAges(ticks, window) => {
-                let (low, high) = halves::<S, i64x8<S>>(simd, ticks, vector);
+                let (low, high) = halves::<S, i64x8<S>>(simd, ticks, row);
                 let low = ((low - window.start).cast_unsigned() >> window.shift).cast_signed();
                 let high = ((high - window.start).cast_unsigned() >> window.shift).cast_signed();
                 *wide_bits |= low | high;
@@ -178,7 +157,7 @@ impl<'a> BlockInput<'a> {
                 steps.to_float::<Floats<S>>() * window.days_per_step
             }
             Self::Ages(ticks, clock) => {
-                let (low, high) = halves::<S, i64x8<S>>(simd, ticks, vector);
+                let (low, high) = halves::<S, i64x8<S>>(simd, ticks, row);
                 clock.days_since(low, wide_bits).narrow(clock.days_since(high, wide_bits))
             }
         }

@@ -15,6 +15,7 @@ fn stretch(len: usize) -> usize {
 }
 
 /// Calls `write` on every `block` rows of `out`, with those rows and the thread's own scratch space.
+#[inline]
 pub(crate) fn fill<T: Send, Scratch: Default>(
     out: &mut [T],
     block: usize,
@@ -98,7 +99,8 @@ pub(crate) fn collect<Scratch: Default + Send>(
         offer(scratch, task, collector)
     };
     // The last rows set the first threshold.
-    let (rest, mut scratch) = (len.saturating_sub(1) / BLOCK * BLOCK, Scratch::default());
+    let rest = len.saturating_sub(1) / BLOCK * BLOCK;
+    let mut scratch = Scratch::default();
     if len > 0 {
         offer(&mut scratch, Task::Block(rest..len), collector)?;
     }

@@ -16,8 +16,10 @@ use fearless_simd::{dispatch, i64x8, prelude::*, u32x16};
 
 use super::block_input::{BlockInput, Layouts};
 use crate::formulas::Formula;
-use crate::input::Input;
-use crate::simd::{self, Floats, LANES, Vector};
+use crate::input::{Input, Rule};
+use crate::simd::{
+    self, Exact, Floats, Floored, LANES, LEAST_HIDING_FLOOR, Mode, UpperBound, Vector,
+};
 
 /// Writes each row's result, and says whether every input was in its fast range.
 #[inline]
@@ -29,7 +31,7 @@ pub(crate) fn evaluate<const N: usize, F: Formula<N>>(
     evaluate_mixed(formula, &inputs.map(BlockInput::Floats), out)
 }
 
-/// The same, for inputs in any layouts. If it says false, the results may be wrong.
+/// [`evaluate`] for inputs in any layouts. If it says false, the results may be wrong.
 #[inline(never)]
 pub(crate) fn evaluate_mixed<const N: usize, F: Formula<N>>(
     formula: &F,
@@ -37,9 +39,11 @@ pub(crate) fn evaluate_mixed<const N: usize, F: Formula<N>>(
     out: &mut [f32],
 ) -> bool {
     if out.len() >= LANES {
-        return dispatch!(simd::level(), simd => unswitch::<_, false, N, F>(simd, formula, inputs, out).is_some());
+        let outcome = dispatch!(simd::level(), simd => unswitch::<_, Exact, N, F>(simd, formula, inputs, out));
+        return outcome.is_some();
     }
-    let (mut padded, mut results) = ([[0.0; LANES]; N], [0.0; LANES]);
+    let mut padded = [[0.0; LANES]; N];
+    let mut results = [0.0; LANES];
     for (padded, input) in padded.iter_mut().zip(inputs).filter(|_| !out.is_empty()) {
         let Some(values) = input.padded(out.len()) else { return false };
         *padded = values;
@@ -57,7 +61,7 @@ pub(crate) fn upper_bounds<const N: usize, F: Formula<N>>(
     inputs: &[BlockInput; N],
     out: &mut [f32],
 ) -> Option<f32> {
-    dispatch!(simd::level(), simd => unswitch::<_, true, N, F>(simd, formula, inputs, out))
+    dispatch!(simd::level(), simd => unswitch::<_, UpperBound, N, F>(simd, formula, inputs, out))
 }
 
 /// `for i in 0..N`, written out. Left to itself, the compiler may keep the loop, and then each
@@ -72,34 +76,72 @@ macro_rules! for_each_input {
     )*};
 }
 
+/// Runs the fastest copy of the loop that fits these settings and layouts.
 #[inline(always)]
-fn unswitch<S: Simd, const UPPER_BOUND: bool, const N: usize, F: Formula<N>>(
+fn unswitch<S: Simd, M: Mode, const N: usize, F: Formula<N>>(
     simd: S,
     formula: &F,
     inputs: &[BlockInput; N],
     out: &mut [f32],
 ) -> Option<f32> {
     // Old x86 CPUs make do with the general loop, which keeps the library small.
-    if const { F::SPECIALIZED && (S::f32s::LEN > 4 || cfg!(target_arch = "aarch64")) }
+    if const { S::f32s::LEN <= 4 && !cfg!(target_arch = "aarch64") } {
+        return run::<S, M, N, F>(simd, *formula, *inputs, out);
+    }
+    if const { F::SPECIALIZED }
         && let Some(formula) = formula.specialized()
     {
         macro_rules! try_layouts {
-            ($($wide:literal $optional:literal),*) => {$(
-                if const { $optional || any_optional(&F::INPUTS) } {
-                    let layouts = Layouts { wide: $wide, optional: $optional, instants: F::OF_DRAWERS, bounds: UPPER_BOUND };
-                    if let Some(inputs) = in_layouts(inputs, &F::INPUTS, layouts, out.len()) {
-                        return run::<S, UPPER_BOUND, N, F>(simd, formula, inputs, out);
+            (wide: $wide:literal, optional: $optional:literal, half_lives: $half_lives:literal) => {
+                let layouts = Layouts {
+                    wide: $wide,
+                    optional: $optional,
+                    half_lives: $half_lives,
+                    instants: F::OF_DRAWERS,
+                    bounds: M::IS_UPPER_BOUND,
+                };
+                if let Some(inputs) = in_layouts(inputs, &F::INPUTS, layouts, out.len()) {
+                    if const { F::HAS_FLOOR } && formula.floor() >= LEAST_HIDING_FLOOR {
+                        return run::<S, Floored, N, F>(simd, formula, inputs, out);
                     }
+                    return run::<S, M, N, F>(simd, formula, inputs, out);
                 }
-            )*};
+            };
         }
-        try_layouts!(false true, true true, false false, true false);
+        try_layouts!(wide: false, optional: true, half_lives: false);
+        try_layouts!(wide: true, optional: true, half_lives: false);
+        if const { any_optional(&F::INPUTS) } {
+            try_layouts!(wide: false, optional: false, half_lives: false);
+            try_layouts!(wide: true, optional: false, half_lives: false);
+        }
+        if const { half_life_input(&F::INPUTS).is_some() && !F::OF_DRAWERS && !M::IS_UPPER_BOUND } {
+            try_layouts!(wide: false, optional: true, half_lives: true);
+            try_layouts!(wide: true, optional: true, half_lives: true);
+        }
     }
-    run::<S, UPPER_BOUND, N, F>(simd, *formula, *inputs, out)
+    // With one half-life for every row, the steps that depend only on it leave the loop.
+    if const { half_life_input(&F::INPUTS).is_some() && !M::IS_UPPER_BOUND }
+        && let Some(place) = const { half_life_input(&F::INPUTS) }
+        && let BlockInput::Constant(days) = inputs[place]
+    {
+        let mut inputs = *inputs;
+        inputs[place] = BlockInput::Constant(days);
+        return run::<S, M, N, F>(simd, *formula, inputs, out);
+    }
+    run::<S, M, N, F>(simd, *formula, *inputs, out)
 }
 
 const fn any_optional(inputs: &[Input]) -> bool {
     matches!(inputs, [first, rest @ ..] if first.optional || any_optional(rest))
+}
+
+/// The place of the input that holds half-lives, if there is one.
+const fn half_life_input(inputs: &[Input]) -> Option<usize> {
+    match inputs {
+        [] => None,
+        [before @ .., Input { rule: Rule::HalfLife, .. }] => Some(before.len()),
+        [before @ .., _] => half_life_input(before),
+    }
 }
 
 #[inline(always)]
@@ -116,42 +158,36 @@ fn in_layouts<'a, const N: usize>(
     Some(known)
 }
 
+/// The loop itself. `None` if an input is outside its fast range; else the highest upper bound.
 #[inline(always)]
-fn run<S: Simd, const UPPER_BOUND: bool, const N: usize, F: Formula<N>>(
+fn run<S: Simd, M: Mode, const N: usize, F: Formula<N>>(
     simd: S,
     formula: F,
     inputs: [BlockInput; N],
     out: &mut [f32],
 ) -> Option<f32> {
-    let (mut check, mut wide_bits) = (RangeCheck::<S, N>::new(simd), i64x8::splat(simd, 0));
+    let mut check = RangeCheck::<S, N>::new(simd);
+    let mut wide_bits = i64x8::splat(simd, 0);
     let mut highest = Floats::splat(simd, f32::NEG_INFINITY);
-    // All the whole vectors, and then one that overlaps them to end on the last row.
-    let (len, last) = (out.len(), out.len().checked_sub(LANES)?);
-    let mut start = 0;
+    let last = out.len().checked_sub(LANES)?;
+    let mut row = 0;
     loop {
-        let out = out[start..].as_chunks_mut::<LANES>().0;
-        let mut vectors = inputs;
+        let mut lanes = [Vector::<S, M>::new(Floats::splat(simd, 0.0)); N];
         for_each_input!(i < N, {
-            vectors[i] = inputs[i].vectors(start, out.len());
-        });
-        for (vector, out) in out.iter_mut().enumerate() {
-            let mut lanes = [Vector::<S, UPPER_BOUND>(Floats::splat(simd, 0.0)); N];
-            for_each_input!(i < N, {
-                lanes[i].0 = vectors[i].load(simd, vector, &mut wide_bits);
-                if !matches!(inputs[i], BlockInput::Constant(_)) {
-                    check.see(const { sharing_maximum(&F::INPUTS) }[i], &F::INPUTS[i], lanes[i].0);
-                }
-            });
-            let results = formula.eval(lanes).0;
-            results.store_slice(out);
-            if UPPER_BOUND {
-                highest = highest.max(results);
+            lanes[i].0 = inputs[i].load(simd, row, &mut wide_bits);
+            if !matches!(inputs[i], BlockInput::Constant(_)) {
+                check.see(const { sharing_maximum(&F::INPUTS) }[i], &F::INPUTS[i], lanes[i].0);
             }
+        });
+        let results = formula.eval(lanes).0;
+        results.store_slice(&mut out[row..][..LANES]);
+        if M::IS_UPPER_BOUND {
+            highest = highest.max(results);
         }
-        if start + out.len() * LANES == len {
+        if row == last {
             break;
         }
-        start = last;
+        row = last.min(row + LANES);
     }
     let mut in_range =
         check.in_fast_range(&F::INPUTS) && (wide_bits.cast_unsigned() >> 31).simd_eq(0).all_true();
@@ -165,7 +201,8 @@ fn run<S: Simd, const UPPER_BOUND: bool, const N: usize, F: Formula<N>>(
 
 /// For each input, the first one whose range is as long. They share one running maximum.
 const fn sharing_maximum<const N: usize>(inputs: &[Input; N]) -> [usize; N] {
-    let (mut firsts, mut i) = ([0; N], 0);
+    let mut firsts = [0; N];
+    let mut i = 0;
     while i < N {
         if inputs[firsts[i]].bit_range().last == inputs[i].bit_range().last {
             i += 1;
@@ -192,7 +229,8 @@ impl<S: Simd, const N: usize> RangeCheck<S, N> {
             self.0[i].max(places)
         } else {
             // One register for each input, as narrow instruction sets have few.
-            let ((low, high), (furthest, _)) = (places.split(), self.0[i].split());
+            let (low, high) = places.split();
+            let (furthest, _) = self.0[i].split();
             let furthest = furthest.max(low.max(high));
             furthest.combine(furthest)
         };

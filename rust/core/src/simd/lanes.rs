@@ -2,10 +2,6 @@
 
 use std::ops::{Add, BitAnd, BitOr, Div, Mul, Sub};
 
-use fearless_simd::{i32x16, mask32x16, prelude::*};
-
-use super::{Floats, math};
-
 /// One value per row. The results of `min` and `max` are unspecified for NaN.
 pub trait Lanes:
     Copy
@@ -24,13 +20,13 @@ pub trait Lanes:
     fn splat(self, value: f64) -> Self;
     fn min(self, other: impl Operand<Self>) -> Self;
     fn max(self, other: impl Operand<Self>) -> Self;
-    /// `min`, for a `limit` that is not negative. A vector compares the bits, which sort as such floats
-    /// do, and so leaves the CPU's multipliers free.
+    /// `min`, for a `limit` that is not negative. A vector compares the bits as integers, which gives
+    /// the same order and leaves the CPU's multipliers free.
     #[inline(always)]
     fn at_most(self, limit: f64) -> Self {
         self.min(limit)
     }
-    /// `max`, likewise.
+    /// `max`, for a `limit` that is not negative.
     #[inline(always)]
     fn at_least(self, limit: f64) -> Self {
         self.max(limit)
@@ -39,6 +35,8 @@ pub trait Lanes:
     fn sqrt(self) -> Self;
     /// `2^-self`, only for values of 0 or more.
     fn exp2_minus(self) -> Self;
+    /// `2^(-self / half_life)`, only for an age of 0 or more.
+    fn share_left(self, half_life: Self) -> Self;
     /// Only for values of 1 or more.
     fn log2(self) -> Self;
     /// Rounded to `f32`, as both sides of a comparison with a threshold must be.
@@ -65,7 +63,7 @@ pub fn select<L: Lanes>(mask: L::Mask, then: impl Operand<L>, otherwise: L) -> L
 }
 
 #[inline(always)]
-fn select_from<L: Lanes, const N: usize>(place: L, table: [f64; N]) -> L {
+pub(super) fn select_from<L: Lanes, const N: usize>(place: L, table: [f64; N]) -> L {
     let mut found = place.splat(table[N - 1]);
     for at in (0..N - 1).rev() {
         found = select(place.le(at as f64), table[at], found);
@@ -92,11 +90,7 @@ impl<L: Lanes> Operand<L> for f64 {
     }
 }
 
-/// With `UPPER_BOUND`, `exp2_minus` is a cheap upper bound, and so is any formula that rises with it.
-#[derive(Clone, Copy)]
-pub(crate) struct Vector<S: Simd, const UPPER_BOUND: bool>(pub Floats<S>);
-
-/// One `f64`. With `F32_CONFIG`, constants are rounded as a [`Vector`] would round them.
+/// One `f64`. With `F32_CONFIG`, constants are rounded as a vector would round them.
 #[derive(Clone, Copy)]
 pub(crate) struct Scalar<const F32_CONFIG: bool>(pub f64);
 
@@ -107,14 +101,6 @@ pub(crate) type WidenedFloat32 = Scalar<true>;
 
 macro_rules! operators {
     ($($operator:ident $method:ident),*) => {$(
-        impl<S: Simd, const UPPER_BOUND: bool, O: Operand<Self>> $operator<O> for Vector<S, UPPER_BOUND> {
-            type Output = Self;
-            #[inline(always)]
-            fn $method(self, other: O) -> Self {
-                Self(self.0.$method(other.like(self).0))
-            }
-        }
-
         impl<const F32_CONFIG: bool, O: Operand<Self>> $operator<O> for Scalar<F32_CONFIG> {
             type Output = Self;
             #[inline(always)]
@@ -126,83 +112,6 @@ macro_rules! operators {
 }
 
 operators!(Add add, Sub sub, Mul mul, Div div);
-
-impl<S: Simd, const UPPER_BOUND: bool> Lanes for Vector<S, UPPER_BOUND> {
-    type Mask = mask32x16<S>;
-
-    #[inline(always)]
-    fn splat(self, value: f64) -> Self {
-        Self(Floats::splat(self.0.token(), value as f32))
-    }
-    #[inline(always)]
-    fn min(self, other: impl Operand<Self>) -> Self {
-        Self(self.0.min(other.like(self).0))
-    }
-    #[inline(always)]
-    fn max(self, other: impl Operand<Self>) -> Self {
-        Self(self.0.max(other.like(self).0))
-    }
-    #[inline(always)]
-    fn at_most(self, limit: f64) -> Self {
-        Self(math::at_most(self.0, limit as f32))
-    }
-    #[inline(always)]
-    fn at_least(self, limit: f64) -> Self {
-        Self(self.0.bitcast::<i32x16<S>>().max((limit as f32).to_bits().cast_signed()).bitcast())
-    }
-    #[inline(always)]
-    fn mul_add(self, factor: impl Operand<Self>, addend: impl Operand<Self>) -> Self {
-        Self(self.0.mul_add(factor.like(self).0, addend.like(self).0))
-    }
-    #[inline(always)]
-    fn sqrt(self) -> Self {
-        Self(self.0.sqrt())
-    }
-    #[inline(always)]
-    fn exp2_minus(self) -> Self {
-        Self(if UPPER_BOUND { math::above_exp2_minus(self.0) } else { math::exp2_minus(self.0) })
-    }
-    #[inline(always)]
-    fn log2(self) -> Self {
-        Self(math::log2(self.0))
-    }
-    #[inline(always)]
-    fn round_to_f32(self) -> Self {
-        self
-    }
-    #[inline(always)]
-    fn flushed_for(self, other: Self) -> Self {
-        if UPPER_BOUND {
-            return self;
-        }
-        // The bits of a float are close to its logarithm, so this meets no subnormal itself.
-        let least = i32x16::splat(self.0.token(), 128 << 23) - other.0.bitcast::<i32x16<S>>();
-        select(self.0.bitcast::<i32x16<S>>().simd_lt(least), 0.0, self)
-    }
-    #[inline(always)]
-    fn lt(self, other: impl Operand<Self>) -> Self::Mask {
-        self.0.simd_lt(other.like(self).0)
-    }
-    #[inline(always)]
-    fn le(self, other: impl Operand<Self>) -> Self::Mask {
-        self.0.simd_le(other.like(self).0)
-    }
-    #[inline(always)]
-    fn blend(self, mask: Self::Mask, other: impl Operand<Self>) -> Self {
-        Self(mask.select(other.like(self).0, self.0))
-    }
-    #[inline(always)]
-    fn look_up<const N: usize>(self, table: [f64; N]) -> Self {
-        let mut narrow = [0.0; 8];
-        for at in 0..N {
-            narrow[at] = table[at] as f32;
-        }
-        match super::permute(narrow, self.0.to_int()) {
-            Some(found) => Self(found),
-            None => select_from(self, table),
-        }
-    }
-}
 
 impl<const F32_CONFIG: bool> Lanes for Scalar<F32_CONFIG> {
     type Mask = bool;
@@ -224,6 +133,9 @@ impl<const F32_CONFIG: bool> Lanes for Scalar<F32_CONFIG> {
     }
     fn exp2_minus(self) -> Self {
         Self((-self.0).exp2())
+    }
+    fn share_left(self, half_life: Self) -> Self {
+        (self / half_life).exp2_minus()
     }
     fn log2(self) -> Self {
         Self(self.0.log2())

@@ -21,11 +21,17 @@ pub(crate) fn at_most<S: Simd>(x: Floats<S>, limit: f32) -> Floats<S> {
     x.bitcast::<i32x16<S>>().min(limit.abs().to_bits().cast_signed()).bitcast()
 }
 
+/// See `Lanes::at_least`.
+#[inline(always)]
+pub(crate) fn at_least<S: Simd>(x: Floats<S>, limit: f32) -> Floats<S> {
+    x.bitcast::<i32x16<S>>().max(limit.to_bits().cast_signed()).bitcast()
+}
+
 /// Estrin's scheme, whose chain of dependent steps is half as long as that of Horner's rule.
 #[inline(always)]
 fn polynomial<S: Simd, const N: usize>(x: Floats<S>, c: [f32; N]) -> Floats<S> {
-    let (simd, square) = (x.token(), x * x);
-    let high = if N == 6 { x.mul_add(c[N - 1], c[4]) } else { Floats::splat(simd, c[4]) };
+    let square = x * x;
+    let high = if N == 6 { x.mul_add(c[N - 1], c[4]) } else { Floats::splat(x.token(), c[4]) };
     high.mul_add(square, x.mul_add(c[3], c[2])).mul_add(square, x.mul_add(c[1], c[0]))
 }
 
@@ -87,7 +93,8 @@ mod tests {
         bound: f64,
     ) {
         for (name, level) in available() {
-            let (mut inputs, mut previous) = (inputs.clone(), f32::NEG_INFINITY);
+            let mut inputs = inputs.clone();
+            let mut previous = f32::NEG_INFINITY;
             while let Some(mut x) = inputs.next() {
                 let mut batch = [x; LANES];
                 for lane in &mut batch[1..] {
@@ -138,7 +145,8 @@ mod tests {
         for (_, level) in available() {
             let at = |function: Function, x: f32| function(level, &[x; LANES])[0];
             for n in 0..=126 {
-                let (x, power) = (n as f32, 2f32.powi(n));
+                let x = n as f32;
+                let power = 2f32.powi(n);
                 assert_eq!(at(EXP2_AT, -x), power.recip());
                 assert!(at(EXP2_AT, (-x).next_down()) <= power.recip());
                 assert_eq!(at(LOG2_AT, 2.0 * power), x + 1.0);

@@ -1,13 +1,17 @@
 //! Vectors: which instruction set the process uses, and the arithmetic on them.
 
+mod half_lives;
 mod lanes;
 mod math;
+mod vector;
 
 use std::sync::LazyLock;
 
 use fearless_simd::{Level, dispatch, f32x16, i32x16, prelude::*};
 
-pub(crate) use lanes::{Float64, Lanes, Scalar, Vector, WidenedFloat32, select};
+pub(crate) use half_lives::LEAST_HIDING_FLOOR;
+pub(crate) use lanes::{Float64, Lanes, Scalar, WidenedFloat32, select};
+pub(crate) use vector::{Exact, Floored, Mode, UpperBound, Vector};
 
 /// Sixteen lanes on every instruction set, so that narrow registers work in independent groups.
 pub(crate) type Floats<S> = f32x16<S>;
@@ -65,7 +69,8 @@ pub(crate) fn load<S: Simd>(simd: S, values: &[f32; LANES]) -> Floats<S> {
     fearless_simd::SimdBase::load_array_ref(simd, values)
 }
 
-/// `table[place % 8]` in each lane, where the instruction set can do that in one step.
+/// `table[place % 8]` in each lane. `None` unless the instruction set does that in one step, as AVX2
+/// and AVX-512 do. Both of those also have a fused multiply-add.
 #[inline(always)]
 fn permute<S: Simd>(table: [f32; 8], places: i32x16<S>) -> Option<Floats<S>> {
     #[cfg(target_arch = "x86_64")]
