@@ -60,5 +60,5 @@ pub use simd::level_name as simd_level;
 pub use table::{
     AgeFrom, DecaySettings, DomainTable, Domains, DrawerRules, Explanation, Fields, HalfLife,
     Judgements, KeyColumns, KeyKinds, Measures, Positions, Queries, Ranker, Relevance, Setting,
-    Table, Trend, Winners, accessed, best_unfetched, pinned_half_life, superseded,
+    Table, Trend, ValueSet, Winners, accessed, best_unfetched, pinned_half_life, superseded,
 };

@@ -6,7 +6,6 @@ mod domains;
 mod fetching;
 mod fields;
 mod fill;
-mod heaps;
 mod latest;
 mod measures;
 mod per_value;
@@ -14,7 +13,6 @@ mod positions;
 mod queries;
 mod ranker;
 mod rules;
-mod set_numbers;
 mod settings;
 mod value_sets;
 
@@ -26,6 +24,7 @@ pub use fetching::{Trend, best_unfetched};
 pub use fields::{Domains, Fields, Relevance};
 pub use latest::superseded;
 pub use measures::{Measures, Setting};
+pub use per_value::ValueSet;
 pub use positions::Positions;
 pub use queries::{Judgements, LABEL, Queries};
 pub use ranker::{Ranker, Winners};
@@ -143,8 +142,9 @@ impl<'a> Table<'a> {
         let steps = STEPS.iter().filter(|&&step| has_relevance || step != "relevance");
         let column = |&name| Ok((name, memory::with_capacity(rows.len())?));
         let mut columns = steps.map(column).collect::<Result<Explanation>>()?;
-        let (mut scratch, mut buffer, decay) =
-            (Scratch::default(), Buffer::default(), self.rules.decay);
+        let mut scratch = Scratch::default();
+        let mut buffer = Buffer::default();
+        let decay = self.rules.decay;
         for row in rows {
             let Scored { inputs, relevance, unclamped, .. } =
                 self.score(Rows::Run(row..row + 1), &mut scratch)?;
@@ -175,7 +175,8 @@ impl<'a> Table<'a> {
         rows: Rows<'s>,
         scratch: &'s mut Scratch,
     ) -> Result<Scored<'s>> {
-        let (fields, decay) = (&self.fields, self.rules.decay);
+        let fields = &self.fields;
+        let decay = self.rules.decay;
         let Moment { now, horizon } = self.moment;
         let inputs = self.decay_inputs(&rows, &mut scratch.decay)?;
         let DecayInputs { importance, age, count, half_life, mut any_missing, .. } = inputs;
@@ -185,7 +186,9 @@ impl<'a> Table<'a> {
             &mut scratch.unclamped,
         );
 
-        let (mut given, mut relevance, mut keep) = (None, None, None);
+        let mut given = None;
+        let mut relevance = None;
+        let mut keep = None;
         let scores = if let Some(Relevance { values, metric, blend }) = &fields.relevance {
             let (values, missing) =
                 metric.input().block(values, &rows, &mut scratch.given_relevance)?;
@@ -193,7 +196,8 @@ impl<'a> Table<'a> {
                 Metric::Relevance => values,
                 metric => apply(*metric, [values], &mut scratch.relevance),
             };
-            (given, relevance) = (Some(values), Some(similarity));
+            given = Some(values);
+            relevance = Some(similarity);
             any_missing |= missing;
             let inputs = [similarity, unclamped, importance, age, half_life];
             apply(Blending { decay, blend: *blend }, inputs, &mut scratch.scores)
@@ -223,7 +227,8 @@ impl<'a> Table<'a> {
                 if inputs.origin[slot] == NO_TIME
                     || [Some(importance), given, keep].into_iter().any(lacks)
                 {
-                    (*score, skipped) = (f32::NAN, skipped + 1);
+                    *score = f32::NAN;
+                    skipped += 1;
                 }
             }
             self.skipped.fetch_add(skipped, Relaxed);
@@ -253,7 +258,7 @@ impl Scored<'_> {
         collector.offer_block(self.scores, self.unclamped, self);
     }
 
-    /// Writes the scores that rows which were scored with no relevance have with this one.
+    /// Writes each row's score under a blend with `relevance`. The rows must have been scored without one.
     pub fn blend(&self, decay: Decay, blend: Blend, relevance: &[f32], out: &mut [f32]) {
         let DecayInputs { importance, age, half_life, .. } = self.inputs;
         let inputs = [relevance, self.unclamped, importance, age, half_life];

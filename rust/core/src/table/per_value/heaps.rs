@@ -1,7 +1,10 @@
-//! Each set's best rows, as a binary heap with the worst on top.
+//! Each set's best rows. They are a plain list until there are `k`, and then a binary heap with the
+//! worst on top.
 //!
 //! For a small `k` the heaps lie side by side in one list, where a visit takes one cache miss and no
 //! allocation. For a large one each grows on its own, since most sets may be far smaller than `k`.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::error::Result;
 use crate::memory;
@@ -18,6 +21,7 @@ pub(super) struct Heaps {
     stride: usize,
     sets: Vec<Set>,
     flat: Vec<Candidate>,
+    total_rows: AtomicUsize,
 }
 
 struct Set {
@@ -32,16 +36,30 @@ pub(super) struct SomeHeaps<'a> {
     stride: usize,
     sets: &'a mut [Set],
     flat: &'a mut [Candidate],
+    /// How many rows these heaps have gained. That is added to `total_rows` when they are dropped.
+    added: usize,
+    total_rows: &'a AtomicUsize,
+}
+
+impl Drop for SomeHeaps<'_> {
+    fn drop(&mut self) {
+        self.total_rows.fetch_add(self.added, Relaxed);
+    }
 }
 
 impl Heaps {
     pub fn new(k: usize) -> Self {
         let stride = if k <= LARGEST_SMALL_K { k } else { 0 };
-        Self { k, stride, sets: Vec::new(), flat: Vec::new() }
+        Self { k, stride, sets: Vec::new(), flat: Vec::new(), total_rows: AtomicUsize::new(0) }
     }
 
     pub fn len(&self) -> usize {
         self.sets.len()
+    }
+
+    /// How many rows all the sets hold.
+    pub fn total_rows(&self) -> usize {
+        self.total_rows.load(Relaxed)
     }
 
     /// Adds a set with no rows.
@@ -55,7 +73,7 @@ impl Heaps {
         self.sets[set].first_position
     }
 
-    /// In no order.
+    /// A set's rows, in no order.
     #[inline]
     pub fn rows(&self, set: usize) -> &[Candidate] {
         match self.stride {
@@ -66,10 +84,11 @@ impl Heaps {
 
     /// Ranges of `width` sets.
     pub fn ranges(&mut self, width: usize) -> impl Iterator<Item = SomeHeaps<'_>> {
-        let (k, stride, mut rest) = (self.k, self.stride, &mut self.flat[..]);
+        let Self { k, stride, ref total_rows, .. } = *self;
+        let mut rest = &mut self.flat[..];
         self.sets.chunks_mut(width).map(move |sets| {
             let flat = rest.split_off_mut(..sets.len() * stride).unwrap_or_default();
-            SomeHeaps { k, stride, sets, flat }
+            SomeHeaps { k, stride, sets, flat, added: 0, total_rows }
         })
     }
 }
@@ -81,7 +100,8 @@ impl SomeHeaps<'_> {
     pub fn prefetch(&self, soon: usize, later: usize) {
         prefetch_item(&self.sets[later]);
         let (start, rows) = match self.stride {
-            0 => (self.sets[soon].own.as_ptr(), self.sets[soon].own.capacity()),
+            0 if self.sets[soon].len < self.k => (self.sets[soon].own.as_ptr_range().end, 0),
+            0 => (self.sets[soon].own.as_ptr(), self.k),
             stride => (self.flat.as_ptr().wrapping_add(later * stride), stride),
         };
         for line in 0..=(rows * size_of::<Candidate>()).div_ceil(64).min(MOST_LINES) {
@@ -89,7 +109,7 @@ impl SomeHeaps<'_> {
         }
     }
 
-    /// Whether the position comes before all that the set has had.
+    /// Records a row's position, and says whether it is the earliest that the set has had.
     #[inline]
     pub fn note_position(&mut self, set: usize, position: usize) -> bool {
         let first = &mut self.sets[set].first_position;
@@ -97,27 +117,42 @@ impl SomeHeaps<'_> {
         *first == position
     }
 
-    /// Whether the row is among its set's best `k` so far.
+    /// Makes room for `rows` more rows to be offered to a set.
     #[inline]
-    pub fn admit(&mut self, set: usize, candidate: Candidate) -> Result<bool> {
+    pub fn reserve(&mut self, set: usize, rows: usize) -> Result<()> {
+        let own = &mut self.sets[set].own;
+        let most = self.k - own.len();
+        if self.stride == 0 && own.capacity() - own.len() < rows.min(most) {
+            own.try_reserve_exact((3 * own.len()).max(rows).max(8).min(most))?;
+        }
+        Ok(())
+    }
+
+    /// Keeps a row if it is among its set's best `k` so far, and says whether it is.
+    #[inline]
+    pub fn admit(&mut self, set: usize, candidate: Candidate) -> bool {
         let Set { len, own, .. } = &mut self.sets[set];
         if *len == self.k {
             let heap = self.heap(set);
             let is_better = heap.first().is_some_and(|worst| candidate > *worst);
             if is_better {
-                sift_down(heap, candidate);
+                sift_down(heap, 0, candidate);
             }
-            return Ok(is_better);
+            return is_better;
         }
-        if self.stride == 0 {
-            if *len == own.capacity() {
-                own.try_reserve_exact((3 * *len).max(8).min(self.k - *len))?;
-            }
-            own.push(candidate);
+        match self.stride {
+            0 => own.push(candidate),
+            stride => self.flat[set * stride + *len] = candidate,
         }
         *len += 1;
-        sift_up(self.heap(set), candidate);
-        Ok(true)
+        self.added += 1;
+        if *len == self.k {
+            let heap = self.heap(set);
+            for place in (0..heap.len() / 2).rev() {
+                sift_down(heap, place, heap[place]);
+            }
+        }
+        true
     }
 
     /// The worst row of a set that has `k`.
@@ -135,21 +170,9 @@ impl SomeHeaps<'_> {
     }
 }
 
-/// Puts a row into a heap whose last place is free.
+/// Replaces the row at `place`, beneath which the heap is in order, and restores the order from there.
 #[inline]
-fn sift_up(heap: &mut [Candidate], candidate: Candidate) {
-    let mut place = heap.len() - 1;
-    while place > 0 && candidate < heap[(place - 1) / 2] {
-        heap[place] = heap[(place - 1) / 2];
-        place = (place - 1) / 2;
-    }
-    heap[place] = candidate;
-}
-
-/// Puts a row into a heap in the place of its worst.
-#[inline]
-fn sift_down(heap: &mut [Candidate], candidate: Candidate) {
-    let mut place = 0;
+fn sift_down(heap: &mut [Candidate], mut place: usize, candidate: Candidate) {
     while let Some(left) = heap.get(2 * place + 1) {
         let right = heap.get(2 * place + 2).unwrap_or(left);
         // An index, since a branch here is mispredicted half of the time.
@@ -170,13 +193,15 @@ fn each_heap_keeps_the_head_of_a_full_sort() {
         let mut heaps = Heaps::new(k);
         (0..3).for_each(|_| heaps.push().unwrap());
         let mut all = heaps.ranges(3).next().unwrap();
-        (0..200).for_each(|at| _ = all.admit(at % 2, row(at)).unwrap());
-        for set in 0..3 {
+        (0..200).for_each(|at| _ = all.admit(at % 2, row(at)));
+        let thresholds = [0, 1, 2].map(|set| all.threshold(set));
+        drop(all);
+        for (set, threshold) in thresholds.into_iter().enumerate() {
             let mut expected = Vec::from_iter((0..200).filter(|at| at % 2 == set).map(row));
             expected.sort_by(|a, b| b.cmp(a));
             expected.truncate(k);
             let mut kept = heaps.rows(set).to_vec();
-            assert_eq!(kept.first(), expected.last());
+            assert_eq!(threshold, expected.last().copied().filter(|_| expected.len() == k));
             kept.sort_by(|a, b| b.cmp(a));
             assert_eq!(kept, expected);
         }

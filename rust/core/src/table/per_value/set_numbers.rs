@@ -7,10 +7,10 @@
 use std::hash::{BuildHasher, RandomState};
 use std::hint::select_unpredictable;
 
-use super::value_sets::Fingerprint;
 use crate::error::{Error, Result};
 use crate::memory;
 use crate::simd::prefetch_at;
+use crate::table::value_sets::Fingerprint;
 
 /// The number of a value that has not been seen, and the mark of an empty slot.
 pub(super) const UNKNOWN: u32 = u32::MAX;
@@ -31,7 +31,7 @@ struct Bucket {
 impl Bucket {
     const EMPTY: Self = Self { values: [Fingerprint::INVALID; SLOTS], numbers: [UNKNOWN; SLOTS] };
 
-    /// With no branch, as which slot has the value cannot be predicted.
+    /// The value's number, or [`UNKNOWN`]. It has no branch, as the slot cannot be predicted.
     #[inline(always)]
     fn number_of(&self, value: Fingerprint) -> u32 {
         let slots = self.values.into_iter().zip(self.numbers);
@@ -47,7 +47,8 @@ impl Bucket {
 
     fn push(&mut self, value: Fingerprint, number: u32) {
         let slot = self.numbers.iter().filter(|&&number| number != UNKNOWN).count();
-        (self.values[slot], self.numbers[slot]) = (value, number);
+        self.values[slot] = value;
+        self.numbers[slot] = number;
     }
 }
 
@@ -107,7 +108,7 @@ impl SetNumbers {
         prefetch_at(&self.buckets[self.home(value)]);
     }
 
-    /// A value's number. A new one gets the next.
+    /// A value's number. A new value gets the next number.
     #[inline]
     pub fn get_or_insert(&mut self, value: Fingerprint) -> Result<u32> {
         let buckets_each = if self.buckets.len() < FEW_BUCKETS { 2 } else { 1 };
