@@ -58,7 +58,8 @@ mod _native {
         table::{
             gathered::Gathered,
             queries::PyQueries,
-            scan::{Scan, Scores},
+            scan::Scan,
+            scores::Scores,
             scoring::{best_unfetched, metric_names, trend},
         },
     };

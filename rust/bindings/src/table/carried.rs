@@ -1,14 +1,13 @@
-//! What a ranking hands back of its winners' rows: their ids, and the values of their sets.
+//! The ids that a ranking carries from its winners' rows to its result.
 
-use dwindle_core::{Cell, Keys, memory};
-use pyo3::IntoPyObjectExt;
+use dwindle_core::{Keys, memory};
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyList, PyString, PyTuple};
+use pyo3::types::PyList;
 
 use crate::error::Result;
 use crate::exit;
-use crate::input::column::{Given, PyColumn, to_object};
+use crate::input::column::{PyColumn, to_object};
 use crate::input::keys::to_list;
 use crate::input::numpy::{array_of, ensure_for_objects};
 
@@ -29,7 +28,8 @@ impl Ids {
     pub fn extend(&mut self, column: &Bound<PyAny>, mut rows: &[usize]) -> Result<()> {
         let py = column.py();
         if let Ok(column) = column.cast::<PyColumn>() {
-            let (column, scratch) = (column.get().given.column(), &mut Vec::new());
+            let column = column.get().given.column();
+            let scratch = &mut Vec::new();
             if let Self::Keys(keys) = self {
                 rows = &rows[column.append_keys(rows, keys)?..];
             }
@@ -69,7 +69,7 @@ impl Ids {
         Ok(())
     }
 
-    /// Those at these places.
+    /// The ids at these places, in this order.
     pub fn select(&self, py: Python<'_>, places: &[usize]) -> Result<Self> {
         let places = places.iter().copied();
         Ok(match self {
@@ -89,44 +89,4 @@ impl Ids {
             }
         }
     }
-}
-
-/// The value of each of these rows' sets, the same whichever library held it. A UUID stays one. With
-/// `as_tuple`, each has a part for each column.
-pub fn set_values<'py>(
-    py: Python<'py>,
-    columns: &[&Given],
-    rows: &[usize],
-    as_tuple: bool,
-    out: &mut Vec<Py<PyAny>>,
-) -> Result<()> {
-    let (read, scratch) =
-        (Vec::from_iter(columns.iter().map(|given| given.column())), &mut Vec::new());
-    let mut part = |place: usize, row: usize| match read[place].cell(row, scratch) {
-        cell if cell.is_null() => Ok(py.None().into_bound(py)),
-        // One null makes pandas hold integers as floats.
-        Cell::Real(whole) => (whole as i64).into_bound_py_any(py),
-        cell @ Cell::Text(_) => match columns[place].original(py, row) {
-            Some(given)
-                if given.is_instance_of::<PyString>() || given.hasattr(intern!(py, "urn"))? =>
-            {
-                Ok(given)
-            }
-            _ => to_object(py, cell),
-        },
-        cell => to_object(py, cell),
-    };
-    out.try_reserve(rows.len())?;
-    for (made, &row) in rows.iter().enumerate() {
-        ensure_for_objects(made)?;
-        let value = match as_tuple {
-            true => {
-                let parts = (0..columns.len()).map(|place| part(place, row));
-                PyTuple::new(py, parts.collect::<PyResult<Vec<_>>>()?)?.into_any()
-            }
-            false => part(0, row)?,
-        };
-        out.push(value.unbind());
-    }
-    Ok(())
 }

@@ -5,7 +5,11 @@
 //! to decide, so a sink changes nothing outside itself.
 
 mod carried;
+mod distinct;
 pub mod gathered;
 pub mod queries;
 pub mod scan;
+pub mod scores;
 pub mod scoring;
+mod sets;
+mod shortlist;

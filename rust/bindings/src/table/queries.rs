@@ -7,8 +7,8 @@ use numpy::PyArrayDyn;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
 
-use super::carried::set_values;
 use super::scoring::{Scoring, read_blend};
+use super::sets::set_values;
 use crate::error::{Result, invalid};
 use crate::input::fields::Columns;
 use crate::input::numpy::array_of;

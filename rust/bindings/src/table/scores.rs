@@ -1,0 +1,53 @@
+//! The sink behind `score`.
+
+use dwindle_core::memory;
+use numpy::PyArrayDyn;
+use numpy::prelude::*;
+use pyo3::prelude::*;
+use pyo3::types::PyList;
+
+use super::scoring::Scoring;
+use crate::error::Result;
+use crate::input::fields::Columns;
+use crate::input::numpy::{empty, write_to};
+
+/// Every row's score, batch by batch.
+#[pyclass(module = "dwindle._native")]
+pub struct Scores {
+    scoring: Scoring,
+    parts: Vec<Py<PyArrayDyn<f32>>>,
+}
+
+#[pymethods]
+impl Scores {
+    #[new]
+    fn new(scoring: Scoring) -> Self {
+        Self { scoring, parts: Vec::new() }
+    }
+
+    fn offer(&mut self, columns: &Bound<PyList>, more_to_come: bool) -> Result<bool> {
+        let _ = more_to_come;
+        let py = columns.py();
+        let columns = Columns::new(columns, true)?;
+        let out = empty(py, &[columns.len])?;
+        let ((), skipped) =
+            write_to(&out, |out| self.scoring.scan(py, &columns, |table| table.fill(out)))??;
+        memory::push(&mut self.parts, out.unbind())?;
+        Ok(skipped > 0)
+    }
+
+    fn finish<'py>(&mut self, py: Python<'py>) -> Result<Bound<'py, PyArrayDyn<f32>>> {
+        let mut parts = Vec::from_iter(self.parts.drain(..).map(|part| part.into_bound(py)));
+        if parts.len() == 1 {
+            return Ok(parts.remove(0));
+        }
+        let joined = empty(py, &[parts.iter().map(|part| part.len()).sum()])?;
+        write_to(&joined, |mut rest| {
+            parts.iter().try_for_each(|part| {
+                let out = rest.split_off_mut(..part.len()).unwrap_or_default();
+                write_to(part, |scores| out.copy_from_slice(scores))
+            })
+        })??;
+        Ok(joined)
+    }
+}
