@@ -38,7 +38,7 @@ impl<'a, 'py> FromPyObject<'a, 'py> for Arg<'a, 'py> {
     }
 }
 
-/// An argument that has been read. `dwindle._inputs.arguments` brings all else to one of these.
+/// An argument that has been read. `dwindle._inputs.arguments` converts any other object to one.
 pub enum Numbers<'py> {
     Constant(f64),
     Array(Array, Python<'py>),
@@ -46,7 +46,8 @@ pub enum Numbers<'py> {
 }
 
 impl<'py> Numbers<'py> {
-    #[inline]
+    /// Numbers and plain arrays are read in line, as a call on a hundred rows is mostly such work.
+    #[inline(always)]
     pub fn read(input: &Input, arg: Arg<'_, 'py>, out: Option<&Object<'py>>) -> Result<Self> {
         let value = match arg {
             Arg::Number(value) => return Ok(Self::Constant(value)),
@@ -61,9 +62,18 @@ impl<'py> Numbers<'py> {
         {
             return Ok(Self::Array(array, value.py()));
         }
+        Self::read_in_python(input, value, out)
+    }
+
+    #[inline(never)]
+    fn read_in_python(
+        input: &Input,
+        value: Borrowed<'_, 'py, PyAny>,
+        out: Option<&Object<'py>>,
+    ) -> Result<Self> {
         let form = (value, input.name, input.in_days, input.rule == Rule::Source, out);
         let read = imports::READ_ARGUMENT.call(value.py(), form)?;
-        // A `Fault` comes after numbers that may hold an earlier one.
+        // A `Fault` holds an error and the numbers before it, which may have an earlier error.
         if read.is_instance_of::<PyTuple>() {
             let before = Given::of(&read.getattr("before")?)?;
             input.require_column(&before.column(), before.len)?;
@@ -79,7 +89,7 @@ impl<'py> Numbers<'py> {
         }
     }
 
-    /// Empty for a constant.
+    /// The argument's shape, which is empty for a constant.
     #[inline]
     pub fn shape(&self) -> &[usize] {
         match self {
@@ -89,7 +99,7 @@ impl<'py> Numbers<'py> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn column(&self) -> Column<'_> {
         match self {
             Self::Constant(value) => Column::Constant(*value),
@@ -128,7 +138,7 @@ impl<'py> Numbers<'py> {
 pub struct Arguments<'py, const N: usize>(pub [Numbers<'py>; N]);
 
 impl<'py, const N: usize> Arguments<'py, N> {
-    #[inline]
+    #[inline(always)]
     pub fn read(
         inputs: &[Input; N],
         args: [Arg<'_, 'py>; N],
@@ -148,7 +158,7 @@ impl<'py, const N: usize> Arguments<'py, N> {
     }
 
     /// Brings the arrays to one shape, by NumPy's rules.
-    #[inline]
+    #[inline(always)]
     pub fn broadcast(&mut self, py: Python<'py>, inputs: &[Input; N]) -> Result<()> {
         let shape = self.shape();
         if self
@@ -161,19 +171,19 @@ impl<'py, const N: usize> Arguments<'py, N> {
         stretch(py, inputs, &mut self.0)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn kernel<F>(&self, formula: F) -> Kernel<'_, N, F> {
-        Kernel {
-            formula,
-            columns: self.0.each_ref().map(Numbers::column),
-            len: self.shape().iter().product(),
-        }
+        let columns = array::from_fn(
+            #[inline(always)]
+            |place| self.0[place].column(),
+        );
+        Kernel { formula, columns, len: self.shape().iter().product() }
     }
 }
 
 #[cold]
 fn stretch<'py>(py: Python<'py>, inputs: &[Input], arguments: &mut [Numbers<'py>]) -> Result<()> {
-    // Now, while a row still means a position in the caller's own argument.
+    // Values are checked first, while a row still means a position in the caller's own argument.
     for (input, numbers) in inputs.iter().zip(&*arguments) {
         input.require_column(&numbers.column(), numbers.shape().iter().product())?;
     }

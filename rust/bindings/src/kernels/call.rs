@@ -89,7 +89,7 @@ pub enum Codes<'py> {
     Many(Bound<'py, PyArrayDyn<u8>>),
 }
 
-/// A decision. Numbers take the arrays' arithmetic, so the two never disagree.
+/// A method that makes a decision. Single numbers use the arrays' arithmetic, so the two agree.
 pub fn codes<'py, const N: usize, F: Formula<N>>(
     py: Python<'py>,
     formula: F,
@@ -115,7 +115,8 @@ pub fn top_k<'py, const N: usize, F: Rankable<N>>(
     k: &Object<'py>,
     keep: Option<&Object<'py>>,
 ) -> Result<Object<'py>> {
-    let (py, k) = (k.py(), whole_number("k", k, 0)?);
+    let py = k.py();
+    let k = whole_number("k", k, 0)?;
     let arguments = Arguments::read(&F::INPUTS, args, None)?;
     let Some(&len) = arguments.shape().first() else {
         return Err(invalid(
@@ -130,7 +131,8 @@ pub fn top_k<'py, const N: usize, F: Rankable<N>>(
         keep.map(|keep| Numbers::read(&WHERE, Arg::Other(keep.as_borrowed()), None)).transpose()?;
     keep.iter().try_for_each(|keep| keep.expect_rows(WHERE.name, len))?;
 
-    let (kernel, keep) = (arguments.kernel(formula), keep.as_ref().map(Numbers::column));
+    let kernel = arguments.kernel(formula);
+    let keep = keep.as_ref().map(Numbers::column);
     let winners = detached_if_large(py, len, || kernel.top_k(k, keep.as_ref()))?;
     let indices = array_of(py, winners.iter().map(|winner| winner.position() as i64))?;
     let scores = array_of(py, winners.iter().map(|winner| kernel.score_of(winner)))?;
