@@ -38,13 +38,13 @@ impl Sets {
         py: Python<'py>,
         sets: &[ValueSet],
     ) -> Result<Bound<'py, PyList>> {
-        let mut values = memory::with_capacity(sets.iter().map(|set| set.winners).sum())?;
-        for (set, value) in sets.iter().zip(&self.values) {
-            values.extend(repeat_n(value, set.winners));
-        }
         self.first_positions = memory::collect(sets.iter().map(|set| set.first_position))?;
-        memory::ensure(8 * values.len())?;
-        Ok(PyList::new(py, values)?)
+        let len = sets.iter().map(|set| set.winners).sum();
+        memory::ensure(8 * len)?;
+        let mut values =
+            sets.iter().zip(&self.values).flat_map(|(set, value)| repeat_n(value, set.winners));
+        // Going through a range tells PyO3 the length, so that it fills the list in one pass.
+        Ok(PyList::new(py, (0..len).map(|_| values.next()))?)
     }
 }
 

@@ -123,7 +123,9 @@ impl SomeHeaps<'_> {
         let own = &mut self.sets[set].own;
         let most = self.k - own.len();
         if self.stride == 0 && own.capacity() - own.len() < rows.min(most) {
-            own.try_reserve_exact((3 * own.len()).max(rows).max(8).min(most))?;
+            let more = (3 * own.len()).max(rows).max(8);
+            // A last small step would copy the rows once more, and leave a hole of their size.
+            own.try_reserve_exact(if more >= most / 2 { most } else { more })?;
         }
         Ok(())
     }
