@@ -50,26 +50,33 @@ enum Layout {
 
 impl Array {
     /// `None` for any other dtype.
-    #[inline]
     pub fn borrow(array: &Bound<PyUntypedArray>) -> Option<Self> {
+        Self::borrow_plain(array).or_else(|| Self::borrow_strided(array))
+    }
+
+    /// `None` unless it is a plain slice, of a type that the core has a variant for.
+    #[inline(always)]
+    pub fn borrow_plain(array: &Bound<PyUntypedArray>) -> Option<Self> {
         let dtype = array.dtype();
-        let (size, big_endian) = (dtype.itemsize(), dtype.is_native_byteorder() == Some(false));
-        let (element, has_variant) = match (dtype.kind(), size) {
-            (b'b', _) => (Item::Bool, true),
-            (b'i', _) => (Item::Signed, true),
-            (b'u', _) => (Item::Unsigned, size < 8),
-            (b'f', 2 | 4 | 8) => (Item::Float, size > 2),
-            (b'U', _) => (Item::Unicode, false),
-            _ => return None,
-        };
-        let (start, owner) = (data(array), array.clone().unbind());
-        if has_variant && !big_endian && array.is_c_contiguous() && array.is_aligned() {
-            return Some(Self {
-                owner,
-                extent: start..start + array.len() * size,
-                layout: Layout::Plain(element, size),
-            });
+        let size = dtype.itemsize();
+        let (element, has_variant) = element_of(dtype.kind(), size)?;
+        let is_native = dtype.is_native_byteorder() != Some(false);
+        if !(has_variant && is_native && array.is_c_contiguous() && array.is_aligned()) {
+            return None;
         }
+        let start = data(array);
+        Some(Self {
+            owner: array.clone().unbind(),
+            extent: start..start + array.len() * size,
+            layout: Layout::Plain(element, size),
+        })
+    }
+
+    fn borrow_strided(array: &Bound<PyUntypedArray>) -> Option<Self> {
+        let dtype = array.dtype();
+        let size = dtype.itemsize();
+        let (element, _) = element_of(dtype.kind(), size)?;
+        let big_endian = dtype.is_native_byteorder() == Some(false);
         let axes =
             array.shape().iter().zip(array.strides()).map(|(&len, &stride)| Axis { len, stride });
         let axes =
@@ -79,10 +86,12 @@ impl Array {
                 axes.iter().filter(|axis| (axis.stride < 0) == backwards && !array.is_empty());
             along.map(|axis| (axis.len - 1) * axis.stride.unsigned_abs()).sum()
         };
-        let (first, ahead) = (reach(true), if array.is_empty() { 0 } else { reach(false) + size });
+        let first = reach(true);
+        let ahead = if array.is_empty() { 0 } else { reach(false) + size };
         let strided = Strided { bytes: &[], first, axes, element, size, big_endian };
+        let start = data(array);
         Some(Self {
-            owner,
+            owner: array.clone().unbind(),
             extent: start - first..start + ahead,
             layout: Layout::Strided(Box::new(strided)),
         })
@@ -112,7 +121,7 @@ impl Array {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn column(&self) -> Column<'_> {
         use bytemuck::cast_slice as cast;
         let bytes = self.bytes();
@@ -132,6 +141,19 @@ impl Array {
             }
         }
     }
+}
+
+/// What a dtype holds, and whether the core has a variant of `Column` for that type.
+#[inline(always)]
+fn element_of(kind: u8, size: usize) -> Option<(Item, bool)> {
+    Some(match (kind, size) {
+        (b'b', _) => (Item::Bool, true),
+        (b'i', _) => (Item::Signed, true),
+        (b'u', _) => (Item::Unsigned, size < 8),
+        (b'f', 2 | 4 | 8) => (Item::Float, size > 2),
+        (b'U', _) => (Item::Unicode, false),
+        _ => return None,
+    })
 }
 
 #[inline]

@@ -46,11 +46,22 @@ pub enum Numbers<'py> {
 }
 
 impl<'py> Numbers<'py> {
-    /// Numbers and plain arrays are read in line, as a call on a hundred rows is mostly such work.
+    pub const ZERO: Self = Self::Constant(0.0);
+
+    /// Reads an argument into this place. A call on a hundred rows is mostly such work, and would
+    /// stall each time that a value it had just written was moved.
     #[inline(always)]
-    pub fn read(input: &Input, arg: Arg<'_, 'py>, out: Option<&Object<'py>>) -> Result<Self> {
+    pub fn read(
+        &mut self,
+        input: &Input,
+        arg: Arg<'_, 'py>,
+        out: Option<&Object<'py>>,
+    ) -> Result<()> {
         let value = match arg {
-            Arg::Number(value) => return Ok(Self::Constant(value)),
+            Arg::Number(value) => {
+                *self = Self::Constant(value);
+                return Ok(());
+            }
             Arg::Other(value) => value,
         };
         load_api(value.py())?;
@@ -58,11 +69,13 @@ impl<'py> Numbers<'py> {
         if let Ok(array) = value.cast_exact::<PyUntypedArray>()
             && array.ndim() > 0
             && (input.name != WHERE.name || array.dtype().kind() == b'b')
-            && let Some(array) = Array::borrow(&array).filter(Array::is_plain)
+            && let Some(array) = Array::borrow_plain(&array)
         {
-            return Ok(Self::Array(array, value.py()));
+            *self = Self::Array(array, value.py());
+        } else {
+            *self = Self::read_in_python(input, value, out)?;
         }
-        Self::read_in_python(input, value, out)
+        Ok(())
     }
 
     #[inline(never)]
@@ -139,16 +152,21 @@ pub struct Arguments<'py, const N: usize>(pub [Numbers<'py>; N]);
 
 impl<'py, const N: usize> Arguments<'py, N> {
     #[inline(always)]
+    pub fn zeros() -> Self {
+        Self([const { Numbers::ZERO }; N])
+    }
+
+    #[inline(always)]
     pub fn read(
+        &mut self,
         inputs: &[Input; N],
-        args: [Arg<'_, 'py>; N],
+        args: &[Arg<'_, 'py>; N],
         out: Option<&Object<'py>>,
-    ) -> Result<Self> {
-        let mut numbers = array::from_fn(|_| Numbers::Constant(0.0));
-        for ((numbers, input), arg) in numbers.iter_mut().zip(inputs).zip(args) {
-            *numbers = Numbers::read(input, arg, out)?;
+    ) -> Result<()> {
+        for ((numbers, input), &arg) in self.0.iter_mut().zip(inputs).zip(args) {
+            numbers.read(input, arg, out)?;
         }
-        Ok(Self(numbers))
+        Ok(())
     }
 
     /// The shape of the first array; empty if all are numbers.

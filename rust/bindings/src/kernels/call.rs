@@ -23,7 +23,7 @@ pub fn floats<'py, const N: usize>(
     out: Option<&Object<'py>>,
 ) -> Result<Object<'py>> {
     if out.is_some() || args.iter().any(|arg| matches!(arg, Arg::Other(_))) {
-        return floats_from_objects(py, formula, args, out);
+        return floats_from_objects(py, formula, &args, out);
     }
     let values = args.map(|arg| if let Arg::Number(value) = arg { value } else { f64::NAN });
     Ok(PyFloat::new(py, formula.scalar(values)?).into_any())
@@ -33,11 +33,12 @@ pub fn floats<'py, const N: usize>(
 fn floats_from_objects<'py, const N: usize, F: Formula<N>>(
     py: Python<'py>,
     formula: F,
-    args: [Arg<'_, 'py>; N],
+    args: &[Arg<'_, 'py>; N],
     out: Option<&Object<'py>>,
 ) -> Result<Object<'py>> {
     load_api(py)?;
-    let mut arguments = Arguments::read(&F::INPUTS, args, out)?;
+    let mut arguments = Arguments::zeros();
+    arguments.read(&F::INPUTS, args, out)?;
     if let Some(out) =
         out.and_then(|out| out.cast::<PyArrayDyn<f32>>().ok()).filter(|out| out.is_c_contiguous())
         && arguments.0.iter().any(|numbers| numbers.overlaps(&extent(out)))
@@ -95,7 +96,8 @@ pub fn codes<'py, const N: usize, F: Formula<N>>(
     formula: F,
     args: [Arg<'_, 'py>; N],
 ) -> Result<Codes<'py>> {
-    let mut arguments = Arguments::read(&F::INPUTS, args, None)?;
+    let mut arguments = Arguments::zeros();
+    arguments.read(&F::INPUTS, &args, None)?;
     arguments.broadcast(py, &F::INPUTS)?;
     let kernel = arguments.kernel(formula);
     if arguments.shape().is_empty() {
@@ -117,7 +119,8 @@ pub fn top_k<'py, const N: usize, F: Rankable<N>>(
 ) -> Result<Object<'py>> {
     let py = k.py();
     let k = whole_number("k", k, 0)?;
-    let arguments = Arguments::read(&F::INPUTS, args, None)?;
+    let mut arguments = Arguments::zeros();
+    arguments.read(&F::INPUTS, &args, None)?;
     let Some(&len) = arguments.shape().first() else {
         return Err(invalid(
             F::INPUTS[0].name,
@@ -127,12 +130,14 @@ pub fn top_k<'py, const N: usize, F: Rankable<N>>(
     for (input, numbers) in F::INPUTS.iter().zip(&arguments.0) {
         numbers.expect_rows(input.name, len)?;
     }
-    let keep =
-        keep.map(|keep| Numbers::read(&WHERE, Arg::Other(keep.as_borrowed()), None)).transpose()?;
-    keep.iter().try_for_each(|keep| keep.expect_rows(WHERE.name, len))?;
+    let mut flags = Numbers::ZERO;
+    if let Some(keep) = keep {
+        flags.read(&WHERE, Arg::Other(keep.as_borrowed()), None)?;
+        flags.expect_rows(WHERE.name, len)?;
+    }
 
     let kernel = arguments.kernel(formula);
-    let keep = keep.as_ref().map(Numbers::column);
+    let keep = keep.map(|_| flags.column());
     let winners = detached_if_large(py, len, || kernel.top_k(k, keep.as_ref()))?;
     let indices = array_of(py, winners.iter().map(|winner| winner.position() as i64))?;
     let scores = array_of(py, winners.iter().map(|winner| kernel.score_of(winner)))?;

@@ -38,7 +38,7 @@ pub(super) struct Layouts {
 impl<'a> BlockInput<'a> {
     /// A block of a column: in place if the loop reads its layout, and else converted into `buffer`.
     /// `None` if the block has a fault that the loop would not see.
-    #[inline]
+    #[inline(always)]
     pub fn of(
         input: &Input,
         column: &'a Column,
