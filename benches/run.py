@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -12,23 +13,10 @@ from pathlib import Path
 from harness import report
 
 HERE = Path(__file__).parent
-# Each runs in a process of its own: several peers fix their threads at import.
-STAGES = [
-    ("arrays", 2),
-    ("arrays", 1),
-    ("tables", 2),
-    ("tenants", 2),
-    ("streams", 2),
-    ("small", 2),
-    ("index", 2),
-    ("live", 2),
-    ("store", 2),
-    ("recall", 2),
-    ("search", 2),
-    ("rewards", 2),
-    ("confidence", 2),
-    ("dask", 2),
-]
+FILES = {file.stem.removeprefix("bench_"): file for file in sorted(HERE.glob("*/bench_*.py"))}
+# A file and a number of threads. Each has its own process: several peers fix threads at import.
+STAGES = [*((name, 2) for name in FILES), ("arrays", 1)]
+CHECK_SHRINK = 500
 HEADLINE_FILES = ["arrays", "tables", "small", "index"]
 THREAD_VARIABLES = [
     "BENCH",
@@ -49,7 +37,10 @@ def main():
     parser.add_argument("-k", default="", metavar="EXPR", help="only these, as in pytest")
     parser.add_argument("--shrink", type=int, default=1, metavar="N", help="N times fewer rows")
     parser.add_argument("--report", action="store_true", help="only redraw the kept results")
+    parser.add_argument("--check", action="store_true", help="only see that every benchmark runs")
     options = parser.parse_args()
+    if options.check:
+        return check(options)
 
     trial = options.quick or options.shrink > 1
     kept = HERE / "results" / ("trial.json" if trial else "full.json")
@@ -59,12 +50,12 @@ def main():
         results = json.loads(kept.read_text())
 
     failed, start = [], time.monotonic()
-    files = options.files or (HEADLINE_FILES if options.quick and not options.k else dict(STAGES))
+    files = options.files or (HEADLINE_FILES if options.quick and not options.k else FILES)
     stages = [(name, n) for name, n in STAGES if name in files and (n > 1 or not options.quick)]
     for number, (name, threads) in enumerate([] if options.report else stages, 1):
         elapsed = time.monotonic() - start
         print(f"\n[{number}/{len(stages)}, {elapsed:.0f} s] {name}, {threads=}", flush=True)
-        if not measure(name, threads, options, results):
+        if not measure([name], threads, options, results):
             failed.append(name)
         kept.write_text(json.dumps(results, indent=1))
 
@@ -77,8 +68,27 @@ def main():
     print(f"\nWrote {page} after {time.monotonic() - start:.0f} s.")
 
 
-def measure(name, threads, options, results):
-    """Run one stage, add its cases to `results`, and say whether it passed."""
+def check(options):
+    """Run every benchmark once on tiny inputs, and write the reports to a folder that is dropped.
+
+    Answers are compared as in any run. Times are taken, as the reports need some, but not judged.
+    """
+    # Most of the run goes to compiling the Numba peers, which is quicker with no optimising.
+    os.environ.update(BENCH_CHECK="1", NUMBA_OPT="0")
+    options.shrink = CHECK_SHRINK
+    results = {"sections": {}}
+    if not measure(options.files or FILES, 2, options, results) or not results["sections"]:
+        sys.exit("A benchmark failed, or none was selected.")
+    with tempfile.TemporaryDirectory() as folder:
+        report.write_tables(results, Path(folder, "RESULTS.md"))
+        if not (options.files or options.k):
+            shutil.copy(report.ROOT / "README.md", folder)
+            shutil.copytree(report.ROOT / "docs", Path(folder, "docs"))
+            report.write_docs(results, Path(folder))
+
+
+def measure(names, threads, options, results):
+    """Run these files in one process, add their cases to `results`, and say whether all passed."""
     environment = os.environ | {f"{prefix}_THREADS": str(threads) for prefix in THREAD_VARIABLES}
     environment["BENCH_SHRINK"] = str(options.shrink)
     environment.setdefault("BENCH_SECONDS", "0.5" if options.shrink > 1 else "2")
@@ -92,8 +102,8 @@ def measure(name, threads, options, results):
 
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder, "stage.json")
-        [file] = HERE.glob(f"*/bench_{name}.py")
-        command = [sys.executable, "-m", "pytest", file, "-qs", "--tb=short"]
+        command = [sys.executable, "-m", "pytest", *(FILES[name] for name in names), "--tb=short"]
+        command += ["-q", "--durations=5"] if options.check else ["-qs"]
         command += ["-k", options.k, "-m", marker, f"--basetemp={folder}/files"]
         command += ["--benchmark-quiet", f"--benchmark-json={output}"]
         status = subprocess.run(command, env=environment, preexec_fn=pin).returncode

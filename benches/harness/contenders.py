@@ -30,7 +30,13 @@ def kernel(job):
 
 def our_fill(job, columns):
     arrays = list(columns.values())
-    return partial(kernel(job), *arrays, out=np.empty(len(arrays[0]), np.float32))
+    method, out = kernel(job), np.empty(len(arrays[0]), np.float32)
+    # Written out, as a user would. Passing keywords through `partial` builds a dict at each call.
+    if len(arrays) == 3:
+        a, b, c = arrays
+        return lambda: method(a, b, c, out=out)
+    a, b, c, d, e = arrays
+    return lambda: method(a, b, c, d, e, out=out)
 
 
 def our_top(job, columns, k):
@@ -45,8 +51,8 @@ def fill(job, columns):
     if THREADS > 1:
         field["NumPy, threaded"] = with_numpy.fill(job, columns, THREADS)
     field |= {name: library.fill(job, columns) for name, library in LIBRARIES.items()}
-    if job == "exponential":
-        field[HAND_TUNED] = with_numba.fill("polynomial", columns)
+    if job in with_numba.TUNED:
+        field[HAND_TUNED] = with_numba.fill(with_numba.TUNED[job], columns)
     return field | {LIMIT: with_numba.bare_fill(job, columns)}
 
 

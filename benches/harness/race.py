@@ -8,7 +8,7 @@ from statistics import median
 
 from harness import memory
 from harness.labels import LIMIT, OURS, duration
-from harness.settings import SECONDS_PER_RACE, THREADS
+from harness.settings import IS_CHECK, SECONDS_PER_RACE, THREADS
 
 TURN_SECONDS = SECONDS_PER_RACE / 200
 SLOW_SECONDS = 10 * TURN_SECONDS
@@ -31,6 +31,9 @@ class Race:
         forms = {who: f if isinstance(f, list) else [f] for who, f in contenders.items()}
         if agree:
             _check(forms, agree, {LIMIT, *unchecked})
+        if IS_CHECK:
+            seconds = self.once(lambda: {who: min(map(timed, forms[who])) for who in forms})
+            return self.record(name, seconds)
         runners = {who: _fastest(forms[who]) for who in forms}
         lap_seconds = sum(runner.turn_seconds for runner in runners.values())
         laps = min(max(int(SECONDS_PER_RACE / lap_seconds), FEWEST_LAPS), MOST_LAPS)

@@ -18,6 +18,10 @@ INTRODUCTION = """# Benchmark results
 Written by `make bench`. [docs/performance.md](../docs/performance.md) has the method.
 In brackets is a contender's time over dwindle's. **Bold** marks a peer that beats dwindle."""
 
+# The sections that score every row of an array. Their worst case is always a headline.
+KERNEL_SECTIONS = ["bench_kernel", "bench_kernel_sizes", "bench_curves"]
+WORST_KERNEL = "the worst case among the kernels"
+
 # A section, part of a case's name, and whether the README shows it too.
 HEADLINES = [
     ("bench_every_field", "Polars", True),
@@ -30,8 +34,9 @@ HEADLINES = [
     ("bench_kernel", "importance", True),
     ("bench_kernel", "confidence", False),
     ("bench_kernel", "subjective value", False),
-    ("bench_kernel_sizes", "importance, 10k", False),
-    ("bench_kernel_sizes", "importance, 100 rows", True),
+    ("bench_kernel_sizes", "importance, 10k", True),
+    ("bench_kernel_sizes", "importance, 100 rows", False),
+    (WORST_KERNEL, "", True),
     ("bench_scalar", "effective_importance", False),
     ("bench_dict_hits", "", True),
     ("bench_rerankers", "10 LangChain", False),
@@ -50,16 +55,17 @@ def write_tables(results, page):
     page.write_text(text + "\n", encoding="utf-8")
 
 
-def write_docs(results):
+def write_docs(results, root=ROOT):
     sections = results["sections"]
-    chart.draw(sections, ROOT / "docs" / "performance.svg")
-    for page, short in [(ROOT / "README.md", True), (ROOT / "docs" / "performance.md", False)]:
+    chart.draw(sections, root / "docs" / "performance.svg")
+    sections = sections | {WORST_KERNEL: {"cases": _worst_kernel(sections)}}
+    for page, short in [(root / "README.md", True), (root / "docs" / "performance.md", False)]:
         rows = [
             _headline(sections[section]["cases"], part)
             for section, part, in_readme in HEADLINES
             if in_readme or not short
         ]
-        table = _table(["job", OURS, "fastest peer", "its time over ours"], rows)
+        table = _table(["job", OURS, "fastest peer", "its time over ours", "peers raced"], rows)
         before, _, after = re.split("<!-- /?headline -->", page.read_text(encoding="utf-8"))
         text = f"{before}<!-- headline -->\n{table}\n<!-- /headline -->{after}"
         page.write_text(text, encoding="utf-8")
@@ -75,12 +81,27 @@ def machine(info):
     )
 
 
+def _peers(seconds):
+    """The peers of a case, fastest first."""
+    return sorted((who for who in seconds if not is_ours(who) and who != LIMIT), key=seconds.get)
+
+
+def _lead(seconds):
+    """The fastest peer's time over ours."""
+    return seconds[_peers(seconds)[0]] / seconds[OURS]
+
+
+def _worst_kernel(sections):
+    cases = [case for section in KERNEL_SECTIONS for case in sections[section]["cases"].items()]
+    name, case = min(cases, key=lambda named: _lead(named[1]["seconds"]))
+    return {f"the kernels' worst case: {name}": case}
+
+
 def _headline(cases, part):
     name, seconds = next((name, case["seconds"]) for name, case in cases.items() if part in name)
-    peer = min((who for who in seconds if not is_ours(who) and who != LIMIT), key=seconds.get)
-    ratio = seconds[peer] / seconds[OURS]
+    peers, ratio = _peers(seconds), _lead(seconds)
     shown = f"{figure(ratio)}x" if ratio >= 1 else f"**{ratio:.2f}x, a loss**"
-    return [name, duration(seconds[OURS]), peer, shown]
+    return [name, duration(seconds[OURS]), peers[0], shown, str(len(peers))]
 
 
 def _section(section):

@@ -12,9 +12,9 @@ import dwindle
 from harness import contenders, data
 from harness.data import DAY, NOW, ROWS
 from harness.drawers import GROUP_SIZE, Drawers
-from harness.labels import BLOCKED, NUMPY, OURS, TENTH, count
+from harness.labels import BLOCKED, HAND_TUNED, NUMPY, OURS, TENTH, count
 from harness.race import timed
-from peers import with_numpy
+from peers import with_numba, with_numpy
 
 OUR_SCAN = "dwindle, scan"
 each_kind_of_id = pytest.mark.parametrize("kind", ["int", "UUID"])
@@ -36,6 +36,7 @@ def stock():
 
 def race_top(race, drawers, k, order, tenth=None):
     field = {OURS: drawers.top(k), **drawers.scan(k)}
+    field[HAND_TUNED] = with_numba.top("table", drawers.table, k, pruned=True)
     field[OUR_SCAN] = contenders.our_top("table", drawers.table, k)
     field |= {TENTH: tenth.top(k)} if tenth else {}
     name = f"index: top {k} of {drawers.name}{order}"

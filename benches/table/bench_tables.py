@@ -12,8 +12,8 @@ import dwindle
 from harness import contenders, data
 from harness.answers import same_values, same_winners
 from harness.data import NOW, ROWS
-from harness.labels import OURS, count
-from peers import with_polars
+from harness.labels import HAND_TUNED, LIMIT, OURS, count
+from peers import with_numba_tables, with_polars
 
 CLEAN = "dwindle, clean columns"
 HOLDERS = {"Polars": pl.from_arrow, "Arrow": lambda table: table, "pandas": pa.Table.to_pandas}
@@ -31,18 +31,25 @@ def bench_every_field(race, holder):
 
     Nulls in the optional fields, a text domain with its own half-lives, 15% expiring, a few pinned,
     and age from the last access. pandas has its default dtypes, so `pinned` holds Python objects.
-    Polars always starts from its own frame.
+    Polars always starts from its own frame. Numba and the bare pass read the buffers that dwindle
+    does. Hand-tuned Numba reads little but `importance`, where dwindle checks every value.
     """
     table = data.every_field(ROWS)
     decay = EVERY_FIELD
     scores = dwindle.score(table, now=NOW, decay=decay)
 
     def agree(ours, theirs):
-        same_values(ours.scores, scores[theirs.to_numpy()])
+        same_values(ours.scores, scores[np.asarray(theirs)])
         assert len(set(ours.ids) & set(theirs)) >= 98  # float32 may swap the last places
 
-    field = {OURS: partial(top, HOLDERS[holder](table), decay=decay)}
-    field["Polars"] = with_polars.top_of_every_field(pl.from_arrow(table), 100)
+    held = HOLDERS[holder](table)
+    field = {
+        OURS: partial(top, held, decay=decay),
+        "Polars": with_polars.top_of_every_field(pl.from_arrow(table), 100),
+        "Numba": with_numba_tables.top_of_every_field(held, 100, pruned=False),
+        HAND_TUNED: with_numba_tables.top_of_every_field(held, 100, pruned=True),
+        LIMIT: with_numba_tables.bare_read(held),
+    }
     race(f"top 100 of {count(ROWS)} rows with every field, in {holder}", field, agree, weigh=True)
 
 

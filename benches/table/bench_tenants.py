@@ -10,8 +10,8 @@ import dwindle
 from harness import data
 from harness.answers import same_values
 from harness.data import NOW, ROWS
-from harness.labels import OURS, count
-from peers import with_duckdb
+from harness.labels import HAND_TUNED, OURS, count
+from peers import with_duckdb, with_numba_tables
 
 MANY = ROWS // 50
 BATCH = 65_536
@@ -19,6 +19,8 @@ TENANTS = {
     f"{count(MANY)} integer": lambda rng: pl.Series(rng.integers(0, MANY, ROWS)),
     f"{count(MANY)} text": lambda rng: "tenant-" + pl.Series(rng.integers(0, MANY, ROWS)).cast(str),
     "1k": lambda rng: pl.Series(rng.integers(0, 1000, ROWS)),
+    f"{count(MANY)} sorted": lambda rng: pl.Series(np.sort(rng.integers(0, MANY, ROWS))),
+    "1k sorted": lambda rng: pl.Series(np.sort(rng.integers(0, 1000, ROWS))),
     "power-law": lambda rng: pl.Series(data.power_law(rng, ROWS, MANY)),
 }
 rank = partial(dwindle.rank, now=NOW)
@@ -34,7 +36,8 @@ def bench_per_tenant(race, kind):
     """The best of each tenant
 
     One peer is dwindle's own `score`, and then Polars' `top_k_by` in each group. DuckDB has the
-    table in its own memory, and uses `max_by(id, score, 5)`.
+    table in its own memory, and uses `max_by(id, score, 5)`. Numba needs tenants that are small
+    whole numbers, and leaves each one's winners in no order.
     """
     frame = frame_of(kind)
     scores = dwindle.score(frame, now=NOW)
@@ -45,7 +48,8 @@ def bench_per_tenant(race, kind):
         return best.collect(engine=engine)["index"]
 
     def agree(ours, theirs):
-        same_values(np.sort(ours.scores), np.sort(scores[pl.Series(theirs).explode().to_numpy()]))
+        rows = theirs if isinstance(theirs, np.ndarray) else pl.Series(theirs).explode().to_numpy()
+        same_values(np.sort(ours.scores), np.sort(scores[rows]))
 
     plain = "dwindle, plain top 100"
     field = {
@@ -54,8 +58,24 @@ def bench_per_tenant(race, kind):
         "score, then Polars": [partial(with_top_k_by, way) for way in ("in-memory", "streaming")],
         "DuckDB": with_duckdb.top_per_tenant(frame, 5),
     }
+    if frame["tenant"].dtype.is_integer():
+        field[HAND_TUNED] = with_numba_tables.top_per_tenant(frame, 5)
     name = f"top 5 for each of {kind} tenants, {count(ROWS)} rows"
     race(name, field, agree, unchecked=[plain], weigh=True)
+
+
+@pytest.mark.parametrize("kind", [f"{count(MANY)} integer", f"{count(MANY)} sorted"])
+def bench_most_rows_win(race, kind):
+    """The best of each tenant, when most rows win"""
+    frame = frame_of(kind)
+    scores = dwindle.score(frame, now=NOW)
+
+    def agree(ours, theirs):
+        same_values(np.sort(ours.scores), np.sort(scores[pl.Series(theirs).explode().to_numpy()]))
+
+    field = {OURS: partial(rank, frame, 50, per="tenant")}
+    field["DuckDB"] = with_duckdb.top_per_tenant(frame, 50)
+    race(f"top 50 for each of {kind} tenants, {count(ROWS)} rows", field, agree)
 
 
 @pytest.mark.parametrize("k", [5, 20])
