@@ -1,20 +1,21 @@
 # Each target sets up what it needs in .venv. Python 3.11+, Rust and a C compiler must be installed.
 PYTHON ?= python3
 BIN := .venv/bin
-CORE_TESTS := cargo test --release --locked -p dwindle-core
+RUST_TESTS := cargo test --profile checked --locked -p dwindle-core -p dwindle-store
+CORE_TESTS := cargo test --profile checked --locked -p dwindle-core
 # The test left out starts a second interpreter, which would not be emulated.
 KERNEL_TESTS := $(foreach name,decay discount confidence top_k,tests/kernels/test_$(name).py) \
 	--deselect tests/kernels/test_top_k.py::test_memory_does_not_grow_with_the_rows
 
 .PHONY: demo quick postgres test test-newest-python test-exhaustive test-oldest test-wheels test-cross \
-	test-arm test-arm-python test-old-x86 lint bench bench-quick build
+	test-arm test-arm-python test-old-x86 lint bench bench-quick bench-check build build-rust-tests
 
 demo: build
 	$(BIN)/python examples/rank_drawers.py $(if $(CSV),"$(CSV)")
 
 test: build .venv/with-test
-	$(CORE_TESTS)
-	DWINDLE_SIMD=baseline $(CORE_TESTS)
+	$(RUST_TESTS)
+	DWINDLE_SIMD=baseline $(RUST_TESTS)
 	$(BIN)/pytest --numprocesses=2 --dist=worksteal
 
 # For work on the code: a build that takes seconds, then the tests that ARGS names.
@@ -32,7 +33,7 @@ test-newest-python: build
 	.venv/newest/bin/python -m pip install --quiet --no-compile numpy
 	PYTHONPATH=python .venv/newest/bin/python -Werror .ci/smoke_test.py
 
-# Checks exp2 and log2 on every float32 in range.
+# Checks exp2 and log2 on every float32 in range, and decay on every age at several half-lives.
 test-exhaustive:
 	$(CORE_TESTS) -- --ignored every_float
 
@@ -99,6 +100,13 @@ bench: build .venv/with-bench
 
 bench-quick: build .venv/with-bench
 	$(BIN)/python benches/run.py --quick $(ARGS)
+
+# Runs every benchmark once on tiny inputs. It checks the answers, and judges no time.
+bench-check: build .venv/with-bench
+	$(BIN)/python benches/run.py --check $(ARGS)
+
+build-rust-tests:
+	$(RUST_TESTS) --no-run
 
 build: .venv/ready
 	VIRTUAL_ENV="$(CURDIR)/.venv" $(BIN)/maturin develop --release --locked --quiet >/dev/null
