@@ -26,7 +26,10 @@ def is_from(value: object, module: str, *classes: str) -> bool:
 
 
 def to_builtin(cell: Any) -> Any:
-    """None for any null; an int, float, bool or str for what stands for one; else `cell`."""
+    """Another library's scalar as Python's own int, float, bool or str, and any null as None.
+
+    Any other value is returned as it is.
+    """
     if type(cell) is float:
         return None if math.isnan(cell) else cell
     if isinstance(cell, int | str):
@@ -41,7 +44,7 @@ def to_builtin(cell: Any) -> Any:
         return _real(cell)
     if is_from(cell, "decimal", "Decimal"):
         value = _real(cell)
-        # It may be a key, which a float would round.
+        # A whole decimal may be an id, so it becomes an int. A float would round it.
         is_whole = value is not None and abs(value) <= _WIDEST_DECIMAL and cell == int(cell)
         return int(cell) if is_whole else value
     if is_from(cell, "uuid", "UUID"):
@@ -85,14 +88,35 @@ def _from_arrow_scalar(scalar: Any) -> Any:
 
 
 def from_arrow(scalar: Any) -> Any:
-    """An Arrow scalar as a Python object, or itself if it is beyond Python's own types."""
+    """An Arrow scalar as a Python object. One that Python's types cannot hold stays a scalar."""
     try:
-        return scalar.as_py()
+        value = scalar.as_py()
     except (OverflowError, ValueError):
         return scalar
+    return _with_dicts(value, scalar.type) if isinstance(value, list | dict) else value
+
+
+def _with_dicts(value: Any, kind: Any) -> Any:
+    """A value of an Arrow type, with a dict for each map in it. pyarrow gives lists of pairs."""
+    if value is None or not kind.num_fields:
+        return value
+    if hasattr(kind, "item_type"):
+        return {key: _with_dicts(item, kind.item_type) for key, item in value}
+    if isinstance(value, dict):
+        return {name: _with_dicts(item, kind.field(name).type) for name, item in value.items()}
+    inner = getattr(kind, "value_type", None)
+    return [_with_dicts(item, inner) for item in value] if inner and inner.num_fields else value
+
+
+def is_map(cell: object) -> bool:
+    """Whether a cell is an Arrow map as `to_pylist` or `to_pandas` leaves it: a list of pairs."""
+    return isinstance(cell, list) and all(
+        type(pair) is tuple and len(pair) == 2 and isinstance(pair[0], str) for pair in cell
+    )
 
 
 def _real(number: Any) -> float | None:
+    """A number as a float, with None for NaN and infinity for one that is too large."""
     try:
         value = float(number)
     except OverflowError:
@@ -123,6 +147,7 @@ def to_float(cell: object, name: str, row: int | None = None, *, in_days: bool =
 
 
 def not_days(name: str, duration: object, row: int | None = None) -> InputError:
+    """The error for a duration in an argument whose unit is not known to be days."""
     advice = "give plain numbers in one unit of your choice, such as .total_seconds()"
     return invalid_value(name, duration, f"is a duration; {advice}", row)
 

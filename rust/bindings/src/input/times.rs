@@ -4,17 +4,18 @@
 use std::sync::Arc;
 
 use dwindle_core::{
-    Instants, NO_TIME, TimeField, TimeOptions, TimeParser, Unit, Zone, age_days, check_time_format,
-    fill_ages,
+    Instants, MICROS_PER_DAY, NO_TIME, TimeField, TimeOptions, TimeParser, Unit, Zone, age_days,
+    check_time_format, fill_ages,
 };
 use numpy::PyArrayDyn;
 use pyo3::exceptions::PyValueError;
+use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
 use super::cells::Cells;
 use super::column::PyColumn;
-use super::numpy::{empty, write_to};
+use super::numpy::filled;
 use crate::error::{Result, invalid_value, passed_on};
 use crate::imports;
 use crate::runtime::detached_if_large;
@@ -36,7 +37,7 @@ fn field_named(name: &str) -> PyResult<TimeField> {
 }
 
 impl TimeSettings {
-    /// Each call has its own, which remembers what it learns of the zone.
+    /// A new parser for one call. It caches the zone's offsets as it looks them up.
     pub fn parser(&self) -> TimeParser {
         let changing = |zone: Arc<Py<PyAny>>| {
             Zone::changing(move |walls| {
@@ -52,7 +53,7 @@ impl TimeSettings {
 #[pymethods]
 impl TimeSettings {
     /// The zone is a fixed `offset` in microseconds, or a `tzinfo` whose offset changes. `given_in`
-    /// says where the caller could give these: "schema", "arguments", or nowhere.
+    /// is "schema", "arguments" or `None`: where an error should tell the caller to put these settings.
     #[new]
     #[pyo3(signature = (given_in=None, unit=None, offset=None, zone=None, format=None))]
     fn new(
@@ -99,11 +100,12 @@ impl TimeSettings {
         created_at: &PyColumn,
         now: i64,
     ) -> Result<Bound<'py, PyArrayDyn<f32>>> {
-        let (column, parser) = (created_at.given.column(), &self.parser());
+        let column = created_at.given.column();
+        let parser = &self.parser();
         let instants = Instants { field: TimeField::CreatedAt, column, parser };
-        let out = empty(py, &created_at.shape)?;
-        write_to(&out, |out| detached_if_large(py, out.len(), || fill_ages(&instants, now, out)))??;
-        Ok(out)
+        filled(py, &created_at.shape, |out| {
+            Ok(detached_if_large(py, out.len(), || fill_ages(&instants, now, out))?)
+        })
     }
 }
 
@@ -113,7 +115,7 @@ pub fn days_between(then: i64, now: i64) -> f64 {
     age_days(now, then)
 }
 
-/// A count of recall hits and the last access, after one more at `at`.
+/// A drawer's access count and last access, after one more access at `at`.
 #[pyfunction]
 pub fn accessed(access_count: u32, last_accessed_at: Option<i64>, at: i64) -> (u32, Option<i64>) {
     let last_accessed_at = last_accessed_at.unwrap_or(NO_TIME);
@@ -128,6 +130,11 @@ pub fn to_datetime(py: Python<'_>, at: i64) -> PyResult<Bound<'_, PyAny>> {
         return Ok(py.None().into_bound(py));
     }
     imports::EPOCH.get(py)?.add(imports::TIMEDELTA.get(py)?.call1((0, 0, at))?)
+}
+
+/// The `date` that is `days` after 1 January 1970.
+pub fn to_date(py: Python<'_>, days: i64) -> PyResult<Bound<'_, PyAny>> {
+    to_datetime(py, days * MICROS_PER_DAY)?.call_method0(intern!(py, "date"))
 }
 
 /// A `datetime64[us]` array, in which [`NO_TIME`] is NaT.

@@ -9,9 +9,11 @@ use crate::error::Result;
 use crate::exit;
 use crate::input::column::{PyColumn, to_object};
 use crate::input::keys::to_list;
+use crate::input::lists::list_of;
 use crate::input::numpy::{array_of, ensure_for_objects};
 
-/// Some rows' ids. They become Python objects only at the end, if they are all integers or all text.
+/// The ids of some rows. While they are all integers or all text they are kept as `Keys`, and become
+/// Python objects only at the end.
 pub enum Ids {
     Keys(Keys),
     Objects(Vec<Py<PyAny>>),
@@ -69,7 +71,7 @@ impl Ids {
         Ok(())
     }
 
-    /// The ids at these places, in this order.
+    /// A copy of the ids at these places, in this order.
     pub fn select(&self, py: Python<'_>, places: &[usize]) -> Result<Self> {
         let places = places.iter().copied();
         Ok(match self {
@@ -83,10 +85,7 @@ impl Ids {
     pub fn into_list(self, py: Python<'_>) -> Result<Bound<'_, PyList>> {
         match self {
             Self::Keys(keys) => to_list(py, &keys),
-            Self::Objects(objects) => {
-                memory::ensure(8 * objects.len())?;
-                Ok(PyList::new(py, objects)?)
-            }
+            Self::Objects(objects) => list_of(py, objects.into_iter().map(Ok)),
         }
     }
 }

@@ -9,7 +9,7 @@ use pyo3::types::PyList;
 use super::scoring::Scoring;
 use crate::error::Result;
 use crate::input::fields::Columns;
-use crate::input::numpy::{empty, write_to};
+use crate::input::numpy::filled;
 
 /// Every row's score, batch by batch.
 #[pyclass(module = "dwindle._native")]
@@ -29,9 +29,11 @@ impl Scores {
         let _ = more_to_come;
         let py = columns.py();
         let columns = Columns::new(columns, true)?;
-        let out = empty(py, &[columns.len])?;
-        let ((), skipped) =
-            write_to(&out, |out| self.scoring.scan(py, &columns, |table| table.fill(out)))??;
+        let mut skipped = 0;
+        let out = filled(py, &[columns.len], |out| {
+            ((), skipped) = self.scoring.scan(py, &columns, |table| table.fill(out))?;
+            Ok(())
+        })?;
         memory::push(&mut self.parts, out.unbind())?;
         Ok(skipped > 0)
     }
@@ -41,13 +43,12 @@ impl Scores {
         if parts.len() == 1 {
             return Ok(parts.remove(0));
         }
-        let joined = empty(py, &[parts.iter().map(|part| part.len()).sum()])?;
-        write_to(&joined, |mut rest| {
-            parts.iter().try_for_each(|part| {
+        filled(py, &[parts.iter().map(|part| part.len()).sum()], |mut rest| {
+            for part in &parts {
                 let out = rest.split_off_mut(..part.len()).unwrap_or_default();
-                write_to(part, |scores| out.copy_from_slice(scores))
-            })
-        })??;
-        Ok(joined)
+                out.copy_from_slice(part.readonly().as_slice().expect("each part is contiguous"));
+            }
+            Ok(())
+        })
     }
 }

@@ -11,6 +11,7 @@ use crate::error::Result;
 use crate::input::column::{Given, to_object};
 use crate::input::fields::Columns;
 use crate::input::numpy::ensure_for_objects;
+use crate::input::times::to_date;
 
 pub struct Sets {
     /// Whether `per` was a tuple of names, which makes each value a tuple.
@@ -48,8 +49,10 @@ impl Sets {
     }
 }
 
-/// Appends each row's value to `out`, as the same Python type whichever library held it. A UUID stays
-/// a UUID. With `as_tuple`, each value has a part for each column.
+/// Appends to `out` the value that each of `rows` has in the key columns, such as those of `per`.
+///
+/// A value has the same Python type whichever library held it, except that a UUID stays a UUID. With
+/// `as_tuple`, each value is a tuple with an item for each column.
 pub fn set_values<'py>(
     py: Python<'py>,
     columns: &[&Given],
@@ -61,7 +64,7 @@ pub fn set_values<'py>(
     let scratch = &mut Vec::new();
     let mut part = |place: usize, row: usize| match read[place].cell(row, scratch) {
         cell if cell.is_null() => Ok(py.None().into_bound(py)),
-        // One null makes pandas hold integers as floats.
+        // pandas holds integers as floats if the column has a null.
         Cell::Real(whole) => (whole as i64).into_bound_py_any(py),
         cell @ Cell::Text(_) => match columns[place].original(py, row) {
             Some(given)
@@ -71,17 +74,20 @@ pub fn set_values<'py>(
             }
             _ => to_object(py, cell),
         },
+        cell @ Cell::Time(time) => match time.as_date() {
+            Some(days) => to_date(py, days),
+            None => to_object(py, cell),
+        },
         cell => to_object(py, cell),
     };
     out.try_reserve(rows.len())?;
     for (made, &row) in rows.iter().enumerate() {
         ensure_for_objects(made)?;
-        let value = match as_tuple {
-            true => {
-                let parts = (0..columns.len()).map(|place| part(place, row));
-                PyTuple::new(py, parts.collect::<PyResult<Vec<_>>>()?)?.into_any()
-            }
-            false => part(0, row)?,
+        let value = if as_tuple {
+            let parts = (0..columns.len()).map(|place| part(place, row));
+            PyTuple::new(py, parts.collect::<PyResult<Vec<_>>>()?)?.into_any()
+        } else {
+            part(0, row)?
         };
         out.push(value.unbind());
     }
