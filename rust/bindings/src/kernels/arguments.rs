@@ -38,7 +38,7 @@ impl<'a, 'py> FromPyObject<'a, 'py> for Arg<'a, 'py> {
     }
 }
 
-/// An argument that has been read. `dwindle._inputs.arguments` brings all else to one of these.
+/// An argument that has been read. `dwindle._inputs.arguments` converts any other object to one.
 pub enum Numbers<'py> {
     Constant(f64),
     Array(Array, Python<'py>),
@@ -46,10 +46,22 @@ pub enum Numbers<'py> {
 }
 
 impl<'py> Numbers<'py> {
-    #[inline]
-    pub fn read(input: &Input, arg: Arg<'_, 'py>, out: Option<&Object<'py>>) -> Result<Self> {
+    pub const ZERO: Self = Self::Constant(0.0);
+
+    /// Reads an argument into this place. A call on a hundred rows is mostly such work, and would
+    /// stall each time that a value it had just written was moved.
+    #[inline(always)]
+    pub fn read(
+        &mut self,
+        input: &Input,
+        arg: Arg<'_, 'py>,
+        out: Option<&Object<'py>>,
+    ) -> Result<()> {
         let value = match arg {
-            Arg::Number(value) => return Ok(Self::Constant(value)),
+            Arg::Number(value) => {
+                *self = Self::Constant(value);
+                return Ok(());
+            }
             Arg::Other(value) => value,
         };
         load_api(value.py())?;
@@ -57,13 +69,24 @@ impl<'py> Numbers<'py> {
         if let Ok(array) = value.cast_exact::<PyUntypedArray>()
             && array.ndim() > 0
             && (input.name != WHERE.name || array.dtype().kind() == b'b')
-            && let Some(array) = Array::borrow(&array).filter(Array::is_plain)
+            && let Some(array) = Array::borrow_plain(&array)
         {
-            return Ok(Self::Array(array, value.py()));
+            *self = Self::Array(array, value.py());
+        } else {
+            *self = Self::read_in_python(input, value, out)?;
         }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn read_in_python(
+        input: &Input,
+        value: Borrowed<'_, 'py, PyAny>,
+        out: Option<&Object<'py>>,
+    ) -> Result<Self> {
         let form = (value, input.name, input.in_days, input.rule == Rule::Source, out);
         let read = imports::READ_ARGUMENT.call(value.py(), form)?;
-        // A `Fault` comes after numbers that may hold an earlier one.
+        // A `Fault` holds an error and the numbers before it, which may have an earlier error.
         if read.is_instance_of::<PyTuple>() {
             let before = Given::of(&read.getattr("before")?)?;
             input.require_column(&before.column(), before.len)?;
@@ -79,7 +102,7 @@ impl<'py> Numbers<'py> {
         }
     }
 
-    /// Empty for a constant.
+    /// The argument's shape, which is empty for a constant.
     #[inline]
     pub fn shape(&self) -> &[usize] {
         match self {
@@ -89,7 +112,7 @@ impl<'py> Numbers<'py> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn column(&self) -> Column<'_> {
         match self {
             Self::Constant(value) => Column::Constant(*value),
@@ -128,17 +151,22 @@ impl<'py> Numbers<'py> {
 pub struct Arguments<'py, const N: usize>(pub [Numbers<'py>; N]);
 
 impl<'py, const N: usize> Arguments<'py, N> {
-    #[inline]
+    #[inline(always)]
+    pub fn zeros() -> Self {
+        Self([const { Numbers::ZERO }; N])
+    }
+
+    #[inline(always)]
     pub fn read(
+        &mut self,
         inputs: &[Input; N],
-        args: [Arg<'_, 'py>; N],
+        args: &[Arg<'_, 'py>; N],
         out: Option<&Object<'py>>,
-    ) -> Result<Self> {
-        let mut numbers = array::from_fn(|_| Numbers::Constant(0.0));
-        for ((numbers, input), arg) in numbers.iter_mut().zip(inputs).zip(args) {
-            *numbers = Numbers::read(input, arg, out)?;
+    ) -> Result<()> {
+        for ((numbers, input), &arg) in self.0.iter_mut().zip(inputs).zip(args) {
+            numbers.read(input, arg, out)?;
         }
-        Ok(Self(numbers))
+        Ok(())
     }
 
     /// The shape of the first array; empty if all are numbers.
@@ -148,7 +176,7 @@ impl<'py, const N: usize> Arguments<'py, N> {
     }
 
     /// Brings the arrays to one shape, by NumPy's rules.
-    #[inline]
+    #[inline(always)]
     pub fn broadcast(&mut self, py: Python<'py>, inputs: &[Input; N]) -> Result<()> {
         let shape = self.shape();
         if self
@@ -161,19 +189,19 @@ impl<'py, const N: usize> Arguments<'py, N> {
         stretch(py, inputs, &mut self.0)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn kernel<F>(&self, formula: F) -> Kernel<'_, N, F> {
-        Kernel {
-            formula,
-            columns: self.0.each_ref().map(Numbers::column),
-            len: self.shape().iter().product(),
-        }
+        let columns = array::from_fn(
+            #[inline(always)]
+            |place| self.0[place].column(),
+        );
+        Kernel { formula, columns, len: self.shape().iter().product() }
     }
 }
 
 #[cold]
 fn stretch<'py>(py: Python<'py>, inputs: &[Input], arguments: &mut [Numbers<'py>]) -> Result<()> {
-    // Now, while a row still means a position in the caller's own argument.
+    // Values are checked first, while a row still means a position in the caller's own argument.
     for (input, numbers) in inputs.iter().zip(&*arguments) {
         input.require_column(&numbers.column(), numbers.shape().iter().product())?;
     }

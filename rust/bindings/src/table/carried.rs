@@ -1,19 +1,16 @@
-//! The values that a ranking copies from its input to its result: the winners' ids, and their values
-//! of `per`.
+//! The ids that a ranking carries from its winners' rows to its result.
 
-use dwindle_core::{Cell, Keys, memory};
-use pyo3::IntoPyObjectExt;
+use dwindle_core::{Keys, memory};
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyList, PyString, PyTuple};
+use pyo3::types::PyList;
 
 use crate::error::Result;
 use crate::exit;
-use crate::input::column::{Given, PyColumn, to_object};
+use crate::input::column::{PyColumn, to_object};
 use crate::input::keys::to_list;
 use crate::input::lists::list_of;
 use crate::input::numpy::{array_of, ensure_for_objects};
-use crate::input::times::to_date;
 
 /// The ids of some rows. While they are all integers or all text they are kept as `Keys`, and become
 /// Python objects only at the end.
@@ -91,49 +88,4 @@ impl Ids {
             Self::Objects(objects) => list_of(py, objects.into_iter().map(Ok)),
         }
     }
-}
-
-/// Appends to `out` the value that each of `rows` has in the key columns, such as those of `per`.
-///
-/// A value has the same Python type whichever library held it, except that a UUID stays a UUID. With
-/// `as_tuple`, each value is a tuple with an item for each column.
-pub fn set_values<'py>(
-    py: Python<'py>,
-    columns: &[&Given],
-    rows: &[usize],
-    as_tuple: bool,
-    out: &mut Vec<Py<PyAny>>,
-) -> Result<()> {
-    let read = Vec::from_iter(columns.iter().map(|given| given.column()));
-    let scratch = &mut Vec::new();
-    let mut part = |place: usize, row: usize| match read[place].cell(row, scratch) {
-        cell if cell.is_null() => Ok(py.None().into_bound(py)),
-        // pandas holds integers as floats if the column has a null.
-        Cell::Real(whole) => (whole as i64).into_bound_py_any(py),
-        cell @ Cell::Text(_) => match columns[place].original(py, row) {
-            Some(given)
-                if given.is_instance_of::<PyString>() || given.hasattr(intern!(py, "urn"))? =>
-            {
-                Ok(given)
-            }
-            _ => to_object(py, cell),
-        },
-        cell @ Cell::Time(time) => match time.as_date() {
-            Some(days) => to_date(py, days),
-            None => to_object(py, cell),
-        },
-        cell => to_object(py, cell),
-    };
-    out.try_reserve(rows.len())?;
-    for (made, &row) in rows.iter().enumerate() {
-        ensure_for_objects(made)?;
-        let value = if as_tuple {
-            let parts = (0..columns.len()).map(|place| part(place, row));
-            PyTuple::new(py, parts.collect::<PyResult<Vec<_>>>()?)?.into_any()
-        } else {
-            part(0, row)?
-        };
-        out.push(value.unbind());
-    }
-    Ok(())
 }
