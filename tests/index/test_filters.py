@@ -5,7 +5,7 @@ import uuid
 
 import numpy as np
 import pytest
-from dwindle import DecayConfig, DrawerIndex, DrawerStore
+from dwindle import ALL, DecayConfig, DrawerIndex, DrawerStore
 from support import refused
 from support.index_filters import check_filters
 from support.index_model import (
@@ -54,7 +54,7 @@ def test_bad_filters(tenants):
         {"until": 5},
     ]:
         with refused(*given):
-            tenants.top(**given)
+            tenants.top(**{"group": ALL} | given)
 
 
 def test_another_tenants_drawer_is_unknown(tenants):
@@ -107,7 +107,7 @@ def test_readers_see_all_of_a_large_write_or_none():
     def writes():
         yield index.add({"id": ids, "group": [7] * batch, "created_at": np.full(batch, at(NOW))})
         yield index.update({"id": ids, "importance": np.linspace(0.999, 1, batch)})
-        yield index.update({"id": ids, "group": [1] * batch})
+        yield index.update({"id": ids, "group": [1] * batch}, group=[1, 7])
         yield index.remove(ids)
 
     def write():

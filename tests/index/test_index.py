@@ -10,6 +10,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from dwindle import (
+    ALL,
     DecayConfig,
     Drawer,
     DrawerIndex,
@@ -55,7 +56,7 @@ class TestAdd:
 
     def test_follows_a_schema(self, fill):
         index, schema = fill([]), Schema(id="key", created_at="p.at", unit="ms", group="p.by")
-        index.add([{"key": "a", "p": {"at": 1000, "by": 7}}], schema=schema)
+        index.add([{"key": "a", "importance": 1, "p": {"at": 1000, "by": 7}}], schema=schema)
         assert index["a"] == Drawer("", 1, id="a", created_at="1970-01-01T00:00:01Z", group=7)
 
     def test_copies_its_input(self):
@@ -66,9 +67,12 @@ class TestAdd:
 
     def test_replaces_the_whole_row_in_its_place(self, index):
         assert index.add([row(9, group="v"), row(1, group="u")], replace=True) == 2
-        assert index[1] == Drawer("", 1, id=1, created_at=T, group="u")
+        default = 1 if isinstance(index, DrawerIndex) else 0.5
+        assert index[1] == Drawer("", default, id=1, created_at=T, group="u")
         assert list(index) == [1, 2, 3, 4, 9]
-        assert [hit.score for hit in index.top(group="u", now=T)] == pytest.approx([1, 0.6])
+        assert {hit.id: hit.score for hit in index.top(group="u", now=T)} == pytest.approx(
+            {1: default, 3: 0.6}
+        )
 
     def test_counts_only_the_rows_it_stores(self, index):
         assert index.add([]) == 0
@@ -118,7 +122,7 @@ class TestKeys:
     )
     def test_come_back_untouched(self, fill, keys):
         index = through_a_file(fill([row(key, group=key) for key in keys]))
-        assert list(index) == index.top(now=T).ids == keys
+        assert list(index) == index.top(now=T, group=ALL).ids == keys
         assert [index.top(now=T, group=key).ids for key in keys] == [[key] for key in keys]
         assert {type(key) for key in index} == {type(keys[0])}
 
@@ -297,7 +301,7 @@ class TestFailures:
         assert (error.argument, error.row) == (argument, place)
         assert state_of(index) == before
         assert index.add([row(9, group="u"), NEW]) == 2
-        assert_same(index.top(now=T), rank(index.to_columns(), now=T))
+        assert_same(index.top(now=T, group=ALL), rank(index.to_columns(), now=T))
 
     @pytest.mark.parametrize(
         "call",

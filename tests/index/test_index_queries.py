@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from dwindle import (
+    ALL,
     DecayConfig,
     Drawer,
     InputError,
@@ -27,7 +28,7 @@ def index(fill):
 
 class TestQueries:
     def test_top_ranks_by_effective_importance(self, index):
-        best = index.top(now=T)
+        best = index.top(now=T, group=ALL)
         assert (best.ids, best.indices, best.skipped, best.details) == ([1, 3, 2], None, 0, None)
         assert best.scores == pytest.approx([0.9, 0.6, 0.4])
 
@@ -41,8 +42,8 @@ class TestQueries:
         assert index.top(now=T, group="all").ids == filled([row(1)]).top(group=1).ids == []
 
     def test_a_drawer_lasts_through_the_instant_it_expires(self, index):
-        assert 4 in index.top(now=ago(1)).ids
-        assert 4 not in index.top(now=ago(1) + TICK).ids
+        assert 4 in index.top(now=ago(1), group=ALL).ids
+        assert 4 not in index.top(now=ago(1) + TICK, group=ALL).ids
         assert index.rerank([4, 3], [1, 1], now=T).ids == [3]
         assert (len(index), 4 in index) == (4, True)
 
@@ -67,14 +68,14 @@ class TestQueries:
         assert (found.ids, found.indices.tolist(), found.skipped) == ([2, 1], [1, 3], 2)
 
     def test_rerank_returns_a_drawer_once_at_its_best_score(self, fill):
-        index = fill([row(id) for id in "abc"])
+        index = fill([row(id, importance=1) for id in "abc"])
         found = index.rerank(list("aabbc"), [0.8, 0.9, 0.7, 0.6, 0.5], 3, now=T)
         assert (found.ids, found.indices.tolist(), found.skipped) == (list("abc"), [1, 2, 4], 0)
         assert found.scores == pytest.approx([0.9, 0.7, 0.5])
 
     def test_as_of_leaves_out_what_came_later(self, fill):
-        rows = [row(1, created_at=ago(180), last_accessed_at=T, access_count=1), row(2)]
-        index = fill(rows)
+        used = {"created_at": ago(180), "last_accessed_at": T, "access_count": 1}
+        index = fill([row(1, importance=1, **used), row(2, importance=1)])
         index.set_decay(DecayConfig(age_from="last_accessed_at"))
         then = index.top(as_of=ago(90))
         assert (then.ids, then.scores.tolist()) == ([1], pytest.approx([0.55]))
@@ -82,17 +83,18 @@ class TestQueries:
         assert len(index.top(as_of=T)) == len(index.top(now=ago(90))) == 2
 
     def test_top_explains_as_rank_does(self, index):
-        found, expected = index.top(now=T, explain=True), rank(DRAWERS, now=T, explain=True)
+        found = index.top(now=T, group=ALL, explain=True)
+        expected = rank(DRAWERS, now=T, explain=True)
         assert pd.DataFrame(found.details).equals(pd.DataFrame(expected.details))
 
     def test_set_decay_changes_the_answers(self, index):
         assert index.decay == DecayConfig()
         index.set_decay(config := DecayConfig(float("inf"), access_boost=0))
-        assert (index.decay, index.top(now=T).ids) == (config, [1, 2, 3])
+        assert (index.decay, index.top(now=T, group=ALL).ids) == (config, [1, 2, 3])
 
     def test_reading_never_writes(self, index):
         before = state_of(index)
-        index.top(now=ago(-999), explain=True)
+        index.top(now=ago(-999), group=ALL, explain=True)
         index.rerank([1, 2], [1, 1])
         index[1].record_access()
         for column in index.to_columns().values():
@@ -146,11 +148,11 @@ class TestCopies:
         assert columns["expires_at"].dtype == "M8[us]"
         for table, schema in [(columns, Schema()), (pd.DataFrame(columns), Schema(tz="UTC"))]:
             assert state_of(fill(table, schema=schema)) == state_of(index)
-            assert_same(index.top(now=T), rank(table, now=T, schema=schema))
+            assert_same(index.top(now=T, group=ALL), rank(table, now=T, schema=schema))
 
     def test_a_group_keeps_the_order_of_first_insertion(self, index):
-        index.update({"id": [4, 2, 1], "group": ["u", "u", "v"]})
-        index.update({"id": [1], "group": ["u"]})
+        index.update({"id": [4, 2, 1], "group": ["u", "u", "v"]}, group=ALL)
+        index.update({"id": [1], "group": ["u"]}, group=ALL)
         assert index.to_columns(group="u")["id"].tolist() == [1, 2, 3, 4]
 
     def test_a_drawer_has_every_field(self, index):

@@ -82,7 +82,7 @@ def test_update_moves_a_drawer_but_never_clears_its_group(fill, null):
         index.update(rows)
     assert index.update(rows, schema=Schema(group=False)) == 2
     assert (index[1].group, index[1].importance) == ("u", 0.5)
-    assert index.update([{"id": 1, "group": "v"}], group="u") == 1
+    assert index.update([{"id": 1, "group": "v"}], group=["u", "v"]) == 1
     assert index.groups() == {"u": 1, "v": 2}
 
 

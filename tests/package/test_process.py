@@ -101,7 +101,7 @@ def test_too_little_memory_for_a_store_is_an_error_that_changes_nothing(run_pyth
         new = dict.fromkeys(["key", "content", "contributors"], keys) | {"source": [0] * rows}
         for call in (
             lambda: store.add(table),
-            lambda: store.top(rows),
+            lambda: store.top(rows, group=ALL),
             store.to_columns,
             lambda: store.prune(keep=0),
             lambda: records.add_many(new),
@@ -271,6 +271,7 @@ def test_a_file_that_is_replaced_keeps_its_owner_and_group(tmp_path):
     owner = (1234, 5678) if os.geteuid() == 0 else (os.geteuid(), others[0])
     os.chown(path, *owner)
     for replace in (filled(plain_table(9)).save, ConfidenceStore().backup):
+        os.truncate(path, 0)
         before = path.stat().st_ino
         replace(path)
         assert path.stat().st_ino != before

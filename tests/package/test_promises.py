@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from dwindle import DecayConfig, rewards
 from support import FORMATS
+from support.samples import nested
 
 DECAY = DecayConfig(30, curve="power", exponent=2, domain_half_lives={"chat": 60, "law": math.inf})
 
@@ -19,16 +20,21 @@ def released():
     return pickle.loads((FORMATS / "pickles_v1.pickle").read_bytes())
 
 
+@pytest.fixture(scope="module")
+def of_0_2():
+    return pickle.loads((FORMATS / "pickles_v2.pickle").read_bytes())
+
+
 def test_the_exports():
-    names = """ConfidenceConfig ConfidenceScore ConfidenceStore DecayConfig DiscountConfig
-        DomainRates Drawer DrawerIndex DrawerStore Evaluation FormatError Hit HookAction
-        ImpulsivityLabel InputError Ranking RecallResult Record RecordSource Reward RewardTracker
-        Schema SearchResult Tilt Triple Tuning ValueLabel WeightedSum asearch evaluate
+    names = """ALL ConfidenceConfig ConfidenceScore ConfidenceStore DecayConfig DiscountConfig
+        DomainRates Drawer DrawerIndex DrawerStore Evaluation FormatError GroupView Hit HookAction
+        ImpulsivityLabel InputError Page Ranking RecallResult Record RecordSource Reward
+        RewardTracker Schema SearchResult Tilt Triple Tuning ValueLabel WeightedSum asearch evaluate
         get_num_threads rank score search set_num_threads simd_level sort_triples tune"""
     assert dwindle.__all__ == names.split()
     public = {name for name in dir(dwindle) if not name.startswith("_")}
     assert public - {"rewards", "integrations"} == set(dwindle.__all__)
-    assert all(callable(getattr(dwindle, name)) for name in dwindle.__all__)
+    assert [name for name in dwindle.__all__ if not callable(getattr(dwindle, name))] == ["ALL"]
     assert not [name for name in ("SchemaWarning", "NaiveTimeWarning") if hasattr(dwindle, name)]
 
 
@@ -68,7 +74,7 @@ def test_pickled_results_can_be_shown_and_pickled_again(released):
 
 def test_a_pickled_drawer_has_nothing_of_what_a_store_keeps(released):
     drawer = released["Drawer"]
-    assert drawer.metadata is drawer.vector is drawer.fact_key is None
+    assert drawer.metadata is drawer.vector is drawer.fact_key is drawer.episode is None
     assert dataclasses.replace(drawer) == drawer != dataclasses.replace(drawer, vector=[1])
     assert "tea" in repr(drawer)
 
@@ -110,6 +116,34 @@ def test_pickled_records_and_errors(released):
     assert (record.created_at, record.action) == (datetime(2026, 1, 1, tzinfo=UTC), 2)
     assert (error.argument, error.row) == ("age_days", 1)
     assert str(pickle.loads(pickle.dumps(error))).startswith("age_days at row 1 is missing")
+
+
+def test_pickled_whole_drawers_have_no_episode(of_0_2):
+    fields = {"group": "ann", "metadata": {"said": ["é", 1, None]}, "vector": [0.5, -1, 2]}
+    fields |= {"id": "lima", "created_at": "2026-03-01", "fact_key": "city"}
+    expected = dwindle.Drawer("I live in Lima", 0.75, **fields)
+    store = dwindle.DrawerStore(":memory:")
+    store.add(of_0_2["Drawer"])
+    assert store["lima"] == of_0_2["Drawer"] == expected
+    assert of_0_2["Drawer"].to_dict() == expected.to_dict()
+    assert of_0_2["deep Drawer"].metadata == nested(150)
+
+    found = of_0_2["RecallResult"]
+    assert (type(found), found.ids, found.drawers) == (dwindle.RecallResult, ["lima"], [expected])
+    assert found.to_dict()["content"] == ["I live in Lima"]
+    assert repr(pickle.loads(pickle.dumps(found))) == repr(found)
+
+
+def test_a_saved_schema_has_no_episode_and_no_rest(of_0_2):
+    names = {"content": "note", "vector": False, "fact_key": "slot", "root": "payload"}
+    expected = dwindle.Schema(tz="Asia/Tokyo", **names)
+    assert of_0_2["Schema"] == dwindle.Schema.from_dict(of_0_2["Schema.to_dict"]) == expected
+
+
+def test_a_pickled_index_keeps_a_group_with_white_space(of_0_2):
+    index = of_0_2["DrawerIndex"]
+    index.add(dwindle.Drawer(id=2, group=" ann"))
+    assert (index.decay, index.groups()) == (DecayConfig(7), {" ann": 2})
 
 
 def test_pickled_adapters():

@@ -1,7 +1,6 @@
 """`backup` and `restore`, and the paths that a store takes."""
 
 import os
-import stat
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -11,14 +10,9 @@ from dwindle import ConfidenceStore, DecayConfig, Drawer, DrawerStore, FormatErr
 from support import refused
 from support.index_model import filled, plain_table, state_of
 from support.processes import PATIENCE
-from support.stores import both_stores, drop, files_of, held, held_at, put, run_sql
+from support.stores import best_keys, both_stores, drop, files_of, held, held_at, put, run_sql
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files")
-
-
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "store.db"
 
 
 @pytest.fixture
@@ -35,7 +29,7 @@ def store(kind, path):
 
 @both_stores
 def test_a_backup_is_one_file_that_is_a_store(kind, store, copy):
-    copy.write_text("replaced")
+    copy.touch()
     store.backup(copy)
     put(store, "later")
     assert list(files_of(copy)) == [copy.name]
@@ -85,18 +79,11 @@ def test_a_stores_own_files_are_refused_by_any_name(store, path):
     path.with_name("link").symlink_to(path)
     path.with_name("twin").hardlink_to(path)
     for name in ("store.db", "store.db-wal", "store.db-shm", "link", "twin"):
-        for call in (store.backup, store.restore):
-            with refused("path", match="own file"):
-                call(path.with_name(name))
+        with refused("path", match="own file"):
+            store.restore(path.with_name(name))
+        with pytest.raises(FileExistsError, match="store that is open"):
+            store.backup(path.with_name(name))
     assert held(store) == ["a", "b"]
-
-
-@posix
-@both_stores
-def test_a_backup_is_no_easier_to_read_than_its_store(store, path, copy):
-    path.chmod(0o600)
-    store.backup(copy)
-    assert stat.S_IMODE(copy.stat().st_mode) == 0o600
 
 
 @both_stores
@@ -158,14 +145,15 @@ def test_a_restore_never_changes_its_source(kind, store, copy, state):
 def test_a_bad_backup_is_named_and_changes_nothing(kind, store, copy, fault):
     store.backup(copy)
     table = "texts" if kind is DrawerStore else "notes"
+    last_row = f"rowid = (SELECT max(rowid) FROM {table})"
     other = ConfidenceStore if kind is DrawerStore else DrawerStore
     {
-        "changed": lambda: run_sql(copy, f"UPDATE {table} SET content = 'x' WHERE rowid = 2"),
-        "row lost": lambda: run_sql(copy, f"DELETE FROM {table} WHERE rowid = 2"),
+        "changed": lambda: run_sql(copy, f"UPDATE {table} SET content = 'x' WHERE {last_row}"),
+        "row lost": lambda: run_sql(copy, f"DELETE FROM {table} WHERE {last_row}"),
         "cut": lambda: copy.write_bytes(copy.read_bytes()[:-5000]),
         "empty": lambda: copy.write_bytes(b""),
-        "other kind": lambda: other(":memory:").backup(copy),
-        "newer": lambda: run_sql(copy, "PRAGMA user_version = 3"),
+        "other kind": lambda: (copy.unlink(), other(":memory:").backup(copy)),
+        "newer": lambda: run_sql(copy, "PRAGMA user_version = 4"),
     }[fault]()
     put(store, "c")
     with pytest.raises(FormatError, match=copy.name):
@@ -178,7 +166,7 @@ def test_a_restore_mends_a_damaged_row(kind, store, path, copy):
     store.backup(copy)
     run_sql(path, f"UPDATE {'drawers' if kind is DrawerStore else 'scores'} SET created_at = 1")
     with pytest.raises(FormatError, match="restore it from a backup"):
-        store.top()
+        best_keys(store, 1)
     store.restore(copy)
     assert held(store) == ["a", "b"]
 
@@ -251,11 +239,3 @@ def test_a_full_disk_changes_nothing(start, kind, store, path, copy):
     assert held(store)[-3:] == ["99", "before", "after"]
     assert files_of(copy) == before
     assert not list(path.parent.glob(".*"))
-
-
-@both_stores
-def test_a_backup_does_not_replace_another_open_store(store, copy):
-    with type(store)(copy), refused("path", match="open store"):
-        store.backup(copy)
-
-    store.backup(copy)

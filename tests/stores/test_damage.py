@@ -8,13 +8,13 @@ import pytest
 from dwindle import ConfidenceStore, DrawerStore, FormatError
 from support import FORMATS, each
 from support.index_model import filled, plain_table
-from support.store_queries import answers, may_hide_a_key
-from support.stores import VERSION_2, both_stores, files_of, run_sql
+from support.store_queries import QUERY, answers, may_hide_a_key
+from support.stores import NEWEST, both_stores, files_of, run_sql
 
 
 @pytest.fixture
 def path(tmp_path):
-    return Path(shutil.copy(FORMATS / VERSION_2[DrawerStore], tmp_path / "store.db"))
+    return Path(shutil.copy(FORMATS / NEWEST[DrawerStore], tmp_path / "store.db"))
 
 
 def changed_by(sql):
@@ -29,10 +29,10 @@ UNUSABLE = {
     "text": lambda path: path.write_text("id,created_at\n" * 100),
     "one byte": lambda path: path.write_text("\n"),
     "cut short": lambda path: path.write_bytes(path.read_bytes()[:9000]),
-    "an index file": lambda path: filled(plain_table(9)).save(path),
+    "an index file": replaced_by(lambda path: filled(plain_table(9)).save(path)),
     "a confidence store": replaced_by(lambda path: ConfidenceStore(path).close()),
     "another database": replaced_by(changed_by("CREATE TABLE drawers (a)")),
-    "newer": changed_by("PRAGMA user_version = 3"),
+    "newer": changed_by("PRAGMA user_version = 4"),
     "no table": changed_by("DROP TABLE state"),
     "no state": changed_by("DELETE FROM state"),
     "another count": changed_by("UPDATE state SET drawers = 1"),
@@ -60,21 +60,24 @@ def test_a_confidence_store_refuses_a_drawer_store(path):
         "UPDATE drawers SET group_id = group_id + 9",
         "UPDATE drawers SET expires_at = 1",
         "UPDATE drawers SET fact_key = 'town'",
+        "UPDATE drawers SET episode = 'chat'",
         "UPDATE drawers SET parts = 0",
+        "UPDATE drawers SET place = place + 1",
         "UPDATE texts SET content = 'Rome'",
         "UPDATE texts SET metadata = '{}'",
-        "UPDATE vectors SET vector = zeroblob(12)",
+        "UPDATE vector_pieces SET piece = zeroblob(length(piece))",
         "DELETE FROM texts",
-        "DELETE FROM vectors",
+        "DELETE FROM vector_pieces",
     ],
 )
 def test_a_changed_row_is_refused_when_it_is_read(path, damage):
-    run_sql(path, f"{damage} WHERE number = 2")
+    last_piece = "key = (SELECT 128 * place + 1 FROM drawers WHERE number = 2)"
+    run_sql(path, f"{damage} WHERE {last_piece if 'vector_pieces' in damage else 'number = 2'}")
     with DrawerStore(path) as store:
         for read in (
             lambda: store["lima"],
             lambda: store.to_columns(group="ann"),
-            lambda: store.recall("Lima", vector=[1, 0, 0], group="ann"),
+            lambda: store.recall("Lima", vector=QUERY, group="ann"),
         ):
             with pytest.raises(FormatError, match="damaged"):
                 read()
@@ -83,7 +86,7 @@ def test_a_changed_row_is_refused_when_it_is_read(path, damage):
 
 @both_stores
 def test_a_flipped_bit_changes_no_answer_in_silence(kind, path):
-    whole, rng = (FORMATS / VERSION_2[kind]).read_bytes(), random.Random(5)
+    whole, rng = (FORMATS / NEWEST[kind]).read_bytes(), random.Random(5)
     path.write_bytes(whole)
     right, refusals = answers(kind, path), 0
     # The first page is the header and the text of the tables.

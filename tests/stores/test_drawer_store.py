@@ -1,4 +1,4 @@
-"""A DrawerStore in one process: it is an index, and its file is sound."""
+"""A DrawerStore in one process: it answers as an index does, and its file is sound."""
 
 import copy
 import os
@@ -137,10 +137,12 @@ def test_to_an_index_file_and_back(path, tmp_path):
         store.save(tmp_path / "index")
         other.add(DrawerIndex.load(tmp_path / "index").to_columns())
         assert state_of(other) == state_of(store)
-        for call in (pickle.dumps, copy.deepcopy, lambda _: DrawerStore.load(tmp_path / "index")):
+        assert not isinstance(store, DrawerIndex)
+        assert not hasattr(DrawerStore, "load")
+        for call in (pickle.dumps, copy.deepcopy):
             with pytest.raises(TypeError):
                 call(store)
-        with refused("path"):
+        with pytest.raises(FileExistsError):
             store.save(path)
     for call in (len, lambda store: store.record_access(1), DrawerStore.flush):
         with refused("store", match="closed"):
@@ -170,10 +172,8 @@ def test_the_file_of_an_open_store_is_neither_loaded_nor_saved_over(path):
     with DrawerStore(path) as store:
         with pytest.raises(FormatError):
             DrawerIndex.load(path)
-        with refused("path"):
+        with pytest.raises(FileExistsError):
             DrawerIndex().save(path)
         subprocess.run([sys.executable, "-c", look], check=True)
         assert os.path.exists(f"{path}-wal")
         assert len(store) == 500
-    DrawerIndex().save(path)
-    assert len(DrawerIndex.load(path)) == 0

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 
 import numpy as np
 import pytest
-from dwindle import ConfidenceStore, DrawerStore
+from dwindle import ALL, ConfidenceStore, DrawerStore
 from support import each
 from support.index_model import at
 from support.index_samples import T, ago, row
@@ -21,6 +21,7 @@ SECRET = {
     "group": "secret-group",
     "domain": "secret-domain",
     "fact_key": "secret-fact",
+    "episode": "secret-episode",
     "content": "secret-content " * 1000,
     "metadata": {"secret-metadata": 1},
     "vector": VECTOR,
@@ -32,11 +33,6 @@ TRACES = {
     "created_at": int(ago(100).timestamp() * 10**6).to_bytes(8),
 }
 OTHER = row("other", group="bob", content="kept", vector=np.ones(2000))
-
-
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "store.db"
 
 
 def traces_in(path):
@@ -85,12 +81,22 @@ def test_remove_group_erases_before_it_returns(path):
 def test_an_overwritten_field(path, field):
     with DrawerStore(path) as store:
         store.add([SECRET, OTHER])
-        store.update([{"id": "secret-id", field: OTHER.get(field)}])
+        change = {"id": "secret-id", "vector": VECTOR, field: OTHER.get(field)}
+        store.update([change], group=ALL)
         store.flush()
         assert traces_in(path) == TRACES.keys() - {field}
         store.add([row("secret-id", group=store["secret-id"].group)], replace=True)
         store.flush()
         assert traces_in(path) <= {"id", "group"}
+
+
+def test_a_version_that_prune_emptied(path):
+    with DrawerStore(path) as store:
+        earlier = row("earlier", group="secret-group", fact_key="secret-fact", created_at=ago(200))
+        store.add([earlier, SECRET | {"expires_at": ago(1)}, OTHER])
+        assert store.prune(now=T) == ["secret-id"]
+        store.flush()
+        assert traces_in(path) == TRACES.keys() - {"content", "metadata", "vector"}
 
 
 def test_a_record_and_what_an_edit_overwrote(path):
@@ -171,6 +177,43 @@ def test_erasure_waits_for_a_long_reader_and_holds_up_no_writer(kind, path):
             assert (held(other), flush.done()) == (["kept", "a", "b"], False)
         flush.result(PATIENCE)
         assert not is_in_files(path, b"secret")
+
+
+def test_steady_reads_and_writes_neither_starve_erasure_nor_grow_the_log(start, path):
+    # Two of these transactions are open at every moment, and none is long.
+    reads = """
+        import itertools, sqlite3, time
+        for turn, reader in enumerate(itertools.cycle(sqlite3.connect(path) for _ in range(2))):
+            reader.rollback()
+            reader.execute("BEGIN").execute("SELECT * FROM state").fetchall()
+            time.sleep(0.015)
+            if turn == 1:
+                print()
+    """
+    recalls = """
+        store = DrawerStore(path)
+        print()
+        while store.recall("kept", group="bob").ids == ["other"]:
+            pass
+    """
+    writes = """
+        import itertools
+        store, longest = DrawerStore(path), 0
+        for turn in itertools.count():
+            store.add(Drawer(f"{turn} " * 200_000, id="busy", group="cy"), replace=True)
+            longest = max(longest, os.path.getsize(path + "-wal"))
+            if turn == 150:
+                print(longest)
+    """
+    with DrawerStore(path) as store:
+        store.add([SECRET, OTHER])
+        readers = [start(script, path) for script in (reads, recalls)]
+        assert [reader.stdout.readline() for reader in readers] == ["\n"] * 2
+        writer = start(writes, path)
+        assert int(writer.stdout.readline()) < 50e6  # the writes come to 100 MB
+        assert store.remove_group("secret-group") == 1
+        assert traces_in(path) == set()
+        assert [process.poll() for process in (*readers, writer)] == [None] * 3
 
 
 @both_stores

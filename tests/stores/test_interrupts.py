@@ -10,7 +10,7 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs timers an
 
 PRELUDE = """
         import signal, sqlite3, threading, time
-        from support.stores import held, put
+        from support.stores import best_keys, held, put
         signal.signal(signal.SIGALRM, signal.default_int_handler)
 
         def interruptions(call):
@@ -67,7 +67,7 @@ def test_during_a_large_ranking(run, kind):
     run(f"""
         store, other = {kind.__name__}(path), {kind.__name__}(path)
         put(store, *map(str, range(10_000)))
-        for stops in interruptions(lambda: store.top(1000)):
+        for stops in interruptions(lambda: best_keys(store, 1000)):
             put(other, key := f"new {{stops}}")
             assert key in store
             assert_is_unlocked()

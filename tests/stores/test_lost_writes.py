@@ -7,8 +7,10 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import pytest
+from dwindle import DrawerIndex, FormatError
 from support import each
 from support.processes import PATIENCE
 from support.stores import both_stores, files_of, held, held_at, put
@@ -101,6 +103,111 @@ def test_sqlite3_may_have_it_open_first(kind, path, visitor):
             put(store, "c")
         visitor("d")
     assert held_at(kind, path) == list("abcd")
+
+
+def leave_a_write_in_the_log(start, kind, path, key):
+    script = f"""
+        from support.stores import put
+        put(store := {kind.__name__}(path), {key!r})
+        os._exit(0)
+    """
+    assert start(script, path).wait(PATIENCE) == 0
+
+
+def open_read_only(kind, path):
+    path.chmod(0o400)
+    kind(path).close()
+    path.chmod(0o600)
+
+
+def refused_as_a_target(write):
+    def use(kind, path):
+        with pytest.raises(FileExistsError):
+            write(kind)(path)
+
+    return use
+
+
+def refused_as_an_index(kind, path):
+    with pytest.raises(FormatError):
+        DrawerIndex.load(path)
+
+
+USES = {
+    "open": lambda kind, path: kind(path).close(),
+    "open read-only": open_read_only,
+    "restore": lambda kind, path: kind(":memory:").restore(path),
+    "backup": refused_as_a_target(lambda kind: kind(":memory:").backup),
+    "save": refused_as_a_target(lambda kind: DrawerIndex().save),
+    "load": refused_as_an_index,
+}
+
+
+def posix_locks_on(path):
+    """This process's, on the file and on its -shm file."""
+    inodes = {os.stat(file).st_ino for file in (path, f"{path}-shm")}
+    locks = [line.split() for line in Path("/proc/locks").read_text().splitlines()]
+    own = [lock for lock in locks if lock[1] == "POSIX" and lock[4] == str(os.getpid())]
+    return sorted(lock[5:] for lock in own if int(lock[5].rpartition(":")[2]) in inodes)
+
+
+@each("use", USES)
+def test_the_locks_of_sqlite3_in_this_process_are_not_dropped(kind, path, use):
+    kind(path).close()
+    with closing(sqlite3.connect(path)) as connection:
+        connection.execute("SELECT * FROM state").fetchall()
+        before = posix_locks_on(path)
+        use(kind, path)
+        assert posix_locks_on(path) == before != []
+
+
+def test_a_killed_processs_write_outlives_sqlite3_in_this_process(start, kind, path):
+    kind(path).close()
+    with closing(sqlite3.connect(path)) as connection:
+        connection.execute("SELECT * FROM state").fetchall()
+        kind(path).close()
+        leave_a_write_in_the_log(start, kind, path, "kept")
+    assert held_at(kind, path) == ["kept"]
+
+
+def test_descriptors_do_not_pile_up_beside_sqlite3(kind, path):
+    def descriptors():
+        links = (os.path.realpath(link) for link in Path("/proc/self/fd").iterdir())
+        return sum(link.startswith(str(path)) for link in links)
+
+    def use_in_every_way():
+        for use in USES.values():
+            use(kind, path)
+        return descriptors()
+
+    kind(path).close()
+    with closing(sqlite3.connect(path)) as connection:
+        connection.execute("SELECT * FROM state").fetchall()
+        counts = [use_in_every_way() for _ in range(12)]
+    assert counts[-1] == counts[1]
+    assert use_in_every_way() == 0
+
+
+def test_a_file_with_a_second_name_takes_writes_through_only_one(kind, path):
+    twin = path.with_name("twin.db")
+    with kind(path) as store:
+        put(store, "before")
+        twin.hardlink_to(path)
+        with pytest.raises(OSError, match="hard link"):
+            kind(twin)
+        put(store, "after")
+    with pytest.raises(OSError, match="delete the other name"):
+        kind(path)
+    twin.unlink()
+    assert held_at(kind, path) == ["before", "after"]
+
+
+def test_a_symbolic_link_is_no_second_name(kind, path):
+    (link := path.with_name("link.db")).symlink_to(path)
+    with kind(link) as first, kind(path) as second:
+        put(first, "a")
+        put(second, "b")
+    assert held_at(kind, link) == ["a", "b"]
 
 
 def close_after_a_refusal(store):

@@ -1,4 +1,4 @@
-"""A file of each format opens whole, and one of format 1 is migrated."""
+"""A file of each format opens whole, and one of an old format is migrated."""
 
 import dataclasses
 import math
@@ -9,18 +9,21 @@ from datetime import UTC, datetime
 
 import pytest
 from dwindle import (
+    ALL,
     ConfidenceConfig,
     ConfidenceStore,
-    DecayConfig,
     Drawer,
     DrawerIndex,
     DrawerStore,
     FormatError,
+    Schema,
 )
-from support import FORMATS, refused
+from support import FORMATS, refused, samples
 from support.index_model import state_of
 from support.processes import PATIENCE, run_together
 from support.stores import (
+    BACKUPS,
+    NEWEST,
     VERSION_1,
     VERSION_2,
     add_to_version_1,
@@ -31,39 +34,6 @@ from support.stores import (
     run_sql,
     write_version_1,
 )
-
-DRAWERS = [
-    Drawer("I live in Oslo", id="oslo", created_at="2026-01-01", group="ann", fact_key="city"),
-    Drawer(
-        "I live in Lima",
-        0.75,
-        id="lima",
-        created_at="2026-03-01",
-        last_accessed_at="2026-03-02T09:30:00.000001Z",
-        access_count=2,
-        group="ann",
-        metadata={"said": ["é", 1, None]},
-        vector=[0.5, -1, 2],
-        fact_key="city",
-    ),
-    Drawer(id="rome", created_at="2025-01-01", group="ann", vector=[1, 0, 0], fact_key="city"),
-    Drawer(
-        id="law",
-        created_at="1969-12-31",
-        domain="law",
-        group="bob",
-        pinned=True,
-        expires_at="2030-01-01T00:00Z",
-        metadata={},
-        fact_key="city",
-    ),
-    Drawer("in no group", 0, id="記憶", created_at="2026-01-01"),
-]
-
-
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "store.db"
 
 
 @pytest.fixture(params=["open", "restore"])
@@ -84,7 +54,7 @@ def opened(request, path):
 
 def test_drawer_store_version_1(opened):
     with opened(DrawerStore, VERSION_1[DrawerStore]) as store:
-        assert store.decay == DecayConfig(7, domain_half_lives={"law": math.inf})
+        assert store.decay == samples.DECAY
         assert state_of(store) == state_of(DrawerIndex.load(FORMATS / "index_v2_uuids.dwindle"))
         tea, law = map(store.__getitem__, store)
     assert (tea.id[-3:], tea.importance, tea.access_count, tea.group) == ("001", 0.25, 2, "ann")
@@ -93,15 +63,68 @@ def test_drawer_store_version_1(opened):
 
 def test_drawer_store_version_2(opened):
     with opened(DrawerStore, VERSION_2[DrawerStore]) as store:
-        assert store.decay == DecayConfig(7, domain_half_lives={"law": math.inf})
-        assert [store[id] for id in store] == DRAWERS
+        assert store.decay == samples.DECAY
+        assert [store[id] for id in store] == samples.OF_VERSION_2
         assert store.groups() == {"ann": 3, "bob": 1}
-        assert store.top(now="2026-03-01").ids == ["lima", "law", "記憶"]
+        assert store.top(now="2026-03-01", group=ALL).ids == ["lima", "law", "記憶"]
         assert store.add([Drawer(group="cy", vector=[1, 2, 3])]) == 1
 
 
+def test_a_migrated_store_recalls_as_a_new_one_does(opened):
+    with opened(DrawerStore, VERSION_2[DrawerStore]) as store, DrawerStore(":memory:") as new:
+        new.set_decay(samples.DECAY)
+        new.add(samples.OF_VERSION_2)
+        for group in ("ann", ALL):
+            query = {"vector": [1, 2, 3], "now": "2026-03-01", "group": group, "explain": True}
+            found, expected = (each.recall("Lima", **query).to_dict() for each in (store, new))
+            assert found == expected
+        assert store.add(samples.OF_VERSION_2[:4], skip="id") == 0
+        assert store.add(Drawer("in no group"), skip="content", schema=Schema(group=False)) == 0
+
+
+def test_what_only_0_2_let_in_can_still_be_used(opened):
+    with opened(DrawerStore, "drawer_store_v2_unchecked.sqlite") as store:
+        deep = samples.nested(150) | {"n": 1}
+        [found] = store.recall("tea", group=" ann", where={"n": 1}).drawers
+        assert (found.metadata, found.fact_key) == (deep, "drink ")
+        assert found.to_dict()["metadata"] == deep
+        store.update([{"id": 1, "content": "green tea", "group": " ann", "fact_key": "drink "}])
+        store.update([{"id": 1, "more": 2}], schema=Schema(rest="metadata"))
+        assert store[1].metadata == deep | {"more": 2}
+        store.add(Drawer("coffee", id=3, group=" ann", fact_key="drink "))
+        assert store.top(group=" ann").ids == [3]
+        store.update({"id": [1, 3], "group": ["ann"] * 2}, group=[" ann", "ann"])
+        assert store.groups() == {"ann": 3}
+
+
+@pytest.mark.parametrize("sample", [NEWEST[DrawerStore], BACKUPS[DrawerStore]])
+def test_drawer_store_version_3(opened, path, sample):
+    with opened(DrawerStore, sample) as store:
+        assert store.decay == samples.DECAY
+        assert [store[id] for id in store] == samples.OF_VERSION_3
+        assert store.top(now="2026-03-01", group=ALL).ids == ["lima", "law", "記憶"]
+        store.backup(copy := path.with_name("copy.db"))
+    with DrawerStore(copy, embed=samples.embed) as store:
+        found = store.recall("I live in Lima", group="ann", episode="chat-7", explain=True)
+        assert (found.ids, found.details["cosine"].tolist()) == (["lima"], [pytest.approx(1)])
+    with DrawerStore(copy) as store, refused("vector", 0, match="embeds its drawers"):
+        store.add(Drawer("with no vector", group="ann"))
+
+
+@both_stores
+def test_a_sample_backup_is_known_to_be_unchanged(kind, path):
+    shutil.copy(FORMATS / BACKUPS[kind], path)
+    kind(":memory:").backup(path)
+    assert held_at(kind, path) == []
+
+
 @pytest.mark.parametrize(
-    ("sample", "half_life"), [(VERSION_1[ConfidenceStore], 90), (VERSION_2[ConfidenceStore], 30)]
+    ("sample", "half_life"),
+    [
+        (VERSION_1[ConfidenceStore], 90),
+        (VERSION_2[ConfidenceStore], 30),
+        (BACKUPS[ConfidenceStore], 30),
+    ],
 )
 def test_confidence_store_versions(opened, sample, half_life):
     created, accessed = datetime(2026, 1, 1, tzinfo=UTC), datetime(2026, 1, 2, tzinfo=UTC)

@@ -1,4 +1,4 @@
-"""A store keeps each drawer's content, metadata, vector and fact key."""
+"""A store keeps each drawer's content, metadata, vector, fact key and episode."""
 
 from dataclasses import replace
 
@@ -7,7 +7,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from dwindle import Drawer, DrawerStore, Schema
+from dwindle import ALL, Drawer, DrawerStore, Schema
 from support import each, refused
 from support.index_model import STORED, state_of
 from support.index_samples import SKIP, T, row
@@ -22,6 +22,7 @@ WHOLE = Drawer(
     metadata={"z": [1, 2.5, None, True], "a": {"é": 2**70, "": 1e-320}},
     vector=[0.1, -3e38, 1e-45],
     fact_key="city",
+    episode="chat-7",
 )
 BARE = Drawer(id=2, created_at=T, group="ann")
 VECTORS = [[1.0, 2.0, 3.0], [0.0, -4.0, 0.0], [7.0, 8.0, 9.0]]
@@ -144,7 +145,7 @@ def test_a_schema_names_the_fields_and_an_arrow_struct_is_metadata(store):
     table = pa.table([pa.array([1]), [T], [{"body": "a", "at": [1.0]}], [{"n": 1}]], list("itpm"))
     names = {"content": "p.body", "vector": "p.at", "metadata": "m"}
     store.add(table, schema=Schema(id="i", created_at="t", **names))
-    assert store[1] == Drawer("a", 1, id=1, created_at=T, vector=[1], metadata={"n": 1})
+    assert store[1] == Drawer("a", id=1, created_at=T, vector=[1], metadata={"n": 1})
 
 
 @pytest.mark.parametrize(
@@ -161,22 +162,24 @@ def test_a_column_that_looks_like_a_field_is_not_dropped(store, field, column, v
         with refused(field, match=rf"Schema\({field}='{column}'\)"):
             write(rows)
         assert write(rows, schema=Schema(**{field: column})) == 1
-    assert store[1] == Drawer(id=1, importance=1, created_at=T, **{field: value})
-    assert store.add([row(2, context="a", sector="b")]) == 1
+    assert store[1] == Drawer(id=1, created_at=T, **{field: value})
+    assert store.add([row(2, context="a", sector="b")], schema=Schema(rest="ignore")) == 1
 
 
 @pytest.mark.parametrize("field", STORED)
 def test_update_sets_or_clears_one_field_alone(store, field):
     store.add([WHOLE, BARE])
     value, absent = getattr(WHOLE, field), getattr(BARE, field)
-    store.update([{"id": 1, field: None}, {"id": 2, field: value}])
+    # A change of content needs the vector to be named.
+    kept = [{"vector": drawer.vector} if field == "content" else {} for drawer in (WHOLE, BARE)]
+    store.update([{"id": 1, field: None} | kept[0], {"id": 2, field: value} | kept[1]])
     assert store[1] == replace(WHOLE, **{field: absent})
     assert store[2] == replace(BARE, **{field: value})
 
 
 def test_moving_keeps_the_fields_and_replacing_drops_them(store):
     store.add([WHOLE])
-    store.update([{"id": 1, "group": "bob"}])
+    store.update([{"id": 1, "group": "bob"}], group=ALL)
     assert store[1] == replace(WHOLE, group="bob")
     store.add([bare := replace(BARE, id=1, group="bob")], replace=True)
     assert store[1] == bare
@@ -184,8 +187,10 @@ def test_moving_keeps_the_fields_and_replacing_drops_them(store):
 
 def test_values_at_the_limits_are_kept(store):
     fields = {"metadata": {"a": "b" * (MIB - 8)}, "vector": np.ones(16_384), "fact_key": "é" * 512}
-    store.add([drawer := Drawer("é" * (MIB // 2), id=1, **fields)])
-    assert store[1] == drawer
+    large = Drawer("é" * (MIB // 2), id=1, episode="é" * 512, **fields)
+    deep = Drawer(id=2, metadata=nested(99))
+    store.add([large, deep])
+    assert [store[1], store[2]] == [large, deep]
 
 
 def nested(depth):
@@ -201,7 +206,10 @@ REFUSED = {
     "a number as content": ("content", 1),
     "a surrogate": ("content", "\ud800"),
     "long metadata": ("metadata", {"a": "b" * (MIB - 7)}),
-    "JSON text": ("metadata", "{}"),
+    "text that is not JSON": ("metadata", "{'a': 1}"),
+    "JSON text of a list": ("metadata", "[1]"),
+    "JSON text with NaN": ("metadata", '{"a": NaN}'),
+    "101 levels": ("metadata", nested(100)),
     "a list as metadata": ("metadata", [1]),
     "NaN in metadata": ("metadata", {"a": float("nan")}),
     "a number as key": ("metadata", {1: 2}),
@@ -220,6 +228,8 @@ REFUSED = {
     "a matrix": ("vector", np.ones((1, 3))),
     "a long key": ("fact_key", "a" * 1025),
     "a number as fact key": ("fact_key", 1),
+    "a long episode": ("episode", "a" * 1025),
+    "a number as episode": ("episode", 1),
 }
 
 
@@ -263,6 +273,6 @@ def test_metadata_with_endless_json_is_refused_before_it_is_written_out(store):
     for _ in range(60):
         shared = [shared, shared]
     cycle["self"] = cycle
-    for metadata in ({"tree": shared}, cycle):
-        with refused("metadata", 0, match="1 MiB"):
+    for metadata, problem in [({"tree": shared}, "1 MiB"), (cycle, "holds itself")]:
+        with refused("metadata", 0, match=problem):
             store.add([{"id": "x", "created_at": "2026-01-01", "metadata": metadata}])

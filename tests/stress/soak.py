@@ -65,7 +65,7 @@ class Writer:
             assert self.index.remove(ids) == self.model.remove(ids)
             self.add(count)
             rows = self.rows(self.some(count), self.rng.choice(list(ABSENT), 2).tolist())
-            rows = self.model.with_no_group_cleared(rows)
+            rows = self.model.with_allowed_moves(rows)
             self.index.update(as_table(rows))
             self.model.update(rows)
             self.index.record_access(ids := self.some(count), now=at(now))

@@ -4,7 +4,7 @@ import uuid
 from collections import Counter
 
 import numpy as np
-from dwindle import DrawerIndex
+from dwindle import ALL, DrawerIndex
 
 from support.index_model import (
     add_rows,
@@ -60,6 +60,7 @@ def check_filters(rng, size=None, make=DrawerIndex):
             return rows
         return [row | random_stored(rng, ["fact_key"]) for row in rows]
 
+    earlier = {} if make is DrawerIndex else {"earlier": "restore"}
     index = make(random_config(rng))
     index.add(as_table(drawers(range(size))))
     for _ in range(3):
@@ -67,7 +68,7 @@ def check_filters(rng, size=None, make=DrawerIndex):
         for row in rows:
             row["group"] = index[row["id"]].group if row["id"] in index else row.get("group")
         add_rows(index, rows, replace=True)
-        index.remove(rng.integers(0, size, size // 30))
+        index.remove(rng.integers(0, size, size // 30), **earlier)
         columns = index.to_columns()
         assert index.groups() == Counter(
             group for group in columns["group"].tolist() if group is not None
@@ -76,5 +77,5 @@ def check_filters(rng, size=None, make=DrawerIndex):
             given, now = random_filter(rng, groups, columns["created_at"]), at(random_now(rng))
             k, moment = pick(rng, [1, 15, 10**6]), {pick(rng, ["now", "now", "as_of"]): now}
             expected = scan(columns, k, index.decay, where=mask_of(columns, given), **moment)
-            assert_same(index.top(k, **moment, **given), expected)
+            assert_same(index.top(k, **moment, **{"group": ALL} | given), expected)
     return "exact"

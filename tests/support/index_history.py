@@ -6,7 +6,7 @@ from copy import deepcopy
 
 import numpy as np
 import pytest
-from dwindle import DrawerIndex, DrawerStore, InputError, Tilt, WeightedSum, rank, score
+from dwindle import ALL, DrawerIndex, DrawerStore, InputError, Tilt, WeightedSum, rank, score
 
 from support.index_model import (
     ABSENT,
@@ -26,16 +26,19 @@ from support.index_model import (
     random_stored,
 )
 
+ERASED = ("content", "metadata", "vector")
+
 
 class History:
     fields = tuple(ABSENT)
+    default_importance = 1.0
 
     def __init__(self, seed, size):
         self.rng = rng = np.random.default_rng(seed)
         self.size = size
         self.key = pick(rng, [lambda n: n * 7919 - 10**6, "é{}".format])
         self.groups = pick(rng, [[0, -1, 2**62], [f"user {n}" for n in range(40)]])
-        self.model = Model(random_config(rng))
+        self.model = Model(random_config(rng), self.default_importance)
         self.index = self.open()
         self.store(self.any_ids(size))
 
@@ -52,12 +55,12 @@ class History:
         return [id for id in self.any_ids() if id in self.model.rows]
 
     def leaders(self):
-        return self.index.top(40, now=at(NOW)).ids
+        return self.index.top(40, now=at(NOW), group=ALL).ids
 
     def scope(self):
         """Some groups, or None for all, and the argument that says so."""
         if self.rng.random() < 0.6:
-            return None, {}
+            return None, pick(self.rng, [{}, {"group": ALL}])
         groups = [pick(self.rng, self.groups) for _ in range(pick(self.rng, [0, 1, 2, 20]))]
         return groups, {"group": groups[0] if len(groups) == 1 else groups}
 
@@ -78,14 +81,18 @@ class History:
         fields = self.rng.choice(self.fields, self.rng.integers(1, 4), replace=False).tolist()
         groups, scope = self.scope()
         ids = self.model.within(pick(self.rng, [self.stored_ids, self.leaders])(), groups)
-        rows = self.model.with_no_group_cleared(self.rows(ids, fields))
+        rows = self.model.with_allowed_moves(self.rows(ids, fields), groups if scope else [])
         assert self.index.update(as_table(rows), **scope) == len(rows)
         self.model.update(rows)
 
     def remove(self):
         ids, (groups, scope) = pick(self.rng, [self.any_ids, self.leaders])(), self.scope()
-        removed = self.model.remove(self.model.within(ids, groups))
-        assert self.index.remove(ids + ids[:2], **scope) == removed
+        gone, earlier = self.with_earlier_versions(self.model.within(ids, groups))
+        assert self.index.remove(ids + ids[:2], **scope, **earlier) == self.model.remove(gone)
+
+    def with_earlier_versions(self, ids):
+        """What a `remove` of these ids takes, and the argument that says so."""
+        return ids, {}
 
     def remove_group(self):
         group = pick(self.rng, self.groups)
@@ -101,17 +108,20 @@ class History:
         rng, (groups, scope) = self.rng, self.scope()
         now, most = NOW - int(rng.integers(300) * DAY), pick(rng, [None, None, 0, 0.05, 0.3])
         keep, days = pick(rng, [None, None, 2, self.size // 4]), pick(rng, [0, 1, 30, 30])
-        expected = self.prunable(self.model.within(self.model.rows, groups), now, most, keep, days)
+        ids = self.model.within(self.model.rows, groups)
+        removed, emptied = self.spare_versions(self.prunable(ids, now, most, keep, days), now)
+        expected = [id for id in ids if id in removed | emptied]
         options = {"now": at(now), "at_most": most, "keep": keep, "min_idle_days": days, **scope}
         assert self.index.prune(dry_run=True, **options) == expected
         assert self.index.prune(**options) == expected
-        self.model.remove(expected)
+        self.model.remove(removed)
+        self.model.update([{"id": id, **dict.fromkeys(ERASED)} for id in emptied])
 
     def table(self, ids):
         return as_table([{f: self.model.rows[id][f] for f in ("id", *ABSENT)} for id in ids])
 
     def prunable(self, ids, now, most, keep, days):
-        rows, older = self.model.rows, self.model.older_versions()
+        rows = self.model.rows
         options = {"now": at(now), "decay": self.model.decay}
 
         def is_idle(row):
@@ -122,17 +132,24 @@ class History:
             for id, value in zip(ids, score(self.table(ids), **options), strict=True):
                 if value <= np.float32(most) and is_idle(rows[id]) and not rows[id]["pinned"]:
                     gone.add(id)
-        gone = gone.union(*(older.get(id, ()) for id in gone))
         if keep is not None:
-            begun = [versions for id, versions in older.items() if rows[id]["created_at"] <= now]
-            superseded, places = set().union(*begun), Counter()
+            superseded, places = self.model.superseded(now), Counter()
             left = [id for id in ids if id not in gone]
             best = rank(self.table(left), len(left), **options).ids or []
             for id in sorted(best, key=superseded.__contains__):
                 places[(row := rows[id])["group"]] += 1
                 if places[row["group"]] > keep and not row["pinned"] and (not days or is_idle(row)):
-                    gone |= {id, *older.get(id, ())}
-        return [id for id in ids if id in gone]
+                    gone.add(id)
+        return gone
+
+    def spare_versions(self, prunable, now):
+        """Those that are removed, and those that are emptied since an earlier version stays."""
+        model, older = self.model, self.model.older_versions()
+        removed = {id for id in prunable if prunable.issuperset(older.get(id, ()))}
+        expired = (id for id in prunable - removed if model.is_expired(id, now))
+        return removed, {
+            id for id in expired if any(model.rows[id].get(field) is not None for field in ERASED)
+        }
 
     def set_decay(self):
         self.model.decay = random_config(self.rng)
@@ -182,20 +199,20 @@ class History:
 
     def check_scores(self):
         now = random_now(self.rng)
-        superseded = set().union(*self.model.older_versions().values())
-        scores = {id: self.model.score(id, now) for id in self.model.rows.keys() - superseded}
+        ranked = self.model.rows.keys() - self.model.hidden(now)
+        scores = {id: self.model.score(id, now) for id in ranked}
         alive = [value for id, value in scores.items() if not self.model.is_expired(id, now)]
-        best = self.index.top(30, now=at(now))
+        best = self.index.top(30, now=at(now), group=ALL)
         assert best.scores.tolist() == pytest.approx(sorted(alive, reverse=True)[:30], abs=1e-5)
         assert best.scores.tolist() == pytest.approx([scores[id] for id in best.ids], abs=1e-5)
 
     def check_rerank(self):
         rng, ids, (groups, scope) = self.rng, self.any_ids(50) * 2, self.scope()
-        known = set(self.model.within(ids, groups))
-        current = known.difference(*self.model.older_versions().values())
+        known, now = set(self.model.within(ids, groups)), random_now(rng)
+        current = known - self.model.hidden(now)
         places = [place for place, id in enumerate(ids) if id in current]
         name, values = pick(rng, ["relevance", "distance"]), rng.integers(-2, 3, len(ids)) / 2
-        options = {"now": at(random_now(rng)), "blend": pick(rng, [Tilt(), Tilt(1), WeightedSum()])}
+        options = {"now": at(now), "blend": pick(rng, [Tilt(), Tilt(1), WeightedSum()])}
         if name == "distance":
             options["metric"], values = "inverse", values + 1
         found = self.index.rerank(ids, k=20, unknown="skip", **{name: values}, **options, **scope)
@@ -212,6 +229,7 @@ class StoreHistory(History):
     """The same for whole drawers, by three stores on one file, each with its own budget."""
 
     fields = (*ABSENT, *STORED)
+    default_importance = 0.5
 
     def __init__(self, seed, size, folder):
         self.folder, self.saved = folder, None
@@ -229,7 +247,14 @@ class StoreHistory(History):
     def rows(self, ids, fields=None):
         scoring = None if fields is None else [field for field in fields if field in ABSENT]
         stored = [field for field in STORED if fields is None or field in fields]
+        if "content" in stored and "vector" not in stored:
+            stored.append("vector")  # which an update of the content needs
         return [row | random_stored(self.rng, stored) for row in super().rows(ids, scoring)]
+
+    def with_earlier_versions(self, ids):
+        older = self.model.older_versions()
+        whole_facts = {*ids, *(version for id in ids for version in older.get(id, ()))}
+        return pick(self.rng, [(ids, {"earlier": "restore"}), (whole_facts, {"earlier": "remove"})])
 
     def reload(self):
         self.close()

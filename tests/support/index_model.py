@@ -3,9 +3,10 @@
 import math
 
 import numpy as np
-from dwindle import DecayConfig, DrawerIndex, Schema, rank
+from dwindle import ALL, DecayConfig, DrawerIndex, Schema, rank
 
 DAY = 86_400_000_000
+CLOCK_SKEW = 300_000_000
 NOW = 1_780_000_000_000_000
 FIRST_INSTANT, LAST_INSTANT = -62_135_596_800_000_000, 253_402_300_799_999_999
 MAX_COUNT = 2**32 - 1
@@ -21,7 +22,7 @@ ABSENT = {
     "pinned": False,
     "expires_at": None,
 }
-STORED = ("content", "metadata", "vector", "fact_key")
+STORED = ("content", "metadata", "vector", "fact_key", "episode")
 CURVES = {
     "exponential": lambda x, s: 2.0**-x,
     "hyperbolic": lambda x, s: 1 / (1 + x),
@@ -76,12 +77,12 @@ def scan(columns, k, decay, **options):
     return rank(columns, k, decay=decay, **options)
 
 
-def assert_equals_scan(index, nows=(NOW,), ks=(1, 15, 100), *, moment="now", **group):
-    columns, decay = index.to_columns(**group), index.decay
+def assert_equals_scan(index, nows=(NOW,), ks=(1, 15, 100), *, moment="now", group=ALL):
+    columns, decay = index.to_columns(group=group), index.decay
     for now in nows:
         for k in ks:
             when = {moment: at(now)}
-            assert_same(index.top(k, **when, **group), scan(columns, k, decay, **when))
+            assert_same(index.top(k, **when, group=group), scan(columns, k, decay, **when))
 
 
 def random_config(rng):
@@ -151,6 +152,7 @@ def random_stored(rng, fields=STORED):
         "metadata": pick(rng, [{}, {"n": number, "tags": ["a", None, 0.1]}]),
         "vector": rng.normal(size=3).astype(np.float32).tolist(),
         "fact_key": pick(rng, ["city", "city", "City", f"fact {number % 20}"]),
+        "episode": f"chat {number % 5}",
     }
     return {field: values[field] if rng.random() < 0.6 else None for field in fields}
 
@@ -183,12 +185,13 @@ def filled(drawers, decay=None):
 class Model:
     """Drawers in a dict, which keeps the order of first insertion as the index must."""
 
-    def __init__(self, decay):
+    def __init__(self, decay, default_importance=1.0):
         self.decay = decay
+        self.absent = ABSENT | {"importance": default_importance}
         self.rows = {}
 
     def add(self, rows):
-        self.rows.update({row["id"]: ABSENT | row for row in rows})
+        self.rows.update({row["id"]: self.absent | row for row in rows})
 
     def update(self, rows):
         for row in rows:
@@ -221,9 +224,16 @@ class Model:
             for row in rows
         ]
 
-    def with_no_group_cleared(self, rows):
+    def with_allowed_moves(self, rows, groups=None):
+        """The rows of an update, of which none clears a group or names one outside `groups`."""
+
+        def is_allowed(row):
+            if "group" not in row:
+                return True
+            return row["group"] is not None and (groups is None or row["group"] in groups)
+
         return [
-            row | {"group": self.rows[row["id"]]["group"]} if row.get("group", 0) is None else row
+            row if is_allowed(row) else row | {"group": self.rows[row["id"]]["group"]}
             for row in rows
         ]
 
@@ -236,6 +246,19 @@ class Model:
                 older[id] = versions.copy()
                 versions.append(id)
         return older
+
+    def superseded(self, now):
+        """The ids of the versions that a later one has taken the place of by `now`."""
+        older = self.older_versions()
+        return set().union(*(older[id] for id in older if not self.is_early(id, now)))
+
+    def hidden(self, now):
+        """The ids of the versions that do not hold at `now`."""
+        return self.superseded(now) | {id for id in self.rows if self.is_early(id, now)}
+
+    def is_early(self, id, now):
+        row = self.rows[id]
+        return row.get("fact_key") is not None and row["created_at"] > now + CLOCK_SKEW
 
     def is_expired(self, id, now):
         expires_at = self.rows[id]["expires_at"]

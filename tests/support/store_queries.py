@@ -1,26 +1,28 @@
-"""Every kind of read of the sample stores of format 2."""
+"""Every kind of read of the sample stores."""
 
 import struct
 from contextlib import suppress
 
-from dwindle import DrawerStore, FormatError
+from dwindle import ALL, DrawerStore, FormatError
 
 from support.index_model import state_of
 
 NOW = "2026-06-01"
 IDS = ["oslo", "lima", "rome", "law", "記憶"]
+QUERY = range(1, 201)
 
 
 def drawer_queries(store):
     yield lambda: state_of(store)
     yield store.groups
-    yield lambda: list(store.top(now=NOW))
+    yield lambda: list(store.top(now=NOW, group=ALL))
     for id in [*IDS, "absent"]:
         yield lambda id=id: id in store and (store[id], store[id].vector)
         yield lambda id=id: list(store.rerank([id], now=NOW, unknown="skip"))
     for group in ("ann", "bob", "absent"):
         yield lambda group=group: list(store.top(now=NOW, group=group))
-        yield lambda group=group: list(store.recall("in", vector=[1, 2, 3], now=NOW, group=group))
+        yield lambda group=group: list(store.recall("in", vector=QUERY, now=NOW, group=group))
+        yield lambda group=group: store.list(now=NOW, group=group, where={"said": {"$ne": 1}})
 
 
 def record_queries(store):

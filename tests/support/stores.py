@@ -8,13 +8,15 @@ from contextlib import closing
 
 import numpy as np
 import pytest
-from dwindle import ConfidenceStore, DrawerStore
+from dwindle import ALL, ConfidenceStore, DrawerStore
 
 from support import FORMATS
 
 both_stores = pytest.mark.parametrize("kind", [DrawerStore, ConfidenceStore])
 VERSION_1 = {DrawerStore: "drawer_store_v1.sqlite", ConfidenceStore: "store_v1.sqlite"}
 VERSION_2 = {DrawerStore: "drawer_store_v2.sqlite", ConfidenceStore: "store_v2.sqlite"}
+NEWEST = {DrawerStore: "drawer_store_v3.sqlite", ConfidenceStore: "store_v2.sqlite"}
+BACKUPS = {DrawerStore: "drawer_backup_v3.sqlite", ConfidenceStore: "backup_v2.sqlite"}
 
 
 def put(store, *keys, text="text"):
@@ -34,10 +36,15 @@ def drop(store, key):
         del store[key]
 
 
+def best_keys(store, k):
+    if isinstance(store, DrawerStore):
+        return store.top(k, group=ALL).ids
+    return [record.key for record in store.top(k)]
+
+
 def held(store):
     """The keys, oldest first. A ranking, which may come from memory, must have the same."""
-    keys, best = list(store), store.top(10**9)
-    ranked = best.ids if isinstance(store, DrawerStore) else [record.key for record in best]
+    keys, ranked = list(store), best_keys(store, 10**9)
     assert (len(store), sorted(ranked)) == (len(keys), sorted(keys))
     return keys
 
