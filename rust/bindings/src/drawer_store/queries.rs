@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyString;
 
 use crate::error::{Result, invalid};
-use crate::input::vectors::append_vector;
+use crate::input::vectors::append_query_vector;
 use crate::runtime::whole_number;
 use crate::table::scoring::{read_blend, read_moment};
 
@@ -32,7 +32,7 @@ impl RecallArguments<'_> {
     ) -> Result<T> {
         let mut values = Vec::new();
         if let Some(vector) = vector {
-            append_vector(vector, &mut values)?;
+            append_query_vector(vector, &mut values)?;
             if values.is_empty() {
                 return Err(invalid("vector", "is a null; give an embedding, or leave it out"));
             }

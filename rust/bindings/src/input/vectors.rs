@@ -18,7 +18,20 @@ use crate::runtime::detached_if_large;
 const NOT_A_VECTOR: &str = "is not a vector; give a list or a 1-D array of numbers (json.loads parses one from text), or None";
 
 /// Appends one vector, unless the value is a null.
-pub fn append_vector(value: &Bound<PyAny>, out: &mut Vec<f32>) -> Result<()> {
+fn append_vector(value: &Bound<PyAny>, out: &mut Vec<f32>) -> Result<()> {
+    append(value, |shape| shape.len() == 1, out)
+}
+
+/// The same for a query's vector, which may be a batch of one, as a model gives for one text.
+pub fn append_query_vector(value: &Bound<PyAny>, out: &mut Vec<f32>) -> Result<()> {
+    append(value, |shape| matches!(shape, [_] | [1, _]), out)
+}
+
+fn append(
+    value: &Bound<PyAny>,
+    is_allowed: fn(&[usize]) -> bool,
+    out: &mut Vec<f32>,
+) -> Result<()> {
     load_api(value.py())?;
     let is_flat_array = value.cast_exact::<PyUntypedArray>().is_ok_and(|array| {
         array.ndim() == 1
@@ -40,7 +53,7 @@ pub fn append_vector(value: &Bound<PyAny>, out: &mut Vec<f32>) -> Result<()> {
         let column = column.cast::<PyColumn>()?.get();
         let is_numeric =
             matches!(column.given.kind(), Kind::Numbers | Kind::Decimals | Kind::Objects);
-        if !matches!(column.shape[..], [_] | [1, _]) || !is_numeric {
+        if !is_allowed(&column.shape) || !is_numeric {
             return Err(invalid_value("vector", value, NOT_A_VECTOR));
         }
         column.given.clone()
