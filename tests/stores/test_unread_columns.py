@@ -1,5 +1,6 @@
 """A store drops no column in silence: it reads it, refuses it, or does with it what `rest` says."""
 
+import json
 import sqlite3
 import uuid
 from collections import namedtuple
@@ -128,20 +129,24 @@ def test_a_column_that_a_named_one_stands_in_for_is_not_dropped(store):
 
 @each("hold", SOURCES)
 def test_rest_keeps_json_values(store, hold):
-    cells = {"text": "é", "count": 2**62 + 1, "share": 0.25, "flag": True, "tags": ["a", "b"]}
+    cells = {"label": "é", "count": 2**62 + 1, "share": 0.25, "flag": True, "tags": ["a", "b"]}
     cells["source"] = {"page": 3, "lines": [1, 2]}
     store.add(hold([row(1, **cells), row(2, **cells)]), schema=KEEP)
-    assert repr(metadata_of(store)) == repr([cells, cells])
+    # As text, since True equals 1.
+    assert json.dumps(metadata_of(store), sort_keys=True) == json.dumps([cells] * 2, sort_keys=True)
 
 
 @each("hold", SOURCES)
 def test_rest_writes_times_as_iso_text_and_leaves_nulls_out(store, hold):
     times = {"seen": datetime(2026, 1, 2, 3, 4, 5, 6, UTC), "wall": datetime(2026, 1, 2, 3, 4)}
     times |= {"day": date(2026, 1, 2), "hour": time(3, 4)}
-    rows = [row(1, **times, share=0.5, text="a"), row(2, **dict.fromkeys([*times, "share", "text"]))]
+    rows = [
+        row(1, **times, share=0.5, label="a"),
+        row(2, **dict.fromkeys([*times, "share", "label"])),
+    ]
     store.add(hold(rows), schema=KEEP)
     as_text = {name: value.isoformat() for name, value in times.items()}
-    assert metadata_of(store) == [as_text | {"share": 0.5, "text": "a"}, None]
+    assert metadata_of(store) == [as_text | {"share": 0.5, "label": "a"}, None]
 
 
 @pytest.mark.parametrize(
@@ -209,7 +214,9 @@ def test_rest_follows_the_rows_that_are_kept(store):
 
 @each("hold", TABLES)
 def test_an_update_keeps_the_keys_that_it_does_not_give(store, hold):
-    store.add([row(1, metadata={"a": 1, "agent": "old"}), row(2, metadata={"agent": "old"}), row(3)])
+    store.add(
+        [row(1, metadata={"a": 1, "agent": "old"}), row(2, metadata={"agent": "old"}), row(3)]
+    )
     rows = [{"id": id, "agent": agent} for id, agent in [(1, "x"), (2, None), (3, "z")]]
     with refused("drawers", match="'agent'"):
         store.update(hold(rows))
@@ -223,7 +230,9 @@ def test_an_update_keeps_the_keys_that_it_does_not_give(store, hold):
 
 @each("hold", SOURCES)
 def test_the_keys_under_a_root_count_as_columns(store, hold):
-    rows = [{"id": id, "payload": {"created_at": T, "content": "tea", "agent": "x"}} for id in (1, 2)]
+    rows = [
+        {"id": id, "payload": {"created_at": T, "content": "tea", "agent": "x"}} for id in (1, 2)
+    ]
     with refused("drawers", match=r"'payload\.agent'"):
         store.add(hold(rows), schema=Schema(root="payload"))
     store.add(hold(rows), schema=Schema(root="payload", rest="metadata"))
@@ -257,9 +266,14 @@ def test_two_columns_cannot_share_a_key(store):
             store.add(frame, schema=schema)
 
 
-def test_a_root_that_holds_no_fields_is_not_dropped(store):
+@pytest.mark.parametrize("hold", [list, pd.DataFrame])
+@pytest.mark.parametrize("cells", [[7, None], ["a note", {"pinned": True}]], ids=str)
+def test_a_cell_of_the_root_that_has_no_fields_is_not_dropped(store, hold, cells):
+    rows = hold([row(id, payload=cell) for id, cell in enumerate(cells)])
     with refused("drawers", match="'payload'"):
-        store.add([row(1, payload=7)], schema=Schema(root="payload"))
+        store.add(rows, schema=Schema(root="payload"))
+    store.add(rows, schema=Schema(root="payload", rest="metadata"))
+    assert metadata_of(store) == [{"payload": cells[0]}, None]
 
 
 def test_a_column_whose_name_is_not_text_is_not_dropped(store):

@@ -74,7 +74,7 @@ def plain_cell(value: Any) -> object:
         is_date = plain.dtype in ("M8[Y]", "M8[M]", "M8[W]", "M8[D]")
         return plain_cell((plain if is_date else plain.astype("M8[us]")).item())
     advice = 'convert it, drop its column, or pass Schema(rest="ignore")'
-    raise invalid_value("metadata", value, f"is in an unread column, and is not JSON; {advice}")
+    raise invalid_value("metadata", value, f"is not JSON; {advice}")
 
 
 def _plain_container(value: Any) -> dict[Any, Any] | list[Any] | None:

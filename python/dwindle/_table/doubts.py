@@ -1,6 +1,7 @@
 """The refusals that only a table's cells can decide. `resolve` finds the doubts by names."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,8 +25,8 @@ def is_borne_out(doubt: Doubt, table: Table, request: Request) -> bool:
     kind, field, name, other = doubt
     if kind == "look-alike":
         # A column of nulls changes nothing, unless nulls clear a field.
-        is_filled = request.reading.is_update or has_values(table, other)
-        return is_filled and request.could_matter(field.name)
+        has_effect = request.reading.is_update or has_values(table, other)
+        return has_effect and request.could_matter(field.name)
     if kind == "second name":
         is_spelling = folded(name) == folded(other)
         stands_in = _stands_in(table, other, name, request)
@@ -76,7 +77,11 @@ def _all_have(have: list[bool], places: list[int] | None, name: str) -> bool:
 
 
 def has_values(table: Table, name: str) -> bool:
-    column = table.column(name)
+    return is_filled(table.column(name), name)
+
+
+def is_filled(column: Any, name: str) -> bool:
+    """Whether any of a column's cells is not null."""
     try:
         parts = _some_at_a_time(count_rows(column, name))
         return not all(nulls_at(column, rows, name).all() for rows in parts)

@@ -37,6 +37,8 @@ class Unread(NamedTuple):
     is_nested: bool
     is_turned_off: bool
     """Whether it is, or looks like, a field that the schema turns off."""
+    holds_others: bool = False
+    """Whether it is the root or a prefix, of which only the cells that are no rows are unread."""
 
 
 class Layout(NamedTuple):
@@ -164,7 +166,7 @@ class _Header:
                     yield Doubt("second name", field, found, other)
 
     def unread(self, read: set[str]) -> Iterator[Unread]:
-        """The names that are not `read`, lie in no column that is, and hold no others."""
+        """The names that are not `read`, and lie in no column that is."""
         naming = self._naming or Naming()
         turned_off = [field for field, name in naming.names if name is False]
         steps = (folded(prefix).split(".") for prefix in naming.prefixes)
@@ -176,10 +178,10 @@ class _Header:
             prefix, _, last = name.rpartition(".")
             is_nested = folded(prefix) in holders
             is_in_read_column = is_nested and any(name.startswith(f"{other}.") for other in read)
-            if name not in read and folded(name) not in holders and not is_in_read_column:
+            if name not in read and not is_in_read_column:
                 key = last if is_nested else name
                 is_off = any(looks_like(key, field, True) for field in turned_off)
-                yield Unread(name, key, is_nested, is_off)
+                yield Unread(name, key, is_nested, is_off, folded(name) in holders)
 
     def _find(self, field: Field, name: str) -> str | None:
         """Exactly that name, or else the one other spelling of it."""

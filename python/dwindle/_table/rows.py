@@ -100,6 +100,11 @@ def nested_rows(cells: list[Any], name: str) -> Rows:
     return Rows(list(map(_as_row, cells)))
 
 
+def is_row(cell: object) -> bool:
+    """Whether a cell has fields that can be read."""
+    return type(cell) not in _NOT_ROWS or is_map(cell)
+
+
 def _as_row(cell: Any) -> Any:
     if is_map(cell):
         return dict(cell)

@@ -35,6 +35,10 @@ class Columns:
             return [None] * len(self._frame.fetch(0))
         return inner.column(last)
 
+    def columns_named(self, name: object) -> list[Any]:
+        """The table's own columns of this name, which need be neither text nor unique."""
+        return [self._frame.fetch(place) for place, own in enumerate(self.names) if own == name]
+
     def borrow(self, wanted: tuple[tuple[Field, str], ...]) -> list[tuple[Field, Any]]:
         """Each field, with its column as Rust takes it."""
         names, frame = self.names, self._frame

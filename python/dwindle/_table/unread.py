@@ -6,12 +6,12 @@ from typing import Any
 from .._inputs.columns import count_rows, to_objects
 from .._native import Field
 from . import hints
-from .doubts import has_values
+from .doubts import has_values, is_filled
 from .fields import CONTENT, GROUP
 from .request import Request
-from .resolve import Layout
-from .rows import Rows
-from .tables import Table
+from .resolve import Layout, Unread
+from .rows import Rows, is_row, names_of
+from .tables import Columns, Table
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def rest_of(table: Table, layout: Layout, request: Request) -> Rest | None:
         # An object's properties and class attributes are not its data, so nothing of them is lost.
         stored = table.stored_names()
         unread = [column for column in unread if column.name in stored or column.is_nested]
-    unread = [column for column in unread if _is_filled(table, column.name)]
+    unread = [column for column in unread if _would_be_lost(table, column)]
     if not unread:
         return None
     if rest is None:
@@ -44,17 +44,24 @@ def rest_of(table: Table, layout: Layout, request: Request) -> Rest | None:
         raise hints.unread([column.name for column in unread], offered)
 
     cells: dict[str, list[Any]] = {}
-    for name, key, _, _ in unread:
-        if not isinstance(name, str) or key in cells:
-            raise hints.no_key_for_column(name)
-        cells[key] = _cells(table.column(name), name)
+    for column in unread:
+        if not isinstance(column.name, str) or column.key in cells:
+            raise hints.no_key_for_column(column.name)
+        cells[column.key] = _unread_cells(table, column)
     return Rest(list(cells.items()))
 
 
-def _is_filled(table: Table, name: Any) -> bool:
+def _would_be_lost(table: Table, column: Unread) -> bool:
+    name = column.name
+    if column.holds_others:
+        is_struct = isinstance(table.nested(name), Columns)
+        return not is_struct and is_filled(_unread_cells(table, column), name)
+    if isinstance(table, Columns) and name in table.names:
+        return any(is_filled(found, str(name)) for found in table.columns_named(name))
     if isinstance(table, Rows) and not isinstance(name, str):
+        cells = [row[name] for row in table.rows if name in names_of(row)]
         # `csv.DictReader` lists the empty cells beyond its header under None.
-        return name is not None
+        return name is not None and is_filled(cells, str(name))
     return has_values(table, name)
 
 
@@ -65,8 +72,9 @@ def _fields_to_offer(table: Table, layout: Layout, request: Request) -> list[Fie
     return [field for field in fields if field not in names or not has_values(table, names[field])]
 
 
-def _cells(column: Any, name: str) -> list[Any]:
-    count_rows(column, name)
-    cells = to_objects(column, "metadata")
+def _unread_cells(table: Table, column: Unread) -> list[Any]:
+    given = table.column(column.name)
+    count_rows(given, column.name)
+    cells = to_objects(given, "metadata")
     assert isinstance(cells, list)
-    return cells
+    return [None if is_row(cell) else cell for cell in cells] if column.holds_others else cells

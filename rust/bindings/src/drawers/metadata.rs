@@ -1,11 +1,11 @@
 //! A column of metadata as JSON, with the unread columns that `rest="metadata"` adds to it.
 
-use dwindle_core::Result as CoreResult;
+use dwindle_core::{Error as CoreError, Result as CoreResult};
 use dwindle_store::drawers::Texts;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyString};
 
-use crate::error::{Result, at_row, invalid_value, passed_on};
+use crate::error::{Error, Result, at_row, invalid_value, passed_on};
 use crate::imports;
 use crate::input::cells::is_null;
 use crate::input::json::{METADATA, REST};
@@ -57,7 +57,7 @@ fn json_of_row(cell: Option<Bound<PyAny>>, rest: &Rest, row: usize) -> Result<Op
         }
         let entry = PyDict::new(key.py());
         entry.set_item(key, cell)?;
-        let entry = REST.to_json(&entry)?;
+        let entry = REST.to_json(&entry).map_err(|error| in_column(error, key, row))?;
         match json.as_mut().filter(|json| *json != "{}") {
             // Two objects become one where the first one's closing brace meets the second's opening one.
             Some(json) => json.replace_range(json.len() - 1.., &format!(",{}", &entry[1..])),
@@ -66,4 +66,16 @@ fn json_of_row(cell: Option<Bound<PyAny>>, rest: &Rest, row: usize) -> Result<Op
         METADATA.check_size(json.as_ref().map_or(0, String::len))?;
     }
     Ok(json)
+}
+
+/// Says which unread column the value at fault is in.
+#[cold]
+fn in_column(error: Error, key: &Bound<PyString>, row: usize) -> Error {
+    match at_row(key.py(), error.into(), "metadata", row) {
+        CoreError::Input(fault) => {
+            let problem = format!("is a column that cannot be kept, as a value {}", fault.problem);
+            invalid_value("metadata", key, &problem)
+        }
+        other => other.into(),
+    }
 }
