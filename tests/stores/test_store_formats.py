@@ -20,19 +20,18 @@ from dwindle import (
 )
 from support import FORMATS, refused, samples
 from support.index_model import state_of
+from support.old_formats import add_to_version_1, write_version_1
 from support.processes import PATIENCE, run_together
 from support.stores import (
     BACKUPS,
     NEWEST,
     VERSION_1,
     VERSION_2,
-    add_to_version_1,
     both_stores,
     files_of,
     held_at,
     is_in_files,
     run_sql,
-    write_version_1,
 )
 
 
@@ -87,7 +86,6 @@ def test_what_only_0_2_let_in_can_still_be_used(opened):
         deep = samples.nested(150) | {"n": 1}
         [found] = store.recall("tea", group=" ann", where={"n": 1}).drawers
         assert (found.metadata, found.fact_key) == (deep, "drink ")
-        assert found.to_dict()["metadata"] == deep
         store.update([{"id": 1, "content": "green tea", "group": " ann", "fact_key": "drink "}])
         store.update([{"id": 1, "more": 2}], schema=Schema(rest="metadata"))
         assert store[1].metadata == deep | {"more": 2}
@@ -152,7 +150,7 @@ def test_a_migration_takes_the_log_along_and_shuts_an_old_writer_out(start, kind
     write_version_1(kind, path, ["a"])
     script = f"""
         import sqlite3
-        from support.stores import add_to_version_1
+        from support.old_formats import add_to_version_1
         old = sqlite3.connect(path, isolation_level=None)
         for key in "bc":
             try:

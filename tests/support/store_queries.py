@@ -6,13 +6,14 @@ from contextlib import suppress
 from dwindle import ALL, DrawerStore, FormatError
 
 from support.index_model import state_of
+from support.samples import DIMENSIONS
 
 NOW = "2026-06-01"
 IDS = ["oslo", "lima", "rome", "law", "記憶"]
-QUERY = range(1, 201)
 
 
-def drawer_queries(store):
+def drawer_queries(store, dimensions):
+    vector = range(1, dimensions + 1)
     yield lambda: state_of(store)
     yield store.groups
     yield lambda: list(store.top(now=NOW, group=ALL))
@@ -21,8 +22,10 @@ def drawer_queries(store):
         yield lambda id=id: list(store.rerank([id], now=NOW, unknown="skip"))
     for group in ("ann", "bob", "absent"):
         yield lambda group=group: list(store.top(now=NOW, group=group))
-        yield lambda group=group: list(store.recall("in", vector=QUERY, now=NOW, group=group))
-        yield lambda group=group: store.list(now=NOW, group=group, where={"said": {"$ne": 1}})
+        yield lambda group=group: list(store.recall("in", vector=vector, now=NOW, group=group))
+        yield (
+            lambda group=group: store.list(now=NOW, group=group, where={"said": {"$ne": 1}}).drawers
+        )
 
 
 def record_queries(store):
@@ -32,12 +35,13 @@ def record_queries(store):
         yield lambda key=key: key in store and store.peek(key, now=NOW)
 
 
-def answers(kind, path):
+def answers(kind, path, dimensions=DIMENSIONS):
     """The answers to those of the reads that are not refused, by their number."""
     found = {}
     with suppress(FormatError), kind(path) as store:
-        queries = drawer_queries if kind is DrawerStore else record_queries
-        for number, query in enumerate([store.__len__, lambda: list(store), *queries(store)]):
+        is_of_drawers = kind is DrawerStore
+        queries = drawer_queries(store, dimensions) if is_of_drawers else record_queries(store)
+        for number, query in enumerate([store.__len__, lambda: list(store), *queries]):
             with suppress(FormatError):
                 found[number] = repr(query())
     return found

@@ -1,16 +1,11 @@
-"""Both stores as text under keys, for the promises that they share. Also files of format 1."""
+"""Both stores as text under keys, for the promises that they share."""
 
 import shutil
 import sqlite3
-import struct
-import zlib
 from contextlib import closing
 
-import numpy as np
 import pytest
 from dwindle import ALL, ConfidenceStore, DrawerStore
-
-from support import FORMATS
 
 both_stores = pytest.mark.parametrize("kind", [DrawerStore, ConfidenceStore])
 VERSION_1 = {DrawerStore: "drawer_store_v1.sqlite", ConfidenceStore: "store_v1.sqlite"}
@@ -27,6 +22,17 @@ def put(store, *keys, text="text"):
         store.add(columns | {"content": [text] * size})
     else:
         store.add_many({"key": keys, "source": [0] * size, "content": [text] * size}, now=1.7e9)
+
+
+def code_to_put(kind):
+    """Adds `key` to `store`, in a script that need not take the time to import this module."""
+    return "store.add(Drawer(id=key, group='ann'))" if kind is DrawerStore else "store.add(key, 0)"
+
+
+def copy_with_log(source, path, suffixes=("-wal", "-shm")):
+    """Copies an open store's files, which are then as a killed process would leave them."""
+    for suffix in ("", *suffixes):
+        shutil.copy(f"{source}{suffix}", f"{path}{suffix}")
 
 
 def drop(store, key):
@@ -54,6 +60,12 @@ def held_at(kind, path):
         return held(store)
 
 
+def keys_at(kind, path):
+    """For a store that ranks only some of its keys, as one with superseded facts does."""
+    with kind(path) as store:
+        return list(store)
+
+
 def files_of(path):
     """The bytes of a store's file and of its log. The -shm file is scratch memory."""
     files = path.parent.glob(f"{path.name}*")
@@ -67,29 +79,3 @@ def is_in_files(path, secret):
 def run_sql(path, script):
     with closing(sqlite3.connect(path)) as connection:
         connection.executescript(script)
-
-
-def add_to_version_1(kind, connection, keys):
-    """Writes as a release of that format does."""
-    if kind is ConfidenceStore:
-        insert = "INSERT INTO records (key, source, created_at, value, contributor_count, content) "
-        connection.executemany(insert + "VALUES (?, 0, 0, 0.8, 0, '')", zip(keys))
-        return
-    arrays = {
-        "id.text": "".join(keys).encode(),
-        "id.ends": np.cumsum([len(key.encode()) for key in keys], dtype="<u8").tobytes(),
-        "created_at": bytes(8 * len(keys)),
-    }
-    data = b"a" + bytes(8)
-    for name, values in arrays.items():
-        data += bytes([len(name)]) + name.encode() + struct.pack("<Q", len(values)) + values
-    [(version,)] = connection.execute("SELECT max(version) + 1 FROM log")
-    entry = (version, zlib.crc32(data, 8 * version), data)
-    connection.execute("INSERT INTO log VALUES (?, 0, 0, 0, ?, ?)", entry)
-
-
-def write_version_1(kind, path, keys):
-    """The sample of format 1, which has two keys of its own, with more."""
-    shutil.copy(FORMATS / VERSION_1[kind], path)
-    with closing(sqlite3.connect(path)) as connection, connection:
-        add_to_version_1(kind, connection, keys)

@@ -14,7 +14,7 @@ use crate::stop::Stop;
 const CONFIG: i64 = 1;
 const SNAPSHOT_CONFIG: i64 = 2;
 const SNAPSHOT_DRAWERS: i64 = 3;
-const ROWS_AT_ONCE: usize = 1 << 17;
+const ROWS_AT_ONCE: usize = 1 << 15;
 
 fn part_is_missing() -> Error {
     Error::damaged("part of its log is missing")
