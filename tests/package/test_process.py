@@ -3,6 +3,7 @@
 import gc
 import itertools
 import os
+import re
 import sqlite3
 import sys
 import threading
@@ -150,6 +151,18 @@ def test_too_little_memory_for_a_recall_by_words_is_an_error(run_python, query):
     """
     finished = run_python(script, MALLOC_ARENA_MAX="1", MALLOC_MMAP_THRESHOLD_="65536")
     assert finished.stdout == "1 True\n"
+
+
+@linux_only
+def test_no_call_of_a_store_ends_the_process_for_want_of_memory(run_python):
+    script = """
+        import sys
+        from stress import cap_memory
+        sys.argv[1:] = ["200", "--seed=1", "--cases=60", "--drawers=2000"]
+        cap_memory.main()
+    """
+    printed = run_python(script, MALLOC_ARENA_MAX="1", MALLOC_MMAP_THRESHOLD_="65536").stdout
+    assert re.search(r"60 cases: {'fitted': \d+, 'refused': \d+}", printed)
 
 
 def test_values_that_change_during_add_are_never_stored_unchecked(tmp_path):

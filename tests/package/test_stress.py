@@ -15,7 +15,7 @@ from support import TESTS
         ("fuzz_index_files", 800),
         ("fuzz_drawer_stores", 300),
         ("fuzz_tables", 5),
-        ("kill_stores", 16),
+        ("kill_stores", 18),
         ("soak", 2),
     ],
 )

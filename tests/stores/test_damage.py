@@ -8,7 +8,8 @@ import pytest
 from dwindle import ConfidenceStore, DrawerStore, FormatError
 from support import FORMATS, each
 from support.index_model import filled, plain_table
-from support.store_queries import QUERY, answers, may_hide_a_key
+from support.samples import DIMENSIONS
+from support.store_queries import answers, may_hide_a_key
 from support.stores import NEWEST, both_stores, files_of, run_sql
 
 
@@ -77,7 +78,7 @@ def test_a_changed_row_is_refused_when_it_is_read(path, damage):
         for read in (
             lambda: store["lima"],
             lambda: store.to_columns(group="ann"),
-            lambda: store.recall("Lima", vector=QUERY, group="ann"),
+            lambda: store.recall("Lima", vector=[1] * DIMENSIONS, group="ann"),
         ):
             with pytest.raises(FormatError, match="damaged"):
                 read()

@@ -86,7 +86,10 @@ def test_a_version_waits_until_five_minutes_before_its_date(store):
 
 def test_a_fact_that_has_not_begun_is_left_out_but_other_drawers_are_not():
     store = DrawerStore(":memory:")
-    rows = [row(1, created_at=ago(-30), fact_key="seat"), row(2, created_at=ago(-30), fact_key=None)]
+    rows = [
+        row(1, created_at=ago(-30), fact_key="seat"),
+        row(2, created_at=ago(-30), fact_key=None),
+    ]
     store.add(rows)
     assert store.top(now=T).ids == rank(rows, now=T, latest_per="fact_key").ids == [2]
 

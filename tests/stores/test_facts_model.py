@@ -15,7 +15,11 @@ FADED = 0.25
 
 def versions_before(drawer, drawers):
     """`drawers` are in order of insertion, which settles ties."""
-    fact = [other for other in drawers if (other.group, other.fact_key) == (drawer.group, drawer.fact_key)]
+    fact = [
+        other
+        for other in drawers
+        if (other.group, other.fact_key) == (drawer.group, drawer.fact_key)
+    ]
     fact.sort(key=lambda other: other.created_at)
     return fact[: fact.index(drawer)] if drawer.fact_key else []
 

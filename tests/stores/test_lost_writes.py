@@ -13,7 +13,7 @@ import pytest
 from dwindle import DrawerIndex, FormatError
 from support import each
 from support.processes import PATIENCE
-from support.stores import both_stores, files_of, held, held_at, put
+from support.stores import both_stores, code_to_put, files_of, held, held_at, put
 
 pytestmark = [both_stores, pytest.mark.skipif(sys.platform != "linux", reason="Linux's locks")]
 
@@ -107,8 +107,8 @@ def test_sqlite3_may_have_it_open_first(kind, path, visitor):
 
 def leave_a_write_in_the_log(start, kind, path, key):
     script = f"""
-        from support.stores import put
-        put(store := {kind.__name__}(path), {key!r})
+        store, key = {kind.__name__}(path), {key!r}
+        {code_to_put(kind)}
         os._exit(0)
     """
     assert start(script, path).wait(PATIENCE) == 0

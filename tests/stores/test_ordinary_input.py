@@ -36,7 +36,9 @@ def arrow_maps(*cells):
 MAPPINGS = {
     "JSON": lambda *cells: [cell if cell is None else json.dumps(cell) for cell in cells],
     "JSON null": lambda *cells: pl.Series(map(json.dumps, cells)),
-    "JSON in a CSV file": lambda *cells: ["" if c is None else f" {json.dumps(c)}\n" for c in cells],
+    "JSON in a CSV file": lambda *cells: [
+        "" if c is None else f" {json.dumps(c)}\n" for c in cells
+    ],
     "proxy": lambda *cells: [cell if cell is None else MappingProxyType(cell) for cell in cells],
     "ordered": lambda *cells: [cell if cell is None else OrderedDict(cell) for cell in cells],
     "chain": lambda *cells: [cell if cell is None else ChainMap({}, cell) for cell in cells],
@@ -87,7 +89,9 @@ def test_a_map_is_read_beside_the_tables_own_columns(store, hold):
     assert [store[id].expires_at for id in store] == [T, None]
 
 
-@pytest.mark.parametrize("query", [[[0, 1]], np.float32([[0, 1]]), Vector([0, 1]), HalfVector([0, 1])])
+@pytest.mark.parametrize(
+    "query", [[[0, 1]], np.float32([[0, 1]]), Vector([0, 1]), HalfVector([0, 1])]
+)
 def test_a_query_vector_as_a_model_or_a_database_gives_it(store, query):
     store.add([row(1, vector=[1, 0]), row(2, vector=[0, 1])])
     found, expected = (store.recall(vector=vector, now=T) for vector in (query, [0, 1]))

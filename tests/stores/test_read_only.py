@@ -11,7 +11,19 @@ import pytest
 from dwindle import ConfidenceConfig, ConfidenceStore, DrawerStore
 from support import FORMATS
 from support.processes import PATIENCE
-from support.stores import VERSION_1, VERSION_2, both_stores, drop, files_of, held, held_at, put
+from support.stores import (
+    VERSION_1,
+    VERSION_2,
+    best_keys,
+    both_stores,
+    code_to_put,
+    copy_with_log,
+    drop,
+    files_of,
+    held,
+    keys_at,
+    put,
+)
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Linux's permissions and locks")
 NOBODY = 65534
@@ -65,17 +77,17 @@ def assert_only_read(kind, path, read_only, keys):
     before = files_of(path)
     with read_only():
         with kind(path) as store, kind(":memory:") as copy:
-            assert held(store) == keys
+            assert list(store) == keys
             for write in (lambda: put(store, "new"), lambda: drop(store, keys[0])):
                 with pytest.raises(PermissionError, match="read-only"):
                     write()
             store.flush()
             copy.restore(path)
-            assert held(copy) == keys
+            assert (list(copy), best_keys(copy, 9)) == (keys, best_keys(store, 9))
         assert files_of(path) == before
     with as_owner(path.parent), kind(path) as store:
         put(store, "new")
-        assert held(store) == [*keys, "new"]
+        assert list(store) == [*keys, "new"]
 
 
 @both_stores
@@ -86,12 +98,6 @@ def test_a_closed_store_or_a_backup(kind, path, read_only, is_backup):
         if is_backup:
             store.backup(path)
     assert_only_read(kind, path, read_only, ["a", "b"])
-
-
-def copy_with_log(source, path, suffixes):
-    """The files as a killed process leaves them."""
-    for suffix in ("", *suffixes):
-        shutil.copy(f"{source}{suffix}", f"{path}{suffix}")
 
 
 @both_stores
@@ -109,7 +115,7 @@ def test_an_old_format_is_migrated_in_a_private_copy(kind, path, read_only, samp
     shutil.copy(FORMATS / samples[kind], path)
     with kind(":memory:") as expected:
         expected.restore(path)
-        keys = held(expected)
+        keys = list(expected)
     assert_only_read(kind, path, read_only, keys)
 
 
@@ -117,11 +123,10 @@ def test_an_old_format_is_migrated_in_a_private_copy(kind, path, read_only, samp
 @pytest.mark.parametrize("writer_is_first", [False, True])
 def test_the_writes_of_another_process_are_seen(start, kind, path, read_only, writer_is_first):
     script = f"""
-        from support.stores import put
         store = None
         for key in map(str.strip, sys.stdin):
             store = store or {kind.__name__}(path)
-            store.close() if key == "close" else put(store, key)
+            store.close() if key == "close" else {code_to_put(kind)}
             print()
     """
     writer = start(script, path)
@@ -162,7 +167,7 @@ def test_a_backup_of_it_is_a_store_that_can_be_written(kind, path, tmp_path, sam
         store.backup(copy := tmp_path / "copy.db")
         with kind(copy) as backup:
             put(backup, "new")
-        assert held_at(kind, copy) == [*store, "new"]
+        assert keys_at(kind, copy) == [*store, "new"]
 
 
 def test_recall_and_get_need_no_write(path):

@@ -4,6 +4,7 @@ import os
 import shutil
 import sqlite3
 import stat
+import sys
 from contextlib import closing
 
 import pytest
@@ -14,6 +15,7 @@ from support.stores import (
     VERSION_1,
     VERSION_2,
     both_stores,
+    copy_with_log,
     drop,
     files_of,
     held,
@@ -172,17 +174,12 @@ def test_a_backup_that_was_restored_into_is_kept(kind, store, path):
 
 
 @both_stores
-@pytest.mark.parametrize("has_shm", [False, True])
-def test_a_change_that_is_only_in_a_killed_processs_log_is_kept(start, kind, store, path, has_shm):
-    store.backup(path)
-    script = f"""
-        from support.stores import put
-        put(backup := {kind.__name__}(path), "c")
-        os._exit(0)
-    """
-    assert start(script, path).wait(PATIENCE) == 0
-    if not has_shm:
-        os.remove(f"{path}-shm")
+@pytest.mark.parametrize("suffixes", [["-wal"], ["-wal", "-shm"]], ids=str)
+def test_a_change_that_is_only_in_the_log_is_kept(kind, store, path, suffixes):
+    store.backup(first := path.with_name("first.db"))
+    with kind(first) as backup:
+        put(backup, "c")
+        copy_with_log(first, path, suffixes)
     assert_kept(path, store.backup)
     assert held_at(kind, path) == ["a", "b", "c"]
 
@@ -195,7 +192,7 @@ HOLDERS = {
 }
 
 
-@pytest.mark.skipif(os.uname().sysname != "Linux", reason="Linux's locks")
+@pytest.mark.skipif(sys.platform != "linux", reason="Linux's locks")
 @both_stores
 @each("hold", HOLDERS)
 def test_a_backup_that_another_process_has_open_is_kept(start, kind, store, path, hold):
@@ -238,12 +235,14 @@ def test_an_old_log_beside_the_target_does_not_damage_the_copy(kind, store, path
 
 @posix
 @both_stores
-def test_a_killed_backup_leaves_no_copy_that_outlives_the_next(start, kind, store, path):
+def test_a_killed_backup_leaves_no_copy_that_outlives_the_next(
+    start, kind, store, path, tmp_path_factory
+):
+    with kind(source := tmp_path_factory.mktemp("source") / "store.db") as large:
+        put(large, *map(str, range(100)), text="secret " * 1000)
     script = f"""
         import resource, signal
-        from support.stores import put
-        store = {kind.__name__}(":memory:")
-        put(store, *map(str, range(100)), text="secret " * 1000)
+        store = {kind.__name__}({str(source)!r})
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, resource.RLIM_INFINITY))
         signal.signal(signal.SIGXFSZ, signal.SIG_DFL)

@@ -1,6 +1,6 @@
 """Fuzzes the stores' files, and a log of format 1 past its checksums.
 
-Each must be refused, or be sound. Damage to a file of format 2 must change no answer.
+Each must be refused, or be sound. Damage to a file that has checksums must change no answer.
 """
 
 import functools
@@ -10,11 +10,11 @@ import zlib
 from contextlib import closing
 from pathlib import Path
 
-from dwindle import ConfidenceStore, DrawerIndex, DrawerStore, FormatError
-from support import FORMATS
+from dwindle import ALL, ConfidenceStore, Drawer, DrawerIndex, DrawerStore, FormatError, Schema
+from support import FORMATS, samples
 from support.index_model import state_of
 from support.store_queries import answers, may_hide_a_key
-from support.stores import VERSION_1, VERSION_2, put
+from support.stores import BACKUPS, NEWEST, VERSION_1, VERSION_2, put
 
 from .fuzz_index_files import INTEGERS, check_sound
 from .harness import fuzz, read_options
@@ -45,9 +45,13 @@ def sample(name):
 
 
 @functools.cache
-def right_answers(kind, path):
-    path.write_bytes(sample(VERSION_2[kind])[0])
-    return answers(kind, path)
+def right_answers(kind, name, path):
+    path.write_bytes(sample(name)[0])
+    return answers(kind, path, dimensions_of(name))
+
+
+def dimensions_of(name):
+    return 3 if name == VERSION_2[DrawerStore] else samples.DIMENSIONS
 
 
 def old_log(rng, path):
@@ -62,12 +66,13 @@ def old_log(rng, path):
 
 def one_bit(rng, path):
     kind = rng.choice([DrawerStore, ConfidenceStore])
-    right, (whole, used) = right_answers(kind, path), sample(VERSION_2[kind])
+    name = rng.choice([VERSION_2, NEWEST, BACKUPS])[kind]
+    right, (whole, used) = right_answers(kind, name, path), sample(name)
     data, place = bytearray(whole), rng.choice(used)
     data[place] ^= 1 << rng.randrange(8)
     path.write_bytes(data)
-    found = answers(kind, path)
-    assert found.items() <= right.items() or may_hide_a_key(whole, place), (kind, place)
+    found = answers(kind, path, dimensions_of(name))
+    assert found.items() <= right.items() or may_hide_a_key(whole, place), (name, place)
     if len(found) < len(right):
         raise FormatError
 
@@ -75,23 +80,40 @@ def one_bit(rng, path):
 def any_bytes(rng, path):
     """Reads, writes and a restore end in no error but the documented ones."""
     kind = rng.choice([DrawerStore, ConfidenceStore])
-    data, used = sample(rng.choice([VERSION_1, VERSION_2])[kind])
+    name = rng.choice([VERSION_1, VERSION_2, NEWEST, BACKUPS])[kind]
+    data, used = sample(name)
     for _ in range(rng.choice([1, 2, 4])):
         data = changed(rng, data, rng.choice(used))
     path.write_bytes(data)
     if rng.random() < 0.3:
         kind(":memory:").restore(path)
-    answers(kind, path)
+    if rng.random() < 0.1:
+        kind(":memory:").backup(path)
+    answers(kind, path, dimensions_of(name))
+    if kind is DrawerStore:
+        write_drawers(path, dimensions_of(name))
     with kind(path) as store:
-        put(store, "new")
-        if kind is DrawerStore:
-            store.record_access(list(store), unknown="skip")
-            store.prune(keep=1, min_idle_days=0)
-            store.remove_group("ann")
-        else:
+        if kind is ConfidenceStore:
+            put(store, "new")
             for key in filter(store.__contains__, store):
                 assert 0 <= store.confirm(key, "new").score.value <= 1
         store.backup(path.with_name("backup"))
+
+
+def write_drawers(path, dimensions):
+    def embed(texts):
+        return [vector[:dimensions] for vector in samples.embed(texts)]
+
+    with DrawerStore(path, embed=embed if dimensions == samples.DIMENSIONS else None) as store:
+        new = [Drawer("I live in Lima", group="ann", fact_key=key) for key in ("city", None, None)]
+        store.add(new, skip="content")
+        ids = [id for id in store if id in store]
+        store.record_access(ids)
+        store.update({"id": ids, "note": ids}, schema=Schema(rest="metadata"))
+        store.update({"id": ids[:2], "group": ["bob"] * len(ids[:2])}, group=ALL)
+        store.remove(ids[:1], earlier="remove")
+        store.prune(keep=1, min_idle_days=0)
+        store.remove_group("ann")
 
 
 def check(path, rng):

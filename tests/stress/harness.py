@@ -16,11 +16,14 @@ STATM = Path("/proc/self/statm")
 SECONDS_FOR_A_CASE = 60
 
 
-def read_options(description):
+def read_options(description, **sizes):
+    """`sizes` are a script's own options, with their defaults."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("seconds", type=float, help="how long to run")
     parser.add_argument("--seed", type=int, default=random.randrange(10**6))
     parser.add_argument("--cases", type=int, help="stop sooner, after this many cases")
+    for name, default in sizes.items():
+        parser.add_argument(f"--{name}", type=int, default=default)
     options = parser.parse_args()
     print("seed", options.seed, flush=True)
     return options
@@ -45,9 +48,13 @@ def memory():
 
 
 def fuzz(options, check, spare_bytes=512 * 2**20):
-    """Calls `check(rng)` under a memory cap, counts what it returns, and lists what it raises."""
-    cap = memory()[0] + spare_bytes
-    resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
+    """Calls `check(rng)`, counts what it returns, and lists what it raises.
+
+    Memory is capped, unless `spare_bytes` is None.
+    """
+    if spare_bytes is not None:
+        cap = memory()[0] + spare_bytes
+        resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
     outcomes = collections.Counter()
     for case in cases(options):
         try:

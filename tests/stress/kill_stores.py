@@ -1,18 +1,25 @@
-"""Kills a process at a random moment of its writes, a migration, a backup or a restore."""
+"""Kills a process at a random moment of its writes, a migration, a backup or a restore.
+
+Or fills its disk at a random size.
+"""
 
 import itertools
 import os
+import resource
 import shutil
 import signal
 import sqlite3
 import tempfile
 import time
 import traceback
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
-from dwindle import ConfidenceStore, DrawerStore
-from support.stores import drop, held, held_at, is_in_files, put, write_version_1
+from dwindle import ALL, ConfidenceStore, DrawerStore
+from support import samples
+from support.index_model import state_of
+from support.old_formats import write_version_1, write_version_2
+from support.stores import drop, held, held_at, is_in_files, keys_at, put
 
 from .harness import fuzz, read_options
 
@@ -39,8 +46,27 @@ def killed(work, seconds):
         return list(map(int, lines))
 
 
+def with_a_full_disk(work, size):
+    """Runs `work` in a child that can write no file past this size."""
+    if not (child := os.fork()):
+        try:
+            resource.setrlimit(resource.RLIMIT_FSIZE, (size, -1))
+            with suppress(OSError):
+                work()
+            os._exit(0)
+        except BaseException:
+            resource.setrlimit(resource.RLIMIT_FSIZE, (-1, -1))
+            traceback.print_exc()
+        finally:
+            os._exit(1)
+    assert os.waitpid(child, 0)[1] == 0, "the child failed"
+
+
 def at_random(rng, prepare, work):
-    """Times `work` once, then prepares again and kills it at some point of that time."""
+    """Fills the disk under `work`, or times it once and then kills it at some point of that time."""
+    if rng.random() < 0.3:
+        prepare()
+        return with_a_full_disk(work, int(2 ** rng.uniform(12, 22)))
     prepare()
     start = time.monotonic()
     work()
@@ -80,9 +106,14 @@ def in_writes(rng, kind, path):
 
 
 def in_a_migration(rng, kind, path):
+    old_version = rng.choice([1, 2]) if kind is DrawerStore else 1
+
     def prepare():
         remove_store(path)
-        write_version_1(kind, path, KEYS)
+        if old_version == 1:
+            write_version_1(kind, path, KEYS)
+        else:
+            write_version_2(path, KEYS)
         with closing(sqlite3.connect(path)) as old:
             old.executescript("""
                 PRAGMA secure_delete = OFF;
@@ -94,9 +125,9 @@ def in_a_migration(rng, kind, path):
     shutil.copytree(path.parent, seen := path.parent / "seen")
     with closing(sqlite3.connect(seen / path.name)) as connection:
         [(version,)] = connection.execute("PRAGMA user_version")
-    assert held_at(kind, path)[2:] == KEYS
+    assert keys_at(kind, path)[2 if old_version == 1 else 5 :] == KEYS
     assert not is_in_files(path, b"secret")
-    return "old" if version == 1 else "new"
+    return "old" if version == old_version else "new"
 
 
 def in_a_copy(rng, kind, path, call):
@@ -112,6 +143,8 @@ def in_a_copy(rng, kind, path, call):
     at_random(rng, prepare, lambda: call(source, backup))
     keys = held_at(kind, path)
     assert keys in (["old"], KEYS)
+    old.backup(backup)
+    assert not list(path.parent.glob(".*")), "an unfinished copy outlived the next backup"
     return "old" if keys == ["old"] else "new"
 
 
@@ -123,10 +156,48 @@ def in_a_restore(rng, kind, path):
     return in_a_copy(rng, kind, path, lambda _, backup: kind(path).restore(backup))
 
 
+def in_changes_to_facts(rng, kind, path):
+    """Each of these writes changes a drawer's row, text and vector, and its group's sum."""
+    size = 400
+    rows = {"id": range(size), "created_at": [1.7e9 + id for id in range(size)]}
+    rows |= {"group": ["ann"] * size, "fact_key": [f"fact {id // 4}" for id in range(size)]}
+    rows |= {"content": [f"tea {id}" for id in range(size)], "expires_at": [None, 1.71e9] * 200}
+    ids = list(range(3, size, 8))
+    writes = [
+        lambda store: store.update({"id": ids, "content": ["coffee"] * len(ids)}),
+        lambda store: store.prune(),
+        lambda store: store.update({"id": ids, "group": ["bob"] * len(ids)}, group=ALL),
+        lambda store: store.remove(list(range(6, size, 8)), earlier="remove"),
+        lambda store: store.remove_group("bob"),
+    ]
+
+    def state(store):
+        found = store.recall("tea", size, now=1.7e9 + size, group=ALL)
+        return state_of(store), list(found)
+
+    def prepare():
+        remove_store(path)
+        with kind(path, embed=samples.embed) as store:
+            store.add(rows)
+
+    def work():
+        store = kind(path, embed=samples.embed)
+        for write in writes:
+            write(store)
+
+    with kind(":memory:", embed=samples.embed) as store:
+        states = [(write(store), state(store))[1] for write in [lambda new: new.add(rows), *writes]]
+    at_random(rng, prepare, work)
+    with kind(path, embed=samples.embed) as store:
+        return f"after {states.index(state(store))}"
+
+
+SHARED_CASES = [in_writes, in_a_migration, in_a_backup, in_a_restore]
 CASES = itertools.cycle(
-    itertools.product(
-        [in_writes, in_a_migration, in_a_backup, in_a_restore], [DrawerStore, ConfidenceStore]
-    )
+    [
+        *itertools.product(SHARED_CASES, [DrawerStore, ConfidenceStore]),
+        (in_changes_to_facts, DrawerStore),
+    ]
 )
 
 

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-from dwindle import ConfidenceStore, DrawerIndex, DrawerStore
+from dwindle import ALL, ConfidenceStore, DrawerIndex, DrawerStore
 from support.index_model import (
     ABSENT,
     DAY,
@@ -41,7 +41,9 @@ class Writer:
     """One thread's drawers. Ids and groups are never reused, so their space has to be."""
 
     def __init__(self, index, name, seed):
-        self.index, self.model, self.rng = index, Model(None), np.random.default_rng([seed, name])
+        self.index, self.rng = index, np.random.default_rng([seed, name])
+        self.is_store = isinstance(index, DrawerStore)
+        self.model = Model(None, default_importance=0.5 if self.is_store else 1.0)
         self.ids = (f"{name}:{number:0200}" for number in itertools.count())
         self.prefix = f"{name}:"
         self.add(DRAWERS_EACH)
@@ -55,18 +57,22 @@ class Writer:
 
     def add(self, count):
         rows = self.rows(list(itertools.islice(self.ids, count)))
-        if isinstance(self.index, DrawerStore):
+        if self.is_store:
             rows = [row | random_stored(self.rng) for row in rows]
         self.model.add(add_rows(self.index, rows))
 
     def work(self, now):
         for count in self.rng.choice([1, 1, 10, 50, 700], STEPS, p=[0.3, 0.3, 0.2, 0.18, 0.02]):
             ids = self.some(count)
-            assert self.index.remove(ids) == self.model.remove(ids)
+            earlier = {"earlier": "restore"} if self.is_store else {}
+            assert self.index.remove(ids, **earlier) == self.model.remove(ids)
             self.add(count)
             rows = self.rows(self.some(count), self.rng.choice(list(ABSENT), 2).tolist())
             rows = self.model.with_allowed_moves(rows)
-            self.index.update(as_table(rows))
+            if self.is_store:
+                fields = ["content", "metadata", "vector", "episode"]
+                rows = [row | random_stored(self.rng, fields) for row in rows]
+            self.index.update(as_table(rows), group=ALL)
             self.model.update(rows)
             self.index.record_access(ids := self.some(count), now=at(now))
             self.model.record_access(ids, now)
@@ -79,7 +85,7 @@ class Writer:
 
 def read_index(index, path, now):
     for _ in range(STEPS):
-        best = index.top(50, now=at(now), explain=True)
+        best = index.top(50, now=at(now), group=ALL, explain=True)
         assert len(set(best.ids)) == 50
         assert (np.diff(best.scores) <= 0).all()
         index.rerank(best.ids, best.scores, now=at(now), unknown="skip")
@@ -87,6 +93,16 @@ def read_index(index, path, now):
         for query in ({"text": "long note"}, {"vector": [1, 2, 3]}):
             found = index.recall(group="shared", now=at(now), **query)
             assert [(d.id, d.group) for d in found.drawers] == [(id, "shared") for id in found.ids]
+        shared, where = index.group("shared"), {"n": {"$lt": 500}}
+        for drawer in shared.recall("note", where=where, episode="chat 1", now=at(now)).drawers:
+            assert (drawer.group, drawer.episode) == ("shared", "chat 1")
+            assert drawer.metadata["n"] < 500
+        first = shared.list(50, history=True)
+        listed = first.drawers + shared.list(50, history=True, after=first.next).drawers
+        assert first.next is None or all(
+            a.created_at >= b.created_at for a, b in itertools.pairwise(listed)
+        )
+        shared.prune(now=at(now), keep=9, dry_run=True)
         index.flush()
         index.backup(path)
         with DrawerStore(path) as backup:

@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use dwindle_core::Error as CoreError;
-use rusqlite::ErrorCode;
+use rusqlite::{ErrorCode, ffi};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -67,7 +67,7 @@ impl Error {
 
     /// Another connection is in the way for now.
     pub(crate) fn busy() -> Self {
-        let busy = rusqlite::ffi::Error::new(rusqlite::ffi::SQLITE_BUSY);
+        let busy = ffi::Error::new(ffi::SQLITE_BUSY);
         rusqlite::Error::SqliteFailure(busy, None).into()
     }
 
@@ -78,6 +78,14 @@ impl Error {
     pub(crate) fn is_busy(&self) -> bool {
         self.has_code(ErrorCode::DatabaseBusy)
             || self.has_code(ErrorCode::FileLockingProtocolFailed)
+    }
+
+    /// Whether SQLite could not map the log's index into memory.
+    pub(crate) fn is_failed_mapping(&self) -> bool {
+        let Self::Sql(error) = self else { return false };
+        error
+            .sqlite_error()
+            .is_some_and(|error| error.extended_code.get() == ffi::SQLITE_IOERR_SHMMAP)
     }
 
     /// Whether the fault is in what a file holds, and not in reaching it.
@@ -106,6 +114,8 @@ impl Error {
         use ErrorCode::*;
         let name = path.display();
         let error = match self {
+            // Opening a store shows that its file system allows the mapping.
+            _ if self.is_failed_mapping() => return CoreError::OutOfMemory.into(),
             Self::Core(CoreError::Damaged(problem)) => {
                 return Self::Format(format!(
                     "{name} is damaged ({problem}); restore it from a backup"

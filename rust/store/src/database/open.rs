@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
+use dwindle_core::memory;
 use rusqlite::{Connection, OpenFlags};
 
 use super::connection::{connect, has_table, leave_log_alone, within};
@@ -42,7 +43,7 @@ impl Database {
             return retry(&path, format, stop, || Self::open_to_read(&path, format, stop));
         }
         refuse_second_name(&path)?;
-        let (database, version) = retry(&path, format, stop, || {
+        let attempt = || {
             let (connection, version) = prepare(&path, format, &fill)?;
             let place = Arc::new(Place::of(path.clone())?);
             // It is connected before the other closes, so that the log is not removed in between.
@@ -51,6 +52,12 @@ impl Database {
             let database = Self::new(format, path.clone(), Home::File(place), link);
             forks::note_open(&database);
             Ok((database, version))
+        };
+        let (database, version) = retry(&path, format, stop, || {
+            attempt().map_err(|error: Error| {
+                let has_memory = || memory::ensure(1 << 20).is_ok();
+                if error.is_failed_mapping() && has_memory() { no_log_here(&path) } else { error }
+            })
         })?;
         if version < format.version {
             database.migrate(stop)?;
@@ -144,12 +151,12 @@ fn refuse_second_name(path: &Path) -> Result<()> {
 
 /// Makes the file a store in WAL mode, or refuses it untouched. Returns its format's version.
 fn prepare(path: &Path, format: &Format, fill: Fill) -> Result<(Connection, i64)> {
-    match fs::metadata(path).map_or(0, |found| found.len()) {
-        0 => files::make_private(path).map_err(Error::at(path))?,
+    let _no_other_opener = match fs::metadata(path).map_or(0, |found| found.len()) {
+        // Any log beside a new store is removed below.
+        0 => files::make_private(path).map(|()| None).map_err(Error::at(path))?,
         1 => return Err(format.not_this_kind(path)), // SQLite would take it for an empty file
-        _ => {}
-    }
-    let _no_other_opener = place::remove_stale_log(path, format)?;
+        _ => place::remove_stale_log(path, format)?,
+    };
     let had_log = log_files(path)[0].exists();
     let connection = connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
     leave_log_alone(&connection, had_log)?;
@@ -167,10 +174,14 @@ fn prepare(path: &Path, format: &Format, fill: Fill) -> Result<(Connection, i64)
     leave_log_alone(&connection, false)?;
     let mode: String = connection.query_row("PRAGMA journal_mode = WAL", [], |row| row.get(0))?;
     if mode != "wal" {
-        let problem = "SQLite's write-ahead log does not work here; keep the store on a local disk";
-        return Err(Error::at(path)(io::Error::other(problem)));
+        return Err(no_log_here(path));
     }
     Ok((connection, version))
+}
+
+fn no_log_here(path: &Path) -> Error {
+    let problem = "SQLite's write-ahead log does not work here; keep the store on a local disk";
+    Error::at(path)(io::Error::other(problem))
 }
 
 fn create(connection: &Connection, format: &Format, fill: Fill) -> Result<()> {
