@@ -7,6 +7,7 @@ pub mod column;
 pub mod fields;
 pub mod json;
 pub mod keys;
+pub mod lists;
 pub mod numpy;
 pub mod rows;
 pub mod times;
