@@ -13,7 +13,7 @@ from ._errors import InputError
 from ._inputs.cells import to_builtin
 from ._inputs.checks import FLOAT32_MAX, choice, flag, instance, number
 from ._inputs.columns import to_flat_column
-from ._inputs.metadata import to_filter
+from ._inputs.metadata import Patterns, to_filter
 from ._inputs.times import NO_SETTINGS, Timestamp, read_now
 from ._kernels.blends import Blend, Metric
 from ._kernels.decay import Days
@@ -73,7 +73,7 @@ class Filters(NamedTuple):
     until: int | None
     episodes: list[Any] | None
     fact_keys: list[Any] | None
-    metadata: dict[str, Any] | None
+    metadata: dict[str, Any] | Patterns | None
 
 
 def read_filters(

@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Mapping, Set
 from datetime import date, time
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._errors import InputError, invalid_value, shortened
 from .._native import is_null
@@ -37,7 +37,17 @@ def to_dict(cell: Any) -> dict[Any, Any] | None:
     return parsed
 
 
-def to_filter(where: object) -> dict[str, Any]:
+class Patterns(NamedTuple):
+    """An adapter's `where=`, which nests as LangGraph's filters do (`metadata/pattern.rs`)."""
+
+    root: str
+    """The key of the metadata that holds the object to be matched."""
+    entries: dict[str, Any]
+
+
+def to_filter(where: object) -> dict[str, Any] | Patterns:
+    if isinstance(where, Patterns):
+        return where
     if not isinstance(where, Mapping):
         raise invalid_value("where", where, 'is not a dict; give one such as {"agent": "planner"}')
     return dict(where)
@@ -48,6 +58,12 @@ def plain_metadata(value: object) -> object:
     if isinstance(value, Mapping):
         return dict(value.items())
     raise _not_json("metadata", value)
+
+
+def plain_document(value: object) -> object:
+    """In the metadata of a framework's document, a time also becomes its ISO text."""
+    is_time = isinstance(value, date | time) or is_from(value, "numpy", "datetime64")
+    return plain_cell(value) if is_time else plain_metadata(value)
 
 
 def plain_operand(value: object) -> object:

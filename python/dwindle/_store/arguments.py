@@ -10,6 +10,8 @@ class AddArguments(NamedTuple):
     replace: bool
     skip: Literal["id", "content"] | None
     now: int
+    inherited_key: str | None
+    """A key of the metadata whose value a row takes over from the drawer that it replaces."""
 
 
 class RecallArguments(NamedTuple):

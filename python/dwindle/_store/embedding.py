@@ -29,6 +29,7 @@ Embed: TypeAlias = Callable[[list[str]], Any] | Embeddings
 
 class Embedder:
     def __init__(self, embed: Any) -> None:
+        self.given = embed
         self._of_documents: Callable[[list[str]], Any]
         self._of_queries: Callable[[list[str]], Any]
         if hasattr(embed, "embed_documents") and hasattr(embed, "embed_query"):

@@ -366,6 +366,7 @@ class DrawerStore:
         skip: Literal["id", "content"] | None,
         schema: Schema,
         own_group: object,
+        inherited_key: str | None = None,
     ) -> int:
         replace = flag("replace", replace)
         if choice("skip", skip, ("id", "content", None)) and replace:
@@ -373,7 +374,7 @@ class DrawerStore:
                 "skip", "keeps what replace=True would overwrite; give only one of them"
             )
         new = read_drawers(drawers, _ADDED, schema, self._shared, own_group)
-        arguments = AddArguments(replace, skip, read_now(None))
+        arguments = AddArguments(replace, skip, read_now(None), inherited_key)
         return self._write(new, partial(self._shared.add, new, arguments, schema.vector is False))
 
     def _update(self, drawers: Any, schema: Schema, group: object, own_group: object) -> int:

@@ -21,6 +21,7 @@ pub static TO_VECTOR: Import = Import::new("dwindle._inputs.columns", "to_vector
 pub static METADATA_DICT: Import = Import::new("dwindle._inputs.metadata", "to_dict");
 pub static PLAIN_METADATA: Import = Import::new("dwindle._inputs.metadata", "plain_metadata");
 pub static PLAIN_CELL: Import = Import::new("dwindle._inputs.metadata", "plain_cell");
+pub static PLAIN_DOCUMENT: Import = Import::new("dwindle._inputs.metadata", "plain_document");
 pub static PLAIN_OPERAND: Import = Import::new("dwindle._inputs.metadata", "plain_operand");
 pub static SCAN_JSON: Import = Import::new("dwindle._inputs.metadata", "scan_json");
 pub static DATETIME: Import = Import::new("datetime", "datetime");

@@ -81,6 +81,7 @@ pub struct AddArguments {
     /// `"id"`, `"content"` or `None`.
     skip: Option<String>,
     now: i64,
+    pub inherited_key: Option<String>,
 }
 
 impl AddArguments {

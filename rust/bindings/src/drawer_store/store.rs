@@ -167,6 +167,23 @@ impl PyStore {
         )
     }
 
+    /// The attributes of those drawers that are there, and have not expired by `now`.
+    fn get_many<'py>(
+        &self,
+        ids: &Bound<'py, PyAny>,
+        groups: Names,
+        now: Option<i64>,
+    ) -> Result<Bound<'py, PyList>> {
+        let py = ids.py();
+        let keys = read_id_column(ids)?;
+        let groups = read_names("group", groups)?;
+        to_dicts(py, &stoppable(py, |stop| self.0.get_many(&keys, groups.as_ref(), now, stop))?)
+    }
+
+    fn has_integer_keys(&self, py: Python<'_>) -> Result<(bool, bool)> {
+        stoppable(py, |stop| self.0.has_integer_keys(stop))
+    }
+
     fn ids<'py>(&self, py: Python<'py>, groups: Names) -> Result<Bound<'py, PyList>> {
         let groups = read_names("group", groups)?;
         to_list(py, &stoppable(py, |stop| self.0.ids(groups.as_ref(), stop))?)
@@ -207,6 +224,7 @@ impl PyStore {
                     drawers: &new.drawers,
                     replace: arguments.replace,
                     skip: arguments.skip(),
+                    inherited_key: arguments.inherited_key.as_deref(),
                     embedding,
                 },
                 stop,
@@ -271,6 +289,11 @@ impl PyStore {
         stoppable(ids.py(), |stop| {
             self.0.record_access(&keys, groups.as_ref(), at, if_unknown(skip_unknown), stop)
         })
+    }
+
+    fn renew(&self, ids: &Bound<PyAny>, key: &str, now: i64) -> Result<()> {
+        let keys = read_id_column(ids)?;
+        stoppable(ids.py(), |stop| self.0.renew(&keys, key, now, stop))
     }
 
     fn prune<'py>(&self, py: Python<'py>, arguments: PruneArguments) -> Result<Bound<'py, PyList>> {

@@ -4,7 +4,7 @@ use dwindle_core::recall::{Condition, DrawerFilter};
 use dwindle_core::{Filter, IfUnknown, Pruning};
 use dwindle_store::drawers::Groups;
 use pyo3::prelude::*;
-use pyo3::types::PyList;
+use pyo3::types::{PyDict, PyList};
 
 use crate::error::Result;
 use crate::input::json::read_filter;
@@ -40,7 +40,6 @@ pub fn read_filters(filters: Option<Filters>) -> Result<DrawerFilter> {
     let Some(Filters { domains, since, until, episodes, fact_keys, metadata }) = filters else {
         return Ok(DrawerFilter::default());
     };
-    let metadata = metadata.as_ref().map(read_filter).transpose()?;
     Ok(DrawerFilter {
         columns: Filter {
             groups: None,
@@ -50,8 +49,18 @@ pub fn read_filters(filters: Option<Filters>) -> Result<DrawerFilter> {
         },
         episodes: read_names("episode", episodes.as_ref())?,
         fact_keys: read_names("fact_key", fact_keys.as_ref())?,
-        metadata: metadata.as_ref().map(Condition::read).transpose()?.flatten(),
+        metadata: metadata.as_ref().map(read_condition).transpose()?.flatten(),
     })
+}
+
+/// From the dict of a `where=`, or from `Patterns` in `_inputs/metadata.py`.
+fn read_condition(filter: &Bound<PyAny>) -> Result<Option<Condition>> {
+    if filter.is_instance_of::<PyDict>() {
+        return Ok(Condition::read(&read_filter(filter)?)?);
+    }
+    let (root, entries): (String, Bound<PyDict>) = filter.extract()?;
+    let entries = read_filter(&entries)?;
+    Ok(Some(Condition::of_patterns(&root, entries.as_object().expect("it was a dict"))?))
 }
 
 #[derive(FromPyObject)]

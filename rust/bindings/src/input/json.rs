@@ -36,6 +36,9 @@ pub static METADATA: Rules = Rules {
 /// For the columns that `rest="metadata"` keeps, which may hold times and arrays.
 pub static REST: Rules = Rules { to_plain: &imports::PLAIN_CELL, ..METADATA };
 
+/// For a framework's documents, whose metadata may hold times.
+static DOCUMENT: Rules = Rules { to_plain: &imports::PLAIN_DOCUMENT, ..METADATA };
+
 static FILTER: Rules = Rules {
     argument: "where",
     to_plain: &imports::PLAIN_OPERAND,
@@ -94,6 +97,12 @@ pub fn read_filter(filter: &Bound<PyAny>) -> Result<Value> {
 #[pyfunction]
 pub fn metadata_to_json(metadata: &Bound<PyDict>) -> Result<String> {
     METADATA.to_json(metadata)
+}
+
+/// The same, but with each time as its ISO text.
+#[pyfunction]
+pub fn document_metadata_to_json(metadata: &Bound<PyDict>) -> Result<String> {
+    DOCUMENT.to_json(metadata)
 }
 
 impl Walk {

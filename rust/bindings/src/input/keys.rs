@@ -1,18 +1,29 @@
 //! Ids, groups and domains, read from Python and handed back.
 
-use dwindle_core::{Key, Keys, memory, read_ids, read_keys};
+use dwindle_core::{Cell, Key, Keys, memory, read_ids, read_keys};
 
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::types::PyList;
+use pyo3::types::{PyList, PyString};
 
 use super::cells::Cells;
 use super::column::{Given, PyColumn};
 use crate::error::Result;
+use crate::imports;
 
 /// A key that was given alone.
 pub fn read_key(name: &'static str, value: &Bound<PyAny>) -> Result<Keys> {
     Ok(read_keys(name, Cells::of_one(value)?.as_slice())?)
+}
+
+/// Refuses text that is past the limits of an id or a group, with an error about `argument`.
+#[pyfunction]
+pub fn check_name(argument: &str, text: &Bound<PyString>) -> Result<()> {
+    let bytes = text.call_method1("encode", ("utf-8", "surrogatepass"))?;
+    let problem = Key::of(Cell::Text(bytes.extract()?), false).err();
+    let Some(problem) = problem else { return Ok(()) };
+    let error = imports::INVALID_VALUE.call(text.py(), (argument, text, problem))?;
+    Err(PyErr::from_value(error).into())
 }
 
 /// The names that a filter lists, if there is one.

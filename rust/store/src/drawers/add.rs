@@ -11,6 +11,7 @@ use super::file::facts::current_version;
 use super::file::group::{Group, UNGROUPED};
 use super::file::name::Name;
 use super::file::parts::{CONTENT, Parts, each_text};
+use super::items::inherit;
 use super::names::{check_names, check_new_groups};
 use super::store::DrawerStore;
 use super::whole::WholeDrawers;
@@ -33,6 +34,8 @@ pub struct Addition<'a> {
     /// Whether a row whose id is stored takes that drawer's place. It excludes `skip`.
     pub replace: bool,
     pub skip: Option<Skip>,
+    /// A key of the metadata whose value a row takes over from the drawer that it replaces.
+    pub inherited_key: Option<&'a str>,
     pub embedding: Embedding<'a>,
 }
 
@@ -152,14 +155,17 @@ impl<'a> Adder<'a> {
         )?;
         let stored = writer.stored_parts(old)?;
         let given = drawers.parts(row);
-        let parts =
-            Parts { vector: self.vectors.for_replacement(row, given, stored.borrowed())?, ..given };
-        writer.overwrite(
-            old,
-            stored.borrowed(),
-            Drawer { number: old.number, ..self.drawer(row) },
-            parts,
-        )
+        let new = Drawer { number: old.number, ..self.drawer(row) };
+        let inherited = match self.addition.inherited_key {
+            Some(key) => inherit(key, (old, &stored), (&new, given.metadata), row)?,
+            None => None,
+        };
+        let parts = Parts {
+            content: given.content,
+            metadata: inherited.as_deref().or(given.metadata),
+            vector: self.vectors.for_replacement(row, given, stored.borrowed())?,
+        };
+        writer.overwrite(old, stored.borrowed(), new, parts)
     }
 
     /// Whether a drawer with the row's group, content, fact key and episode is ranked, and lasts as long.

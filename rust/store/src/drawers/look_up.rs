@@ -1,13 +1,13 @@
 //! The reads that need no cache: counts, drawers by id, and copies of many. Where one takes `groups`,
 //! `None` is the whole store.
 
-use dwindle_core::{Keys, memory};
+use dwindle_core::{Keys, is_expired, memory};
 use rusqlite::Connection;
 
 use super::file::drawer::Drawer;
 use super::file::group::Group;
 use super::file::state::State;
-use super::groups::Reach;
+use super::groups::{Reach, check_ids};
 use super::model::{Model, Samples};
 use super::read_whole::{ids_of_groups, whole, whole_groups};
 use super::store::DrawerStore;
@@ -54,6 +54,31 @@ impl DrawerStore {
         self.database.read(stop, |connection| {
             Ok(find(connection, &State::read(connection)?, id, groups)?.is_some())
         })
+    }
+
+    /// Those of the drawers with these distinct ids that are there, but for any that have expired by `now`.
+    pub fn get_many(
+        &self,
+        ids: &Keys,
+        groups: Option<&Keys>,
+        now: Option<i64>,
+        stop: &Stop,
+    ) -> Result<WholeDrawers> {
+        self.database.read(stop, |connection| {
+            let state = State::read(connection)?;
+            check_ids(&state, ids)?;
+            let reach = Reach::of(connection, &state, groups)?;
+            let is_live =
+                |drawer: &Drawer| now.is_none_or(|now| !is_expired(drawer.scoring.expires_at, now));
+            let live = |id| reach.find(connection, id).map(|found| found.filter(is_live));
+            whole(connection, &state, ids.iter().map(live).filter_map(Result::transpose), stop)
+        })
+    }
+
+    /// Whether the store's ids are integers, and whether its groups are.
+    pub fn has_integer_keys(&self, stop: &Stop) -> Result<(bool, bool)> {
+        let state = self.database.read(stop, State::read)?;
+        Ok((matches!(state.ids, Keys::Ints(_)), matches!(state.groups, Keys::Ints(_))))
     }
 
     /// The drawer with the one id of a list, or no drawer if that is unknown.

@@ -15,6 +15,7 @@ mod embedding;
 mod file;
 mod format;
 mod groups;
+mod items;
 mod list;
 mod look_up;
 mod model;

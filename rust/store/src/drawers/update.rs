@@ -109,7 +109,7 @@ impl Update<'_> {
 }
 
 /// One JSON object with the keys of another put over its own. Values are kept as they are written.
-fn merge(stored: &str, given: &str, row: usize) -> Result<String> {
+pub(super) fn merge(stored: &str, given: &str, row: usize) -> Result<String> {
     memory::ensure(32 * (stored.len() + given.len()))?;
     let parse =
         |json| serde_json::from_str::<IndexMap<String, &RawValue>>(json).map_err(Error::damaged);

@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 use serde_json::{Map, Value};
 
 use super::json::{Json, MOST_NESTING};
+use super::pattern::Pattern;
 use crate::error::{Error, Result};
 
 const OPERATORS: &str = "$eq, $ne, $in, $nin, $gt, $gte, $lt, $lte or $contains";
@@ -23,6 +24,7 @@ pub enum Test {
     /// The value's order against this one must be one that is allowed.
     Compare(Json, fn(Ordering) -> bool),
     Contains(Json),
+    Matches(Pattern),
 }
 
 fn invalid(problem: impl Into<String>) -> Error {
@@ -102,11 +104,11 @@ impl Condition {
     }
 }
 
-fn too_deep() -> Error {
+pub(super) fn too_deep() -> Error {
     invalid(format!("is nested more than {MOST_NESTING} deep; flatten it"))
 }
 
-fn nesting(value: &Value) -> usize {
+pub(super) fn nesting(value: &Value) -> usize {
     match value {
         Value::Array(items) => 1 + items.iter().map(nesting).max().unwrap_or(0),
         Value::Object(entries) => 1 + entries.values().map(nesting).max().unwrap_or(0),
@@ -115,7 +117,7 @@ fn nesting(value: &Value) -> usize {
 }
 
 impl Test {
-    fn read(operator: &str, operand: &Value) -> Result<Self> {
+    pub(super) fn read(operator: &str, operand: &Value) -> Result<Self> {
         if nesting(operand) >= MOST_NESTING {
             return Err(too_deep());
         }
@@ -155,6 +157,7 @@ impl Test {
             Self::NotIn(values) => values.binary_search(value).is_err(),
             Self::Compare(operand, is_allowed) => value.order(operand).is_some_and(is_allowed),
             Self::Contains(item) => matches!(value, Json::List(items) if items.contains(item)),
+            Self::Matches(pattern) => pattern.holds(value),
         }
     }
 }

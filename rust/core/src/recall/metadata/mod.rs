@@ -3,8 +3,9 @@
 mod columns;
 mod condition;
 mod json;
+mod pattern;
 
 pub(super) use columns::Matcher;
 pub use columns::MetadataColumns;
 pub use condition::Condition;
-pub use json::MOST_NESTING;
+pub use json::{MOST_NESTING, Object as MetadataObject};
