@@ -1,16 +1,14 @@
 //! `add`: new drawers, and those that replace a stored one or are passed over.
 
-use dwindle_core::{
-    Error as CoreError, Field, Moment, NO_TIME, first_error, is_expired, memory, refusals,
-};
+use dwindle_core::{Error as CoreError, Field, first_error, memory, refusals};
 use rusqlite::ErrorCode;
 
+use super::copies::Copies;
 use super::embedding::{Embedding, VectorChooser};
-use super::file::drawer::{Drawer, content_hash};
-use super::file::facts::current_version;
+use super::file::drawer::Drawer;
 use super::file::group::{Group, UNGROUPED};
 use super::file::name::Name;
-use super::file::parts::{CONTENT, Parts, each_text};
+use super::file::parts::Parts;
 use super::items::inherit;
 use super::names::{check_names, check_new_groups};
 use super::store::DrawerStore;
@@ -107,6 +105,10 @@ impl<'a> Adder<'a> {
         )?;
         rows.sort_unstable();
         let mut new = memory::with_capacity(rows.len())?;
+        let mut copies = match skip {
+            Some(Skip::Content { now }) => Some(Copies::new(now)),
+            _ => None,
+        };
         let mut stored = 0;
         for (done, (group_id, row)) in rows.into_iter().enumerate() {
             writer.stop.check_for(done)?;
@@ -119,7 +121,7 @@ impl<'a> Adder<'a> {
                 Some(old) if replace => self.replace(writer, row, &old)?,
                 Some(old) if old.group_id == group_id => continue,
                 Some(_) => return Err(refusals::id_of_another_group(&batch.ids, row).into()),
-                None if self.is_copy(writer, row)? => continue,
+                None if self.is_copy(writer, copies.as_mut(), row)? => continue,
                 // The rows that follow may be copies of this one, and so must find it in the file.
                 None if skip.is_some() => self.insert(writer, &[row])?,
                 None => new.push(row),
@@ -168,44 +170,18 @@ impl<'a> Adder<'a> {
         writer.overwrite(old, stored.borrowed(), new, parts)
     }
 
-    /// Whether a drawer with the row's group, content, fact key and episode is ranked, and lasts as long.
-    fn is_copy(&self, writer: &Writer, row: usize) -> Result<bool> {
-        let (Some(Skip::Content { now }), Some(content)) =
-            (self.addition.skip, self.addition.drawers.text(Field::Content, row))
-        else {
+    /// `copies` is `None` unless the addition passes over them.
+    fn is_copy(
+        &self,
+        writer: &Writer,
+        copies: Option<&mut Copies<'a>>,
+        row: usize,
+    ) -> Result<bool> {
+        let drawers = self.addition.drawers;
+        let Some((copies, content)) = copies.zip(drawers.text(Field::Content, row)) else {
             return Ok(false);
         };
-        let new = self.drawer(row);
-        let hash = content_hash(content, new.episode.as_deref());
-        let end_of = |drawer: &Drawer| {
-            Some(drawer.scoring.expires_at).filter(|&at| at != NO_TIME).unwrap_or(i64::MAX)
-        };
-        let mut is_copy = false;
-        let mut compare = |old: Drawer| {
-            let is_alike = old.content_hash == Some(hash)
-                && old.episode == new.episode
-                && old.location.parts & CONTENT != 0;
-            if is_copy
-                || !is_alike
-                || is_expired(old.scoring.expires_at, now)
-                || end_of(&old) < end_of(&new)
-            {
-                return Ok(());
-            }
-            each_text(writer.connection, &[(old.location.place, ())], |(), stored, _| {
-                is_copy = stored == Some(content);
-                Ok(())
-            })
-        };
-        match &new.fact_key {
-            Some(key) => {
-                let horizon = Moment::now(now).fact_horizon();
-                current_version(writer.connection, new.group_id, key, horizon)?
-                    .map_or(Ok(()), compare)?
-            }
-            None => Drawer::each_with_hash(writer.connection, new.group_id, hash, &mut compare)?,
-        }
-        Ok(is_copy)
+        copies.has(writer.connection, &self.drawer(row), content, drawers.text(Field::Episode, row))
     }
 
     /// Finds the first id that is taken, or that the batch has twice.

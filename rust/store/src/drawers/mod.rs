@@ -10,6 +10,7 @@
 mod add;
 mod backup;
 mod cache;
+mod copies;
 mod cursor;
 mod embedding;
 mod file;
