@@ -4,8 +4,10 @@
 //! scrambled by the store's own key, or one tenant could watch how much the others write.
 
 use dwindle_core::recall::TimePlace;
+use rusqlite::Connection;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
+use super::file::state::State;
 use crate::error::{Error, Result};
 
 /// A cursor starts with its format's version, and a letter for its direction.
@@ -30,6 +32,18 @@ fn scramble(number: u64, key: i64, rounds: [u32; 4]) -> u64 {
         ];
     }
     u64::from(halves[1]) << 32 | u64::from(halves[0])
+}
+
+/// Gives a store that was just made from an old format a key that depends only on its drawers. Each
+/// process migrates a read-only store for itself, and must still read the others' cursors.
+pub(super) fn derive_key(connection: &Connection) -> Result<()> {
+    let state = State::read(connection)?;
+    if state.drawers == 0 {
+        return Ok(());
+    }
+    let sum: f64 =
+        connection.query_row("SELECT total(checksum) FROM drawers", [], |row| row.get(0))?;
+    State { cursor_key: xxh3_64(&sum.to_le_bytes()).cast_signed(), ..state }.write(connection)
 }
 
 impl Cursor {

@@ -2,6 +2,7 @@
 
 use rusqlite::Connection;
 
+use super::cursor::derive_key;
 use super::file::changes::Change;
 use super::file::drawer::DRAWERS;
 use super::file::group::Group;
@@ -32,7 +33,8 @@ fn migrate(connection: &Connection, version: i64, stop: &Stop) -> Result<()> {
     if version == 1 {
         connection.execute_batch(CREATE)?;
         version_1::copy(connection, connection, stop)?;
-        return Ok(connection.execute_batch("DROP TABLE log")?);
+        connection.execute_batch("DROP TABLE log")?;
+        return derive_key(connection);
     }
     connection.execute_batch("DROP INDEX ids; DROP INDEX facts; DROP TABLE changes")?;
     for table in version_2::TABLES {
@@ -43,13 +45,13 @@ fn migrate(connection: &Connection, version: i64, stop: &Stop) -> Result<()> {
     for table in version_2::TABLES {
         connection.execute_batch(&format!("DROP TABLE old_{table}"))?;
     }
-    Ok(())
+    derive_key(connection)
 }
 
 fn copy(source: &Connection, version: i64, target: &Connection, stop: &Stop) -> Result<()> {
     match version {
-        1 => return version_1::copy(source, target, stop),
-        2 => return version_2::copy(source, "", target, stop),
+        1 => return version_1::copy(source, target, stop).and_then(|()| derive_key(target)),
+        2 => return version_2::copy(source, "", target, stop).and_then(|()| derive_key(target)),
         _ => {}
     }
     let state = State::read(source)?;
