@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 from support import OUTSIDE_DATA, TESTS
+from support.models import STAND_INS, minilm
 from support.postgres import running_postgres
 
 for _setting in [
@@ -99,6 +100,15 @@ def start():
             return process
 
         yield start
+
+
+@pytest.fixture
+def sentence_transformers(monkeypatch):
+    """Lets that package be imported, with the real all-MiniLM-L6-v2 behind it."""
+    minilm()
+    monkeypatch.syspath_prepend(STAND_INS)
+    yield
+    sys.modules.pop("sentence_transformers", None)
 
 
 @pytest.fixture(scope="session")

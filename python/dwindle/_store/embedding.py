@@ -4,6 +4,7 @@ Rust decides which rows need a vector (`drawers/embedding.rs`), and whether the 
 own (`drawers/model.rs`).
 """
 
+import inspect
 from collections.abc import Callable, Iterator
 from typing import Any, Protocol, TypeAlias
 
@@ -35,6 +36,8 @@ class Embedder:
         if hasattr(embed, "embed_documents") and hasattr(embed, "embed_query"):
             self._of_documents = embed.embed_documents
             self._of_queries = lambda texts: [embed.embed_query(text) for text in texts]
+        elif inspect.iscoroutinefunction(embed):
+            raise invalid_value("embed", embed, "is async; give a plain function that waits for it")
         elif callable(embed):
             self._of_documents = self._of_queries = embed
         else:
