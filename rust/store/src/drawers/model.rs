@@ -37,8 +37,8 @@ pub struct Samples {
 }
 
 fn another_model(evidence: String) -> Error {
-    let advice = "open the store with the model that made them; or, to move to this one, set every vector \
-        to None with update, and then call add(store.to_columns(), replace=True)";
+    let advice = "open the store with the model that made them; or, to move to this one, open a new \
+        store with it, and add this store's to_columns() without their \"vector\"";
     Error::input(
         "embed",
         format!("is not the model that made the store's vectors ({evidence}); {advice}"),
