@@ -14,6 +14,7 @@ EXTRAS = {
     "haystack": ("haystack", "haystack-ai"),
     "lancedb": ("lancedb", "lancedb"),
     "langchain": ("langchain_core", "langchain-core"),
+    "langgraph": ("langgraph", "langgraph"),
     "llama-index": ("llama_index", "llama-index-core"),
 }
 OPTIONAL = [*(module for module, _ in EXTRAS.values()), "pandas", "pyarrow", "pydantic"]
@@ -53,7 +54,9 @@ def test_a_missing_framework_names_an_extra_that_installs_it(run_python, extra):
     assert re.match(r"[\w-]+", requirement)[0] == package
 
 
-@pytest.mark.parametrize("name", ["dask", "haystack", "langchain", "llama_index"])
+@pytest.mark.parametrize(
+    "name", ["dask", "haystack", "langchain", "langgraph", "llama_index", "_vector_store"]
+)
 def test_an_adapters_example_holds(name):
     outcome = doctest.testmod(
         importlib.import_module(f"dwindle.integrations.{name}"), verbose=False

@@ -1,4 +1,4 @@
-"""Adapters for other frameworks: `langchain`, `llama_index`, `haystack`, `lancedb` and `dask`.
+"""Adapters for `langchain`, `langgraph`, `llama_index`, `haystack`, `lancedb` and `dask`.
 
 Each needs the extra of its name, and is loaded only when it is imported.
 """

@@ -1,4 +1,4 @@
-"""A LangChain retriever that re-ranks a vector store's hits by decay."""
+"""For LangChain: a retriever that re-ranks any vector store's hits by decay, and a vector store."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -21,10 +21,11 @@ try:
     from pydantic import ConfigDict, SkipValidation
 
     from ._reranker import Reranker
+    from ._vector_store import DecayVectorStore
 except ImportError as error:
     raise missing_extra("langchain", error) from error
 
-__all__ = ["DecayRetriever"]
+__all__ = ["DecayRetriever", "DecayVectorStore"]
 
 
 class DecayRetriever(Reranker, BaseRetriever):
