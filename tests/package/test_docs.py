@@ -30,6 +30,8 @@ def in_a_temporary_folder(tmp_path, monkeypatch):
 def test_the_code_on_a_page_runs(page, request, monkeypatch, tmp_path):
     text, namespace = page.read_text("utf-8"), {"__name__": "__main__"}
     monkeypatch.setenv("MEM0_DIR", str(tmp_path))
+    if "import SentenceTransformer" in text:
+        request.getfixturevalue("sentence_transformers")
     if "DATABASE_URL" in text:
         monkeypatch.setenv("DATABASE_URL", request.getfixturevalue("postgres"))
     for block in BLOCK.finditer(text):
@@ -168,6 +170,7 @@ def run_example(script, *arguments):
 def test_an_example_runs(script):
     # Few rows, and no model to download.
     arguments = {"rank_drawers.py": ["--rows", "20000"], "agent_memory.py": ["--keywords"]}
+    arguments["mcp_server.py"] = ["--help"]
     assert run_example(script, *arguments.get(script.name, [])).strip()
 
 
