@@ -24,6 +24,8 @@ STAGES = [
     ("live", 2),
     ("store", 2),
     ("recall", 2),
+    ("memory", 2),
+    ("langgraph", 2),
     ("search", 2),
     ("rewards", 2),
     ("confidence", 2),

@@ -12,7 +12,8 @@ from harness.labels import LIMIT, OURS, duration, figure, is_ours
 
 ROOT = Path(__file__).parents[2]
 PACKAGES = """dwindle numpy numexpr numba jax polars pyarrow duckdb pandas dask scipy
-    langchain-classic llama-index-core faiss-cpu usearch sqlite-vec"""
+    langchain-classic langgraph-checkpoint langgraph-checkpoint-sqlite llama-index-core faiss-cpu
+    usearch sqlite-vec"""
 INTRODUCTION = """# Benchmark results
 
 Written by `make bench`. [docs/performance.md](../docs/performance.md) has the method.
