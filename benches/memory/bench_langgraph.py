@@ -1,4 +1,4 @@
-"""`DecayStore`, beside LangGraph's own stores. Embedding is a look-up, so that it is not counted."""
+"""`DecayStore`, beside LangGraph's own stores. Embedding is a look-up, so it is not counted."""
 
 import itertools
 from contextlib import ExitStack

@@ -46,7 +46,8 @@ def bare(path, tmp_path):
     with closing(sqlite3.connect(tmp_path / "bare.db")) as connection:
         connection.execute("ATTACH ? AS store", [str(path)])
         connection.executescript(f"""
-            CREATE TABLE memories (user, {COLUMNS}, PRIMARY KEY (user, created_at, id)) WITHOUT ROWID;
+            CREATE TABLE memories (user, {COLUMNS}, PRIMARY KEY (user, created_at, id))
+                WITHOUT ROWID;
             INSERT INTO memories SELECT 'ann', {COLUMNS} FROM drawers JOIN texts USING (place);
             DETACH store;
         """)
@@ -57,7 +58,7 @@ def bare(path, tmp_path):
 def bench_view(race, call):
     """The memory: a call through a view
 
-    The tenant has 100 drawers and each call asks for one, so that the view's share is at its largest.
+    The tenant has 100 drawers and each call asks for one, so the view's share is at its largest.
     """
     arguments = ["tea", 1] if call == "recall" else [1]
     with dwindle.DrawerStore(":memory:") as store:

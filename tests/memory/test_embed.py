@@ -260,11 +260,17 @@ def test_an_answer_of_the_wrong_shape_is_refused(model, fault):
         assert store.list().drawers == [before]
 
 
+class Network(WordModel):
+    """As a SentenceTransformer is."""
+
+    encode = forward = WordModel.__call__
+
+
 async def awaited(texts):
     return texts
 
 
-@each("embed", {"a name": "all-MiniLM-L6-v2", "async": awaited})
+@each("embed", {"a name": "all-MiniLM-L6-v2", "async": awaited, "a network": Network()})
 def test_what_cannot_embed_is_refused_before_a_file_is_made(embed, path):
     with refused("embed"):
         DrawerStore(path, embed=embed)

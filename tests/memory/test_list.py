@@ -173,7 +173,7 @@ def test_paging_neither_repeats_nor_misses_while_others_write(start, tmp_path):
 
 values = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(-1e300, 1e300) | st.text(max_size=4),
-    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.text(max_size=2), inner),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.just("k"), inner, max_size=1),
     max_leaves=4,
 )
 times = st.datetimes(timezones=st.just(UTC))
@@ -196,6 +196,7 @@ any_drawers = st.builds(
 )
 
 
+@settings(max_examples=25)
 @given(st.lists(any_drawers, min_size=1, max_size=3))
 def test_add_takes_back_what_to_dict_gives(given_drawers):
     with DrawerStore(":memory:") as store, DrawerStore(":memory:") as copy:

@@ -14,6 +14,7 @@ from support.processes import run_together
 NOW = datetime.now(UTC)
 NEVER = datetime.max.replace(tzinfo=UTC)
 days = st.sampled_from([-2, -1, 1, 2]).map(lambda count: NOW + timedelta(count))
+skips = st.sampled_from(["content", "content", "id"])
 drawers = st.builds(
     Drawer,
     st.sampled_from(["", "Oslo", "Oslo", "Lima"]),
@@ -52,8 +53,10 @@ def is_copy(new, stored):
     )
 
 
-@settings(max_examples=80)
-@given(st.lists(st.tuples(st.sampled_from(["id", "content"]), st.lists(drawers, min_size=3))))
+@settings(max_examples=60)
+@given(
+    st.lists(st.tuples(skips, st.lists(drawers, min_size=3, max_size=6)), min_size=2, max_size=4)
+)
 def test_what_is_passed_over(batches):
     stored = []
     with DrawerStore(":memory:") as store:

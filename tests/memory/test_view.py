@@ -43,8 +43,7 @@ def calls(own, known):
     now = st.just(T)
     unknown = st.sampled_from(["raise", "skip"])
     add = call("add", modes, drawers=st.lists(rows, min_size=1, max_size=3))
-    return add | st.one_of(
-        add.map(lambda call: call),
+    others = [
         call("update", drawers=st.lists(changes, min_size=1, max_size=1)),
         call("remove", ids=some_ids, earlier=st.sampled_from([None, "remove", "restore"])),
         call("record_access", ids=some_ids, now=now, unknown=unknown),
@@ -55,7 +54,8 @@ def calls(own, known):
         call("prune", keep=st.integers(1, 4), now=now, min_idle_days=st.just(0)),
         call("__contains__", id=st.sampled_from(known)),
         call("__getitem__", id=st.sampled_from(known)),
-    )
+    ]
+    return st.sampled_from([add] * 5 + others).flatmap(lambda chosen: chosen)
 
 
 def outcome(view, name, arguments):

@@ -38,6 +38,9 @@ class Embedder:
             self._of_queries = lambda texts: [embed.embed_query(text) for text in texts]
         elif inspect.iscoroutinefunction(embed):
             raise invalid_value("embed", embed, "is async; give a plain function that waits for it")
+        elif hasattr(embed, "encode") and hasattr(embed, "forward"):
+            # A SentenceTransformer can be called, but with tokens and not with texts.
+            raise InputError("embed", "is a whole model; give its method, as in embed=model.encode")
         elif callable(embed):
             self._of_documents = self._of_queries = embed
         else:
@@ -63,7 +66,7 @@ class Embedder:
         return written
 
     def query(self, store: _native.Store, text: str) -> tuple[Any, _native.Model]:
-        """A query's vector, and the model that made it, which the recall checks against the file."""
+        """A query's vector, and the model that made it, which recall checks against the file."""
         model = self._model or self.checked_model(store)
         return self._embed(self._of_queries, [text]).first(), model
 

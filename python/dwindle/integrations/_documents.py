@@ -84,9 +84,10 @@ class Documents:
 
     def to_document(self, drawer: Drawer) -> Document:
         metadata = dict(drawer.metadata or {})
-        if self._is_hashed(drawer):
-            return Document(drawer.content, id=metadata.pop(DOCUMENT_ID), metadata=metadata)
-        return Document(drawer.content, id=str(drawer.id), metadata=metadata)
+        name = self._name_of(drawer)
+        if name != str(drawer.id):
+            del metadata[DOCUMENT_ID]
+        return Document(drawer.content, id=name, metadata=metadata)
 
     def _find(self, ids: Sequence[str | None], is_integer: bool) -> dict[str, list[Drawer]]:
         wanted: dict[int | str, None] = {}
@@ -103,8 +104,7 @@ class Documents:
         for drawer in map(from_stored, self._store._shared.get_many(list(wanted), groups, None)):
             # A store may have gained groups since it was given.
             if drawer.group == self._group:
-                name = drawer.metadata[DOCUMENT_ID] if self._is_hashed(drawer) else str(drawer.id)
-                found.setdefault(name, []).append(drawer)
+                found.setdefault(self._name_of(drawer), []).append(drawer)
         return found
 
     def _place_for(
@@ -119,9 +119,12 @@ class Documents:
     def _hashed(self, name: str, is_integer: bool) -> int | str:
         return _as_id(hashed_id("langchain", self._group, name), is_integer)
 
-    def _is_hashed(self, drawer: Drawer) -> bool:
+    def _name_of(self, drawer: Drawer) -> str:
+        """The id of the document that a drawer is."""
         name = (drawer.metadata or {}).get(DOCUMENT_ID)
-        return isinstance(name, str) and drawer.id == self._hashed(name, type(drawer.id) is int)
+        if isinstance(name, str) and drawer.id == self._hashed(name, type(drawer.id) is int):
+            return name
+        return str(drawer.id)
 
     def _fields(self, metadatas: list[Any], now: datetime) -> list[dict[str, Any]]:
         """For each document, the fields that its metadata has, and the defaults of the others."""

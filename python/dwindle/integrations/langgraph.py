@@ -1,7 +1,7 @@
 """LangGraph's long-term memory, kept in a `DrawerStore`."""
 
 import asyncio
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import islice, takewhile
 from typing import Any
@@ -10,7 +10,7 @@ from .._arguments import LEFT_OUT
 from .._drawers import Drawer, from_stored
 from .._errors import InputError, invalid_value, missing_extra
 from .._inputs.checks import instance
-from .._inputs.metadata import Patterns, to_filter
+from .._inputs.metadata import Patterns
 from .._inputs.times import read_now, to_datetime
 from .._kernels.blends import Blend, Tilt, WeightedSum
 from .._native import whole_number
@@ -143,7 +143,7 @@ class DecayStore(BaseStore):
         end = start + whole_number("limit", op.limit)
         where: Any = None
         if op.filter:
-            where = Patterns(_items.VALUE, dict(to_filter(op.filter)))
+            where = Patterns(_items.VALUE, dict(instance("filter", op.filter, Mapping)))
 
         hits: list[tuple[Drawer, float | None]] = []
         if op.query and groups:
@@ -201,7 +201,6 @@ def _matches(namespace: tuple[str, ...], condition: MatchCondition) -> bool:
     path = condition.path
     if len(namespace) < len(path):
         return False
-    labels = (
-        namespace if condition.match_type == "prefix" else namespace[len(namespace) - len(path) :]
-    )
-    return all(wanted in ("*", label) for wanted, label in zip(path, labels, strict=False))
+    start = 0 if condition.match_type == "prefix" else len(namespace) - len(path)
+    pairs = zip(path, namespace[start:], strict=False)
+    return all(wanted in ("*", label) for wanted, label in pairs)
