@@ -3,9 +3,11 @@
 Usage: python smoke_test.py [the SIMD level that must be in use]
 """
 
+import os
 import platform
 import sys
 import tempfile
+import warnings
 from pathlib import Path
 
 import dwindle
@@ -25,6 +27,22 @@ def check_recall(rng: np.random.Generator) -> None:
         np.testing.assert_equal(found.ids, np.argsort(-cosines)[:10])
         store.update([{"id": 7, "content": "Drinks green teas"}])
         np.testing.assert_equal(store.recall("tea", now=NOW).ids, [7])
+
+
+def check_fork(folder: str) -> None:
+    """A child keeps a store that its parent opened, and starts helper threads of its own."""
+    with dwindle.DrawerStore(Path(folder, "forked")) as store:
+        store.add(dwindle.Drawer("from the parent"))
+        if (child := os.fork()) == 0:
+            status = 1
+            try:
+                dwindle.DecayConfig().factor(np.ones(ROWS))
+                store.add(dwindle.Drawer("from the child"))
+                status = 0
+            finally:
+                os._exit(status)
+        np.testing.assert_equal(os.waitpid(child, 0)[1], 0)
+        np.testing.assert_equal(len(store.recall("parent child")), 2)
 
 
 def main() -> None:
@@ -65,6 +83,11 @@ def main() -> None:
     ):
         store.add("key", "import", contributor="a", now=NOW)
         np.testing.assert_allclose(store.peek("key", now=NOW).score.value, 0.7 / 3)
+
+    if hasattr(os, "fork"):
+        # Python warns of any fork in a process that has threads, and that is the case to check.
+        with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+            check_fork(folder)
 
     level = dwindle.simd_level()
     if sys.argv[1:] not in ([], [level]):

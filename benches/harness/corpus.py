@@ -34,7 +34,7 @@ def embeddings(rows, dimensions=384, mean_cosine=0.09):
 
 
 def unstructured(rows, dimensions):
-    """Unit vectors in no direction more than another, and 50 queries. No bound prunes these well."""
+    """Unit vectors with no favoured direction, and 50 queries. No bound prunes these well."""
     vectors = np.random.default_rng(0).standard_normal((rows + 50, dimensions), np.float32)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     return vectors[:rows], vectors[rows:]

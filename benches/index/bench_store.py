@@ -96,7 +96,10 @@ def bench_store_all_groups(race, path, table):
         index.add(table)
         return index.top(now=NOW)
 
-    field = {OURS: partial(first_top, path, group=dwindle.ALL), "a bare read, and an index": read_and_build}
+    field = {
+        OURS: partial(first_top, path, group=dwindle.ALL),
+        "a bare read, and an index": read_and_build,
+    }
     race(f"store: open {count(ROWS)}, and top of all", field, same_ids)
 
 

@@ -25,7 +25,9 @@ def bench_bulk_add(race, tmp_path, dimensions):
     """
     memories = Memories(ROWS, dimensions, groups=TENANTS)
     drawers = memories.whole()
-    rows = [*zip(memories.groups.tolist(), memories.texts, map(bytes, memories.vectors), strict=True)]
+    rows = [
+        *zip(memories.groups.tolist(), memories.texts, map(bytes, memories.vectors), strict=True)
+    ]
     paths, sizes = (tmp_path / f"{number}.db" for number in itertools.count()), {}
 
     def measure(who, path):

@@ -43,9 +43,9 @@ def one_group(request, tmp_path_factory):
 def bench_by_vector(race, one_group, blend):
     """Recall: one group, by vector
 
-    NumPy has its matrix, the sum of its rows and each row's decay ready made. FAISS's flat index and
-    usearch's exact search apply no decay. Memory is what the first recall leaves in use, and for
-    NumPy the matrix.
+    NumPy has its matrix, the sum of its rows and each row's decay ready made. FAISS's flat index
+    and usearch's exact search apply no decay. Memory is what the first recall leaves in use, and
+    for NumPy the matrix.
     """
     name, memories, store = one_group
     vectors, tilt = memories.vectors, BLENDS[blend]

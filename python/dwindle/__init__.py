@@ -21,9 +21,9 @@ if _typing.TYPE_CHECKING:
     from ._native import get_num_threads, set_num_threads, simd_level
     from ._rank import rank, score
     from ._ranking import Hit, Ranking
-    from ._recall.evaluate import Evaluation, evaluate
-    from ._recall.search import SearchResult, asearch, search
-    from ._recall.tune import Tuning, tune
+    from ._search.evaluate import Evaluation, evaluate
+    from ._search.search import SearchResult, asearch, search
+    from ._search.tune import Tuning, tune
     from ._store.group_view import GroupView
     from ._store.results import Page, RecallResult
     from ._store.store import DrawerStore
@@ -93,9 +93,9 @@ _EXPORTS = {
     "_store.results": ("Page", "RecallResult"),
     "rewards._labels": ("ImpulsivityLabel", "ValueLabel"),
     "_native": ("get_num_threads", "set_num_threads", "simd_level"),
-    "_recall.search": ("SearchResult", "asearch", "search"),
-    "_recall.evaluate": ("Evaluation", "evaluate"),
-    "_recall.tune": ("Tuning", "tune"),
+    "_search.search": ("SearchResult", "asearch", "search"),
+    "_search.evaluate": ("Evaluation", "evaluate"),
+    "_search.tune": ("Tuning", "tune"),
     "_rank": ("rank", "score"),
     "_ranking": ("Hit", "Ranking"),
     "rewards._rates": ("DomainRates",),

@@ -128,7 +128,7 @@ class DrawerIndex:
             read_filters(domain, since, until),
             flag("explain", explain),
         )
-        return Ranking(*found)
+        return Ranking(**found)
 
     def rerank(
         self,
@@ -154,7 +154,7 @@ class DrawerIndex:
         arguments = RerankArguments(
             k, metric, blend, read_now(now), groups, skips(unknown), flag("explain", explain)
         )
-        return Ranking(*self._shared.rerank(ids, scores, arguments))
+        return Ranking(**self._shared.rerank(ids, scores, arguments))
 
     def prune(
         self,

@@ -3,7 +3,7 @@
 import builtins
 from collections.abc import Callable, Sequence
 from datetime import timedelta, tzinfo
-from typing import Any, ClassVar, Self, TypeAlias, final, overload
+from typing import Any, ClassVar, Self, TypeAlias, TypedDict, final, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,10 +32,20 @@ _Columns: TypeAlias = list[tuple[Field, Any]]
 _Attributes: TypeAlias = dict[str, Any]
 _FromJson: TypeAlias = Callable[[str], DecayConfig]
 _Record: TypeAlias = tuple[Any, ...]
-# The arguments of `Ranking`.
-_Ranked: TypeAlias = tuple[
-    _Integers | None, _Floats, list[Any] | None, int, _Arrays | None, list[Any] | None
-]
+
+class _Ranked(TypedDict):
+    """The arguments of `Ranking`."""
+
+    indices: _Integers | None
+    scores: _Floats
+    ids: list[Any] | None
+    skipped: int
+    details: _Arrays | None
+    per: list[Any] | None
+
+class _RankedHits(TypedDict):
+    ranking: _Ranked
+    saw_everything: bool
 
 __all__ = [
     "VERSION",
@@ -52,6 +62,7 @@ __all__ = [
     "Index",
     "Model",
     "NewDrawers",
+    "Offered",
     "PendingVectors",
     "Queries",
     "Records",
@@ -379,6 +390,11 @@ def trend(scores: _Values, metric: str | None) -> tuple[int, int, int | None]: .
 def best_unfetched(scores: _Values, scoring: Scoring) -> float: ...
 
 @final
+class Offered:
+    @property
+    def has_gaps(self) -> bool: ...
+
+@final
 class Scan:
     def __new__(
         cls,
@@ -389,25 +405,25 @@ class Scan:
         per_as_tuple: bool | None = None,
         distinct: bool = False,
     ) -> Self: ...
-    def offer(self, columns: _Columns, more_to_come: bool) -> bool: ...
+    def offer(self, columns: _Columns, more_to_come: bool) -> Offered: ...
     def finish(self) -> _Ranked: ...
     def set_positions(self) -> _Integers: ...
 
 @final
 class Scores:
     def __new__(cls, scoring: Scoring) -> Self: ...
-    def offer(self, columns: _Columns, more_to_come: bool) -> bool: ...
+    def offer(self, columns: _Columns, more_to_come: bool) -> Offered: ...
     def finish(self) -> _Floats: ...
 
 @final
 class Gathered:
     def __new__(cls, times: TimeSettings, required: Sequence[Field]) -> Self: ...
-    def offer(self, columns: _Columns, more_to_come: bool) -> bool: ...
+    def offer(self, columns: _Columns, more_to_come: bool) -> Offered: ...
 
 @final
 class Queries:
     def __new__(cls, scoring: Scoring, k: int) -> Self: ...
-    def offer(self, columns: _Columns, more_to_come: bool) -> bool: ...
+    def offer(self, columns: _Columns, more_to_come: bool) -> Offered: ...
     @property
     def values(self) -> list[Any]: ...
     def take_unchecked_ids(self) -> list[NDArray[np.int64]]: ...
@@ -429,7 +445,7 @@ class Queries:
 @final
 class NewDrawers:
     def __new__(cls, times: TimeSettings, default_importance: float | None = None) -> Self: ...
-    def offer(self, columns: _Columns, more_to_come: bool) -> bool: ...
+    def offer(self, columns: _Columns, more_to_come: bool) -> Offered: ...
     def mean_ungrouped(self) -> None: ...
     def assign_group(self, group: object) -> None: ...
 
@@ -465,7 +481,7 @@ class Index:
     def rerank(
         self, ids: object, scores: _Values | None, arguments: RerankArguments
     ) -> _Ranked: ...
-    def rerank_hits(self, hits: Gathered, arguments: RerankArguments) -> tuple[_Ranked, bool]: ...
+    def rerank_hits(self, hits: Gathered, arguments: RerankArguments) -> _RankedHits: ...
 
 # drawer_store/
 
@@ -550,7 +566,7 @@ class Store:
     def rerank(
         self, ids: object, scores: _Values | None, arguments: RerankArguments
     ) -> _Ranked: ...
-    def rerank_hits(self, hits: Gathered, arguments: RerankArguments) -> tuple[_Ranked, bool]: ...
+    def rerank_hits(self, hits: Gathered, arguments: RerankArguments) -> _RankedHits: ...
 
 # records.rs
 

@@ -15,7 +15,7 @@ from ._ranking import Ranking
 from ._table.fields import LATEST_PER, PER, WHERE
 from ._table.reader import read
 from ._table.schema import Schema
-from ._table.scoring import DRAWERS, WITHOUT_IDS, key_names, pick_scores, scored_request
+from ._table.scoring import DRAWERS, WITHOUT_IDS, Scoring, key_names, pick_scores, scored_request
 
 
 def rank(
@@ -62,13 +62,13 @@ def rank(
     if latest_per is not None:
         arguments += key_names(LATEST_PER, latest_per)
     request = scored_request(DRAWERS, decay, schema, arguments)
-    scoring = decay, blend, metric, schema._times, read_moment(now, as_of, schema._times)
+    scoring = Scoring(decay, blend, metric, schema._times, read_moment(now, as_of, schema._times))
     least = -math.inf if min_score is None else number("min_score", min_score, -FLOAT32_MAX)
     is_explained = explain is not False and flag("explain", explain)
     per_as_tuple = None if per is None else not isinstance(per, str)
     scan = Scan(scoring, k, least, is_explained, per_as_tuple)
     read(drawers, request, scan)
-    return Ranking(*scan.finish())
+    return Ranking(**scan.finish())
 
 
 def score(
@@ -93,6 +93,7 @@ def score(
     if latest_per is not None:
         arguments += key_names(LATEST_PER, latest_per)
     request = scored_request(WITHOUT_IDS, decay, schema, arguments)
-    scores = Scores((decay, blend, metric, schema._times, read_moment(now, as_of, schema._times)))
+    moment = read_moment(now, as_of, schema._times)
+    scores = Scores(Scoring(decay, blend, metric, schema._times, moment))
     read(drawers, request, scores)
     return scores.finish()

@@ -195,7 +195,7 @@ class DrawerStore:
             assert embedder is not None, "only a recall that embeds has a model to check"
             embedder.checked_model(self._shared)
         ranking, drawers = found
-        result = RecallResult(*ranking)
+        result = RecallResult(**ranking)
         result.drawers = [*map(from_stored, drawers)]
         return result
 
@@ -221,7 +221,7 @@ class DrawerStore:
             read_filters(domain, since, until, episode, where),
             flag("explain", explain),
         )
-        return Ranking(*found)
+        return Ranking(**found)
 
     def list(
         self,
@@ -275,7 +275,7 @@ class DrawerStore:
         arguments = RerankArguments(
             k, metric, blend, read_now(now), groups, skips(unknown), flag("explain", explain)
         )
-        return Ranking(*self._shared.rerank(ids, scores, arguments))
+        return Ranking(**self._shared.rerank(ids, scores, arguments))
 
     def prune(
         self,

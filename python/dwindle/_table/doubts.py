@@ -10,9 +10,9 @@ from .._errors import InputError
 from .._inputs.columns import count_rows, nulls_at, take
 from . import hints
 from .fields import DISTANCE, ID, RELEVANCE
+from .layout import Doubt, Layout
 from .names import folded
 from .request import Request
-from .resolve import Doubt, Layout
 from .rows import Rows, names_of
 from .tables import Table
 

@@ -1,16 +1,13 @@
 """The wording of refusals about names. Nothing is decided here."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from .._errors import InputError, describe, invalid_value, shortened
 from .._native import Field
 from .fields import CREATED_AT
+from .layout import Doubt
 from .names import folded, is_typo, looks_like, settles_spellings
 from .schema import Naming
-
-if TYPE_CHECKING:
-    from .resolve import Doubt
 
 _NAMES_SHOWN = 40
 
@@ -85,7 +82,7 @@ def no_key_for_column(name: object) -> InputError:
     return invalid_value("drawers", name, problem)
 
 
-def refusal(doubt: "Doubt", names: Sequence[object], naming: Naming | None) -> InputError:
+def refusal(doubt: Doubt, names: Sequence[object], naming: Naming | None) -> InputError:
     """For a doubt that the cells have borne out."""
     kind, field, name, other = doubt
     if kind == "look-alike":

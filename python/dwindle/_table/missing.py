@@ -10,8 +10,8 @@ from .._inputs.times import NO_SETTINGS
 from .._native import Field, null_rows
 from . import hints
 from .fields import ARGUMENT, DISTANCE, DRAWER, RELEVANCE
+from .layout import Layout
 from .request import Request
-from .resolve import Layout
 from .tables import Table
 
 _BLANK_ROWS_AT_ONCE = 4096

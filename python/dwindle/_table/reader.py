@@ -9,10 +9,11 @@ from .._inputs.columns import require_booleans, to_column, to_flat_column, to_ob
 from .._native import Field
 from . import doubts, hints
 from .fields import ID, IMPORTANCE, LATEST_PER, REST, WHERE
+from .layout import Layout
 from .missing import first_gap
 from .names import folded, spellings
 from .request import Request, Sink
-from .resolve import Layout, resolve
+from .resolve import resolve
 from .rows import Rows
 from .schema import Schema
 from .tables import Columns, Stream, Table, open_source
@@ -102,7 +103,7 @@ def _offer(
     for field, column in request.given:
         columns.append((field, _given(field, column)))
     try:
-        has_gaps = sink.offer(columns, more_to_come)
+        has_gaps = sink.offer(columns, more_to_come).has_gaps
     except InputError as error:
         # The first fault is the one to report, and a missing value may come before this one.
         gap = first_gap(table, request, layout, columns, error.row) if error.row else None
@@ -147,14 +148,16 @@ def _has_ids(table: Table | None, schema: Schema) -> bool:
 
 
 def _read_stream(batches: Stream, request: Request, sink: Sink) -> None:
-    for field, _ in request.named:
-        if field is LATEST_PER:
-            advice = "collect the stream into one table first"
-            raise InputError(field.name, f"needs every row at once; {advice}")
-    for field, _ in request.given:
+    if any(field is LATEST_PER for field, _ in request.named):
+        advice = "collect the stream into one table first"
+        raise InputError(LATEST_PER.name, f"needs every row at once; {advice}")
+    if request.given:
+        field, _ = request.given[0]
         raise InputError(field.name, "must be a column's name when the drawers are a stream")
 
-    start, empty, first = 0, None, None
+    start = 0
+    empty = None
+    first = None
     earlier: list[Header] = []
     so_far: dict[Field, str] = {}
     for table in batches:

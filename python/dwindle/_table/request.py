@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
-from .._native import Field
+from .._native import Field, Offered
 from .schema import Schema
 
 Pairs: TypeAlias = tuple[tuple[Field, Any], ...]
@@ -58,5 +58,5 @@ class Request(NamedTuple):
 class Sink(Protocol):
     """The native object that does a call's work."""
 
-    def offer(self, columns: list[tuple[Field, Any]], more_to_come: bool) -> bool:
+    def offer(self, columns: list[tuple[Field, Any]], more_to_come: bool) -> Offered:
         """Take a table or a batch, and say whether any rows were left out for a missing value."""

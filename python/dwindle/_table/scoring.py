@@ -2,7 +2,7 @@
 
 import functools
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 from .._errors import InputError, invalid_value
 from .._inputs.checks import choice, instance
@@ -14,8 +14,16 @@ from .fields import CREATED_AT, DISTANCE, DRAWER, GROUP, ID, RELEVANCE
 from .request import Pairs, Reading, Request
 from .schema import Schema
 
-Scoring: TypeAlias = tuple[DecayConfig, Blend, Metric | None, TimeSettings, Moment]
-"""The settings of a native scan. With no metric, its scores are relevances."""
+
+class Scoring(NamedTuple):
+    """The settings of a native scan. With no metric, its scores are relevances."""
+
+    decay: DecayConfig
+    blend: Blend
+    metric: Metric | None
+    times: TimeSettings
+    moment: Moment
+
 
 _LAST_ACCESSED_AT = DRAWER["last_accessed_at"]
 _METRICS = tuple(metric_names())

@@ -8,8 +8,8 @@ from .._native import Field
 from . import hints
 from .doubts import has_values, is_filled
 from .fields import CONTENT, GROUP
+from .layout import Layout, Unread
 from .request import Request
-from .resolve import Layout, Unread
 from .rows import Rows, is_row, names_of
 from .tables import Columns, Table
 

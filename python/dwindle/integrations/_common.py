@@ -62,7 +62,7 @@ class Settings(NamedTuple):
         """The settings of the native scan for one query. Each call reads `now` again."""
         decay, blend, schema, metric, now, _ = self
         instant = read_now(now() if callable(now) else now, schema._times)
-        return decay, blend, metric, schema._times, (instant, False)
+        return Scoring(decay, blend, metric, schema._times, (instant, False))
 
     def rank_hits(
         self, metadata: list[dict[str, Any]], scores: list[Any], k: int, scoring: Scoring
@@ -82,7 +82,9 @@ class Settings(NamedTuple):
         arguments = () if scores is None else ((DISTANCE if self.metric else RELEVANCE, scores),)
         scan = Scan(scoring, k)
         read(hits, scored_request(HITS, self.decay, self.schema, arguments), scan)
-        return scan.finish()[:2]
+        ranked = scan.finish()
+        assert ranked["indices"] is not None, "a scan knows its winners' positions"
+        return ranked["indices"], ranked["scores"]
 
 
 def _check_kind(scores: Scores, metric: Metric | None) -> None:

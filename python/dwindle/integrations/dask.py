@@ -17,7 +17,7 @@ from .._table.fields import ARGUMENT, PER, WHERE
 from .._table.reader import find_columns, read
 from .._table.request import Request
 from .._table.schema import Schema
-from .._table.scoring import DRAWERS, key_names, pick_scores, scored_request
+from .._table.scoring import DRAWERS, Scoring, key_names, pick_scores, scored_request
 from .._table.tables import Columns, open_source
 from ._common import SCORE, Now
 
@@ -129,11 +129,13 @@ class _Job:
     def rank(self, rows: pd.DataFrame) -> tuple[Ranking, NDArray[np.int64]]:
         """The ranking of these rows, and the position of the first row of each value of `per`."""
         request = self._request(rows)
-        scoring = self.decay, self.blend, self.metric, self.schema._times, (self.now, False)
+        scoring = Scoring(
+            self.decay, self.blend, self.metric, self.schema._times, (self.now, False)
+        )
         has_sets = any(argument == "per" for argument, _ in self.names)
         scan = Scan(scoring, self.k, self.min_score, per_as_tuple=True if has_sets else None)
         read(self.own_columns(rows), request, scan)
-        return Ranking(*scan.finish()), scan.set_positions()
+        return Ranking(**scan.finish()), scan.set_positions()
 
     def _request(self, rows: pd.DataFrame) -> Request:
         given = [(argument, rows[column]) for argument, column in self.carried.items()]

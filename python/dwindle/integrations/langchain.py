@@ -7,7 +7,7 @@ from .._errors import invalid_value, missing_extra
 from .._inputs.checks import instance
 from .._native import whole_number
 from .._ranking import Ranking
-from .._recall.widening import Widening, beats_the_unfetched
+from .._search.widening import Widening, beats_the_unfetched
 from ._common import SCORE
 
 try:

@@ -1,4 +1,4 @@
-"""A tracker as plain JSON values. docs/discounting.md describes the format."""
+"""A tracker as plain JSON values. docs/formats.md describes the format."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias

@@ -23,7 +23,7 @@ use crate::input::keys::{read_id_column, read_key, read_names, to_list};
 use crate::kernels::decay::DecayKernels;
 use crate::runtime::whole_number;
 use crate::table::gathered::Gathered;
-use crate::table::scan::Ranked;
+use crate::table::ranked::{Ranked, RankedHits};
 use crate::table::scoring::read_moment;
 
 /// A query about more rows than this may keep readers waiting if a writer queues behind it.
@@ -242,7 +242,7 @@ impl PyIndex {
         py: Python<'py>,
         hits: &Gathered,
         arguments: RerankArguments<'py>,
-    ) -> Result<(Ranked<'py>, bool)> {
+    ) -> Result<RankedHits<'py>> {
         arguments.rank_hits(hits, |rerank, renumber| self.rank(py, rerank, renumber))
     }
 }

@@ -28,7 +28,7 @@ mod index;
 
 mod drawer_store;
 
-mod records;
+mod confidence_store;
 
 mod rewards;
 
@@ -38,6 +38,7 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
+        confidence_store::Records,
         drawer_store::{
             embedding::{Embeddings, PendingVectors, PyModel, PySamples},
             store::PyStore,
@@ -60,7 +61,6 @@ mod _native {
             decay::{DecayKernels, curve_names, half_life_for},
             discount::DiscountKernels,
         },
-        records::Records,
         rewards::{
             book::{RewardBook, compare_values, new_reward_id, preference_reversal},
             rates::PyDomainTable,
@@ -68,6 +68,7 @@ mod _native {
         runtime::{get_num_threads, py_whole_number, set_num_threads, simd_level},
         table::{
             gathered::Gathered,
+            offered::Offered,
             queries::PyQueries,
             scan::Scan,
             scores::Scores,

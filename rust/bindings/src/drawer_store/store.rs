@@ -24,7 +24,7 @@ use crate::input::keys::{read_id_column, read_key, read_names, to_list};
 use crate::kernels::decay::DecayKernels;
 use crate::runtime::{stoppable, whole_number};
 use crate::table::gathered::Gathered;
-use crate::table::scan::Ranked;
+use crate::table::ranked::{Ranked, RankedHits};
 use crate::table::scoring::read_moment;
 
 #[pyclass(frozen, name = "Store", module = "dwindle._native")]
@@ -378,7 +378,7 @@ impl PyStore {
         py: Python<'py>,
         hits: &Gathered,
         arguments: RerankArguments<'py>,
-    ) -> Result<(Ranked<'py>, bool)> {
+    ) -> Result<RankedHits<'py>> {
         arguments.rank_hits(hits, |rerank, renumber| self.rank(py, rerank, renumber))
     }
 }

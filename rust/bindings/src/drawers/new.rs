@@ -16,6 +16,7 @@ use crate::input::times::TimeSettings;
 use crate::input::vectors::read_vectors;
 use crate::runtime::detached_if_large;
 use crate::table::gathered::text_of;
+use crate::table::offered::Offered;
 
 #[pyclass(module = "dwindle._native")]
 pub struct NewDrawers {
@@ -45,12 +46,12 @@ impl NewDrawers {
         }
     }
 
-    fn offer(&mut self, columns: &Bound<PyList>, more_to_come: bool) -> Result<bool> {
+    fn offer(&mut self, columns: &Bound<PyList>, more_to_come: bool) -> Result<Offered> {
         let _ = more_to_come;
         let py = columns.py();
         let columns = Columns::new(columns, false)?;
         if columns.len == 0 {
-            return Ok(false);
+            return Ok(Offered { has_gaps: false });
         }
         let (mut more, left_out) = self.read(py, &columns)?;
         if let (None, Some(importance)) =
@@ -64,7 +65,7 @@ impl NewDrawers {
         self.left_out.try_reserve(left_out.len())?;
         self.left_out.extend(left_out.iter().map(|row| self.rows + row));
         self.rows += columns.len;
-        Ok(!left_out.is_empty())
+        Ok(Offered { has_gaps: !left_out.is_empty() })
     }
 
     /// Says that these drawers are meant to have no group.

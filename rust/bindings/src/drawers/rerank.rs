@@ -13,7 +13,7 @@ use crate::input::column::Given;
 use crate::input::keys::{read_id_column, read_names};
 use crate::runtime::whole_number;
 use crate::table::gathered::Gathered;
-use crate::table::scan::Ranked;
+use crate::table::ranked::{Ranked, RankedHits};
 use crate::table::scoring::{read_blend, read_metric};
 
 /// Gives an error the row that the caller knows its candidate by.
@@ -52,12 +52,12 @@ impl<'py> RerankArguments<'py> {
         to_ranked(self.k.py(), found, true)
     }
 
-    /// Ranks a search's hits, and also says whether they were all the drawers that there are.
+    /// Ranks a search's hits.
     pub fn rank_hits(
         &self,
         hits: &Gathered,
         rerank: impl FnOnce(&Rerank, Renumber) -> Result<Found>,
-    ) -> Result<(Ranked<'py>, bool)> {
+    ) -> Result<RankedHits<'py>> {
         let field = if self.metric.is_some() { Field::Distance } else { Field::Relevance };
         let rows = &hits.rows;
         let scores =
@@ -68,7 +68,7 @@ impl<'py> RerankArguments<'py> {
         found.winners.iter_mut().for_each(|winner| *winner = winner.at(rows[winner.position()]));
         found.skipped += hits.len - rows.len();
         let saw_everything = found.saw_everything;
-        Ok((to_ranked(self.k.py(), found, true)?, saw_everything))
+        Ok(RankedHits { ranking: to_ranked(self.k.py(), found, true)?, saw_everything })
     }
 
     fn run(

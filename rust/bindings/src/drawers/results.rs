@@ -11,7 +11,7 @@ use crate::imports;
 use crate::input::keys::{to_list, to_object};
 use crate::input::numpy::{array_of, ensure_for_objects, into_array, object_array};
 use crate::input::times::{to_datetime, to_datetime64};
-use crate::table::scan::{Ranked, ranked};
+use crate::table::ranked::{Ranked, ranked};
 
 type Object<'py> = Bound<'py, PyAny>;
 

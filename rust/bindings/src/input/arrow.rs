@@ -15,7 +15,7 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
-use super::column::Kind;
+use super::kind::Kind;
 use crate::exit;
 
 /// The chunks of one column, and the type that they share.

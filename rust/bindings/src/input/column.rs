@@ -14,24 +14,10 @@ use pyo3::types::{PyList, PyTuple};
 use super::arrow::Chunks;
 use super::arrow_stream::ArrowArray;
 use super::cells::{Objects, zoneless_named};
+use super::kind::Kind;
 use super::lists::list_of;
 use super::numpy::{Array, array_of, load_api};
 use crate::error::Result;
-
-/// What a column's values are.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
-    Booleans,
-    Numbers,
-    Decimals,
-    Text,
-    Times,
-    Durations,
-    /// Python objects, or a type that only its own library can turn into them.
-    Objects,
-    /// A type that no field can hold.
-    Opaque,
-}
 
 /// What holds a column's values.
 enum Source {

@@ -7,6 +7,7 @@ pub mod column;
 pub mod fields;
 pub mod json;
 pub mod keys;
+mod kind;
 pub mod lists;
 pub mod numpy;
 pub mod rows;

@@ -8,6 +8,7 @@ use dwindle_core::{
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyInt, PyList, PyString};
 
+use super::offered::Offered;
 use crate::error::{Result, at_row, not_unicode, passed_on};
 use crate::imports;
 use crate::input::cells::is_null;
@@ -77,13 +78,13 @@ impl Gathered {
         }
     }
 
-    fn offer(&mut self, columns: &Bound<PyList>, more_to_come: bool) -> Result<bool> {
+    fn offer(&mut self, columns: &Bound<PyList>, more_to_come: bool) -> Result<Offered> {
         let _ = more_to_come;
         let py = columns.py();
         let columns = Columns::new(columns, false)?;
         let len = columns.len;
         if len == 0 {
-            return Ok(false);
+            return Ok(Offered { has_gaps: false });
         }
         let plain = columns.iter().filter(|(field, _)| *field != Field::Id);
         let mut read =
@@ -123,7 +124,7 @@ impl Gathered {
                 None => self.columns.push((field, more)),
             }
         }
-        Ok(!left_out.is_empty())
+        Ok(Offered { has_gaps: !left_out.is_empty() })
     }
 }
 

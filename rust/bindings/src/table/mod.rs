@@ -7,7 +7,9 @@
 mod carried;
 mod distinct;
 pub mod gathered;
+pub mod offered;
 pub mod queries;
+pub mod ranked;
 pub mod scan;
 pub mod scores;
 pub mod scoring;

@@ -7,6 +7,7 @@ use numpy::PyArrayDyn;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
 
+use super::offered::Offered;
 use super::scoring::{Scoring, read_blend};
 use super::sets::set_values;
 use crate::error::{Result, invalid};
@@ -49,7 +50,7 @@ impl PyQueries {
         })
     }
 
-    fn offer(&mut self, columns: &Bound<PyList>, more_to_come: bool) -> Result<bool> {
+    fn offer(&mut self, columns: &Bound<PyList>, more_to_come: bool) -> Result<Offered> {
         debug_assert!(!more_to_come);
         let py = columns.py();
         let columns = Columns::new(columns, false)?;
@@ -67,7 +68,7 @@ impl PyQueries {
         })?;
         let rows = memory::collect(self.queries.first_positions())?;
         set_values(py, &Vec::from_iter(columns.all(Field::Query)), &rows, false, &mut self.values)?;
-        Ok(self.queries.has_missing)
+        Ok(Offered { has_gaps: self.queries.has_missing })
     }
 
     /// An array of row numbers for each query whose ids only Python can check for repeats. A second

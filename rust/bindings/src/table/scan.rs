@@ -1,56 +1,21 @@
-//! The sink behind `rank`, and the form of its result.
+//! The sink behind `rank`.
 
-use dwindle_core::{Candidate, Explanation, Field, Ranker, Winners};
+use dwindle_core::{Field, Ranker, Winners};
 use numpy::PyArrayDyn;
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList};
+use pyo3::types::PyList;
 
 use super::distinct::first_of_each;
+use super::offered::Offered;
+use super::ranked::{Ranked, ranked};
 use super::scoring::Scoring;
 use super::sets::Sets;
 use super::shortlist::Shortlist;
 use crate::error::Result;
 use crate::input::fields::Columns;
-use crate::input::numpy::{array_of, into_array, object_array};
+use crate::input::numpy::array_of;
 use crate::runtime::{detached_if_large, whole_number};
-
-/// The arguments of `Ranking`: its indices, scores, ids, skipped, details and per.
-pub type Ranked<'py> = (
-    Option<Bound<'py, PyArrayDyn<i64>>>,
-    Bound<'py, PyArrayDyn<f32>>,
-    Option<Bound<'py, PyList>>,
-    usize,
-    Option<Bound<'py, PyDict>>,
-    Option<Bound<'py, PyList>>,
-);
-
-/// A ranking with no sets.
-pub fn ranked<'py>(
-    py: Python<'py>,
-    winners: &[Candidate],
-    has_indices: bool,
-    ids: Option<Bound<'py, PyList>>,
-    skipped: usize,
-    steps: Option<Explanation>,
-) -> Result<Ranked<'py>> {
-    let scores = || array_of(py, winners.iter().map(Candidate::score));
-    let indices =
-        has_indices.then(|| array_of(py, winners.iter().map(|winner| winner.position() as i64)));
-    let details = steps.map(|steps| -> Result<_> {
-        let details = PyDict::new(py);
-        if let Some(ids) = &ids {
-            details.set_item("id", object_array(py, ids.iter().map(Ok))?)?;
-        }
-        for (name, step) in steps {
-            details.set_item(name, into_array(py, step)?)?;
-        }
-        details.set_item("score", scores()?)?;
-        Ok(details)
-    });
-    let details = details.transpose()?;
-    Ok((indices.transpose()?, scores()?, ids, skipped, details, None))
-}
 
 /// A ranking in progress. A table is a stream of one batch.
 #[pyclass(module = "dwindle._native")]
@@ -102,7 +67,7 @@ impl Scan {
         })
     }
 
-    fn offer(&mut self, columns: &Bound<PyList>, more_to_come: bool) -> Result<bool> {
+    fn offer(&mut self, columns: &Bound<PyList>, more_to_come: bool) -> Result<Offered> {
         let py = columns.py();
         let columns = Columns::new(columns, true)?;
         let ranker = self.ranker.as_mut().ok_or_else(finished)?;
@@ -122,7 +87,7 @@ impl Scan {
             debug_assert_eq!(start, 0, "a stream does not know its last batch");
             self.table = Some(columns);
         }
-        Ok(skipped > 0)
+        Ok(Offered { has_gaps: skipped > 0 })
     }
 
     fn finish<'py>(&mut self, py: Python<'py>) -> Result<Ranked<'py>> {
@@ -140,10 +105,9 @@ impl Scan {
         }
 
         let ids = shortlist.ids.map(|ids| ids.into_list(py)).transpose()?;
-        let (indices, scores, ids, skipped, details, _) =
-            ranked(py, &winners, true, ids, self.skipped, shortlist.steps)?;
+        let overall = ranked(py, &winners, true, ids, self.skipped, shortlist.steps)?;
         let per = self.sets.as_mut().map(|values| values.finish(py, &sets)).transpose()?;
-        Ok((indices, scores, ids, skipped, details, per))
+        Ok(Ranked { per, ..overall })
     }
 
     /// Where each set's first row is, once the scan is finished.

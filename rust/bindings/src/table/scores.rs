@@ -6,6 +6,7 @@ use numpy::prelude::*;
 use pyo3::prelude::*;
 use pyo3::types::PyList;
 
+use super::offered::Offered;
 use super::scoring::Scoring;
 use crate::error::Result;
 use crate::input::fields::Columns;
@@ -25,7 +26,7 @@ impl Scores {
         Self { scoring, parts: Vec::new() }
     }
 
-    fn offer(&mut self, columns: &Bound<PyList>, more_to_come: bool) -> Result<bool> {
+    fn offer(&mut self, columns: &Bound<PyList>, more_to_come: bool) -> Result<Offered> {
         let _ = more_to_come;
         let py = columns.py();
         let columns = Columns::new(columns, true)?;
@@ -35,7 +36,7 @@ impl Scores {
             Ok(())
         })?;
         memory::push(&mut self.parts, out.unbind())?;
-        Ok(skipped > 0)
+        Ok(Offered { has_gaps: skipped > 0 })
     }
 
     fn finish<'py>(&mut self, py: Python<'py>) -> Result<Bound<'py, PyArrayDyn<f32>>> {

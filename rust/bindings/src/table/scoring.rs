@@ -67,20 +67,21 @@ pub struct Scoring {
     kinds: [KeyKinds; 2],
 }
 
-type Arguments<'py> = (
-    Bound<'py, PyAny>,
-    Bound<'py, PyAny>,
-    Bound<'py, PyAny>,
-    Bound<'py, TimeSettings>,
-    (i64, bool),
-);
+/// The attributes of Python's `Scoring`.
+#[derive(FromPyObject)]
+struct Arguments<'py> {
+    decay: Bound<'py, PyAny>,
+    blend: Bound<'py, PyAny>,
+    metric: Bound<'py, PyAny>,
+    times: Bound<'py, TimeSettings>,
+    moment: (i64, bool),
+}
 
 impl<'py> FromPyObject<'_, 'py> for Scoring {
     type Error = PyErr;
 
-    /// From the tuple that Python knows as `Scoring`.
     fn extract(value: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
-        let (decay, blend, metric, times, moment): Arguments = value.extract()?;
+        let Arguments { decay, blend, metric, times, moment } = value.extract()?;
         Ok(Self {
             rules: Arc::clone(decay.cast::<DecayKernels>()?.get().rules()?),
             blend: read_blend(&blend)?,

@@ -69,14 +69,27 @@ struct Worker {
 }
 
 /// The rows that could be among the best `k`, the most promising first.
-pub(super) fn candidates(scorer: &Scorer, filter: &RowFilter, k: usize, min_score: f32) -> Result<Vec<Promise>> {
+pub(super) fn candidates(
+    scorer: &Scorer,
+    filter: &RowFilter,
+    k: usize,
+    min_score: f32,
+) -> Result<Vec<Promise>> {
     if k == 0 || scorer.finds_nothing() {
         return Ok(Vec::new());
     }
-    let scan = Scan { scorer, filter, filters_first: keeps_few(filter, scorer.rows()), k, best: Mutex::new(Collector::new(k, min_score)) };
+    let scan = Scan {
+        scorer,
+        filter,
+        filters_first: keeps_few(filter, scorer.rows()),
+        k,
+        best: Mutex::new(Collector::new(k, min_score)),
+    };
     // In rows of a plain scan, each of which is some 16 bytes.
     let cost = scorer.codes.as_ref().map_or(2, |(codes, _)| 2 + codes.dimensions() / 16);
-    let first = driver::visit(scorer.rows(), cost, Worker::default, |worker, run| scan.first_pass(run, worker))?;
+    let first = driver::visit(scorer.rows(), cost, Worker::default, |worker, run| {
+        scan.first_pass(run, worker)
+    })?;
 
     let threshold = scan.threshold();
     let mut waiting = Vec::new();
@@ -104,7 +117,9 @@ pub(super) fn candidates(scorer: &Scorer, filter: &RowFilter, k: usize, min_scor
 
 fn keeps_few(filter: &RowFilter, rows: usize) -> bool {
     let sample = (0..SAMPLED_ROWS).map(|at| (at * rows / SAMPLED_ROWS) as u32);
-    rows > BLOCK && !filter.ranks_all() && sample.filter(|&row| filter.is_ranked(row)).count() * FEW_PASS < SAMPLED_ROWS
+    rows > BLOCK
+        && !filter.ranks_all()
+        && sample.filter(|&row| filter.is_ranked(row)).count() * FEW_PASS < SAMPLED_ROWS
 }
 
 impl Scan<'_> {
@@ -126,12 +141,16 @@ impl Scan<'_> {
         let [of_block, listed] = cosines;
         let of_block = of_block.take(run.len());
         let listed = listed.take(rows.len());
-        listed.iter_mut().zip(&*rows).for_each(|(out, &row)| *out = of_block[row as usize - run.start]);
+        listed
+            .iter_mut()
+            .zip(&*rows)
+            .for_each(|(out, &row)| *out = of_block[row as usize - run.start]);
         let mut scored = self.scorer.decayed(Rows::Listed(rows), space)?;
         let uppers = scored.scores(listed);
         survivors.clear();
         for (&row, &upper) in rows.iter().zip(uppers).filter(|(_, upper)| **upper >= threshold) {
-            let product = products.as_flattened().get(row as usize - run.start).copied().unwrap_or(0);
+            let product =
+                products.as_flattened().get(row as usize - run.start).copied().unwrap_or(0);
             survivors.push(Survivor { row, product, upper });
         }
 
@@ -147,7 +166,12 @@ impl Scan<'_> {
     }
 
     /// Step 1. Leaves the rows that pass it in the worker, with their block's cosines and products.
-    fn pick_by_relevance(&self, run: Range<usize>, threshold: f32, worker: &mut Worker) -> Result<()> {
+    fn pick_by_relevance(
+        &self,
+        run: Range<usize>,
+        threshold: f32,
+        worker: &mut Worker,
+    ) -> Result<()> {
         let tiles = run.len().div_ceil(TILE);
         if let Some((codes, probe)) = &self.scorer.codes {
             self.choose_tiles(run.clone(), threshold, worker)?;
@@ -160,7 +184,12 @@ impl Scan<'_> {
         let Worker { rows, wanted_tiles, cosines, space, .. } = worker;
         let relevances = self.scorer.relevances(run.clone(), cosines[0].take(run.len()), space);
         rows.clear();
-        pick_at_least(relevances, self.scorer.blend.least_relevance(threshold), run.start as u32, rows);
+        pick_at_least(
+            relevances,
+            self.scorer.blend.least_relevance(threshold),
+            run.start as u32,
+            rows,
+        );
         // A row of a tile that was not read has NaN in place of a cosine, which is no bound on it.
         if wanted_tiles.contains(&false) {
             rows.retain(|&row| wanted_tiles[(row as usize - run.start) / TILE]);
@@ -176,9 +205,12 @@ impl Scan<'_> {
             let highest = cosines[0].take(run.len());
             highest.fill(1.0);
             let mut scored = self.scorer.decayed(Rows::Run(run.clone()), space)?;
-            let can_win = |scores: &[f32]| scores.iter().fold(false, |any, &score| any | (score >= threshold));
+            let can_win = |scores: &[f32]| {
+                scores.iter().fold(false, |any, &score| any | (score >= threshold))
+            };
             wanted_tiles.extend(scored.scores(highest).chunks(TILE).map(can_win));
-            let has_paid = 3 * wanted_tiles.iter().filter(|&&is_wanted| !is_wanted).count() > wanted_tiles.len();
+            let has_paid = 3 * wanted_tiles.iter().filter(|&&is_wanted| !is_wanted).count()
+                > wanted_tiles.len();
             *blocks_until_try = if has_paid { 0 } else { BLOCKS_BETWEEN_TRIES };
         } else {
             *blocks_until_try = blocks_until_try.saturating_sub(1);
@@ -234,7 +266,8 @@ fn tighten(scorer: &Scorer, promising: &mut [Promise]) -> Result<()> {
     let mut space = Space::default();
     for promising in promising.chunks_mut(BLOCK) {
         let rows = memory::collect(promising.iter().map(|&(_, row)| row))?;
-        let cosines = memory::collect(rows.iter().map(|&row| codes.finest(probe, row, &mut high).upper))?;
+        let cosines =
+            memory::collect(rows.iter().map(|&row| codes.finest(probe, row, &mut high).upper))?;
         let mut scored = scorer.decayed(Rows::Listed(&rows), &mut space)?;
         scored.scores(&cosines);
         scored.each_reaching(f32::NEG_INFINITY, |slot, upper| promising[slot].0 = upper);

@@ -45,7 +45,14 @@ pub(super) struct Decayed<'a> {
 }
 
 impl<'a> Scorer<'a> {
-    pub fn new(view: TenantView<'a>, query: Option<&[f32]>, keywords: Keywords<'a>, mix: Mix, blend: Blend, moment: Moment) -> Self {
+    pub fn new(
+        view: TenantView<'a>,
+        query: Option<&[f32]>,
+        keywords: Keywords<'a>,
+        mix: Mix,
+        blend: Blend,
+        moment: Moment,
+    ) -> Self {
         let codes = view.codes.filter(|codes| codes.count() > 0);
         let codes = codes.zip(query).map(|(codes, query)| (codes, codes.probe(query)));
         let tenant = view.tenant;
@@ -65,25 +72,40 @@ impl<'a> Scorer<'a> {
     }
 
     /// The relevances of a run of rows. Here and below, a cosine of NaN stands for no vector.
-    pub fn relevances<'s>(&self, run: Range<usize>, cosines: &[f32], space: &'s mut Space) -> &'s [f32] {
-        let [keywords, relevances, _] = space.buffers.each_mut().map(|buffer| buffer.take(run.len()));
+    pub fn relevances<'s>(
+        &self,
+        run: Range<usize>,
+        cosines: &[f32],
+        space: &'s mut Space,
+    ) -> &'s [f32] {
+        let [keywords, relevances, _] =
+            space.buffers.each_mut().map(|buffer| buffer.take(run.len()));
         self.keywords.write(run.start, keywords);
         mix_all(self.mix, cosines, keywords, relevances);
         relevances
     }
 
     pub fn decayed<'s>(&'s self, rows: Rows<'s>, space: &'s mut Space) -> Result<Decayed<'s>> {
-        let [keywords, relevances, scores] = space.buffers.each_mut().map(|buffer| buffer.take(rows.len()));
+        let [keywords, relevances, scores] =
+            space.buffers.each_mut().map(|buffer| buffer.take(rows.len()));
         match &rows {
             Rows::Run(run) => self.keywords.write(run.start, keywords),
-            Rows::Listed(rows) => keywords.iter_mut().zip(*rows).for_each(|(out, &row)| *out = self.keywords.at(row)),
+            Rows::Listed(rows) => {
+                keywords.iter_mut().zip(*rows).for_each(|(out, &row)| *out = self.keywords.at(row))
+            }
         }
         let decayed = self.table.score(rows.clone(), &mut space.decay)?;
         Ok(Decayed { scorer: self, rows, decayed, keywords, relevances, scores })
     }
 
     /// Appends those of a block of rows that reach `min_score` with their true cosines.
-    pub fn add_hits(&self, rows: &[u32], cosines: &[f32], min_score: f32, hits: &mut Vec<Hit>) -> Result<()> {
+    pub fn add_hits(
+        &self,
+        rows: &[u32],
+        cosines: &[f32],
+        min_score: f32,
+        hits: &mut Vec<Hit>,
+    ) -> Result<()> {
         let mut space = Space::default();
         let mut scored = self.decayed(Rows::Listed(rows), &mut space)?;
         scored.scores(cosines);
@@ -127,7 +149,9 @@ fn mix_all(mix: Mix, cosines: &[f32], keywords: &[f32], relevances: &mut [f32]) 
     vectorized(
         #[inline(always)]
         || {
-            for (out, (&cosine, &keywords)) in relevances.iter_mut().zip(cosines.iter().zip(keywords)) {
+            for (out, (&cosine, &keywords)) in
+                relevances.iter_mut().zip(cosines.iter().zip(keywords))
+            {
                 *out = mix.relevance(cosine, keywords);
             }
         },

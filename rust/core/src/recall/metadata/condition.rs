@@ -5,7 +5,6 @@ use std::cmp::Ordering;
 use serde_json::{Map, Value};
 
 use super::json::{Json, MOST_NESTING};
-use super::pattern::Pattern;
 use crate::error::{Error, Result};
 
 const OPERATORS: &str = "$eq, $ne, $in, $nin, $gt, $gte, $lt, $lte or $contains";
@@ -158,6 +157,35 @@ impl Test {
             Self::Compare(operand, is_allowed) => value.order(operand).is_some_and(is_allowed),
             Self::Contains(item) => matches!(value, Json::List(items) if items.contains(item)),
             Self::Matches(pattern) => pattern.holds(value),
+        }
+    }
+}
+
+/// A test that nests as the value that it matches does. `pattern.rs` reads one.
+pub enum Pattern {
+    /// All must hold.
+    Tests(Vec<Test>),
+    /// An object. A key that it lacks has the value null.
+    Entries(Vec<(String, Pattern)>),
+    /// A list of this very length.
+    Items(Vec<Pattern>),
+}
+
+impl Pattern {
+    fn holds(&self, value: &Json) -> bool {
+        match (self, value) {
+            (Self::Tests(tests), _) => tests.iter().all(|test| test.holds(value)),
+            (Self::Entries(patterns), Json::Object(entries)) => {
+                patterns.iter().all(|(key, pattern)| {
+                    let place = entries.binary_search_by(|(name, _)| (**name).cmp(key));
+                    pattern.holds(place.map_or(&Json::Null, |place| &entries[place].1))
+                })
+            }
+            (Self::Items(patterns), Json::List(items)) => {
+                patterns.len() == items.len()
+                    && patterns.iter().zip(items).all(|(pattern, item)| pattern.holds(item))
+            }
+            _ => false,
         }
     }
 }

@@ -5,18 +5,9 @@
 
 use serde_json::{Map, Value};
 
-use super::condition::{Condition, Test, nesting, too_deep};
-use super::json::{Json, MOST_NESTING};
+use super::condition::{Condition, Pattern, Test, nesting, too_deep};
+use super::json::MOST_NESTING;
 use crate::error::Result;
-
-pub enum Pattern {
-    /// All must hold.
-    Tests(Vec<Test>),
-    /// An object. A key that it lacks has the value null.
-    Entries(Vec<(String, Pattern)>),
-    /// A list of this very length.
-    Items(Vec<Pattern>),
-}
 
 impl Condition {
     /// The object under the metadata's key `root` must have these entries.
@@ -55,22 +46,5 @@ impl Pattern {
             }
             _ => Self::Tests(vec![Test::read("$eq", value)?]),
         })
-    }
-
-    pub(super) fn holds(&self, value: &Json) -> bool {
-        match (self, value) {
-            (Self::Tests(tests), _) => tests.iter().all(|test| test.holds(value)),
-            (Self::Entries(patterns), Json::Object(entries)) => {
-                patterns.iter().all(|(key, pattern)| {
-                    let place = entries.binary_search_by(|(name, _)| (**name).cmp(key));
-                    pattern.holds(place.map_or(&Json::Null, |place| &entries[place].1))
-                })
-            }
-            (Self::Items(patterns), Json::List(items)) => {
-                patterns.len() == items.len()
-                    && patterns.iter().zip(items).all(|(pattern, item)| pattern.holds(item))
-            }
-            _ => false,
-        }
     }
 }

@@ -241,14 +241,24 @@ impl Codes {
     /// Gives `found` the bounds of each of these rows, from both planes. `high_product` gives the product
     /// that [`coarse`](Self::coarse) wrote for one. Both go by the row's place in `rows`.
     #[inline]
-    pub fn fine(&self, probe: &Probe, rows: &[u32], high_product: impl Fn(usize) -> i32, mut found: impl FnMut(usize, Bounds)) {
+    pub fn fine(
+        &self,
+        probe: &Probe,
+        rows: &[u32],
+        high_product: impl Fn(usize) -> i32,
+        mut found: impl FnMut(usize, Bounds),
+    ) {
         let digit = &probe.digits[0];
         let locate = |row: u32| self.slot_of(row as usize).map(|slot| (slot, row as usize % TILE));
         let ask_for = |row: &u32| {
             if let Some((slot, lane)) = locate(*row) {
-                self.low[self.bytes_of(slot, lane)].chunks(64).for_each(|line| prefetch_at(line.as_ptr()));
+                self.low[self.bytes_of(slot, lane)]
+                    .chunks(64)
+                    .for_each(|line| prefetch_at(line.as_ptr()));
                 let scales = &self.scales[slot];
-                [&scales.along, &scales.step, &scales.fine_error].into_iter().for_each(|line| prefetch_at(&line[lane]));
+                [&scales.along, &scales.step, &scales.fine_error]
+                    .into_iter()
+                    .for_each(|line| prefetch_at(&line[lane]));
             }
         };
         rows.iter().take(ROWS_AHEAD).for_each(ask_for);

@@ -20,7 +20,7 @@ from .._table.reader import find_columns, read
 from .._table.request import Pairs
 from .._table.rows import Rows
 from .._table.schema import Schema
-from .._table.scoring import DRAWERS, column_name, named_scores, scored_request
+from .._table.scoring import DRAWERS, Scoring, column_name, named_scores, scored_request
 from .._table.tables import Columns, open_source
 
 _CANDIDATES = replace(DRAWERS, argument="candidates", takes_streams=False, carries_ids=False)
@@ -112,7 +112,7 @@ def read_log(
     """Read a log. Returns its queries that have a relevant row, and the names of its fields."""
     request = scored_request(_CANDIDATES, decay, schema, names, accesses=accesses)
     moment = read_now(now, schema._times), False
-    queries = Queries((decay, blend, metric, schema._times, moment), k)
+    queries = Queries(Scoring(decay, blend, metric, schema._times, moment), k)
     table = open_source(candidates, _CANDIDATES, schema.missing == "skip")
     columns = read(table, request, queries)
     if unchecked := queries.take_unchecked_ids():

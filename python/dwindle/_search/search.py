@@ -179,7 +179,7 @@ class _Search:
             self._request = Request(_IDS_OF_HITS, schema, (self._scores,))
         self._schema = schema
         moment = read_now(now, schema._times), False
-        self._scoring: Scoring = decay, blend, metric, schema._times, moment
+        self._scoring = Scoring(decay, blend, metric, schema._times, moment)
         Scan(self._scoring, self._k)  # only to check the settings
         first = max(_LEAST_FETCH, _FETCHED_PER_WINNER * self._k)
         self.widening = Widening(first if 2 * first <= most else most, most)
@@ -191,7 +191,7 @@ class _Search:
         self._check_direction(scores)
         if not self.widening.record(len(scores)):
             return False
-        self.result = result = SearchResult(*found)
+        self.result = result = SearchResult(**found)
         result.ids = result.ids if len(scores) else []
         was_iterator = isinstance(table, Rows) and not isinstance(hits, Sized)
         result.candidates = table.rows if was_iterator else hits  # type: ignore[union-attr]
@@ -210,19 +210,26 @@ class _Search:
             scan = Scan(self._scoring, self._k, explain=self._explain, distinct=True)
             scores = dict(read(table, self._request, scan))[field]
             return scan.finish(), scores, False
-        _, blend, metric, times, (now, _) = self._scoring
-        hits = Gathered(times, (field,))
+        scoring = self._scoring
+        now, _ = scoring.moment
+        hits = Gathered(scoring.times, (field,))
         scores = dict(read(table, self._request, hits))[field]
         arguments = RerankArguments(
-            self._k, metric, blend, now, self._groups, skip_unknown=True, explain=self._explain
+            self._k,
+            scoring.metric,
+            scoring.blend,
+            now,
+            self._groups,
+            skip_unknown=True,
+            explain=self._explain,
         )
-        found, saw_everything = self._index._shared.rerank_hits(hits, arguments)
-        return found, scores, saw_everything
+        ranked = self._index._shared.rerank_hits(hits, arguments)
+        return ranked["ranking"], scores, ranked["saw_everything"]
 
     def _check_direction(self, scores: Any) -> None:
         """Refuse scores that only get better, which suggests the wrong kind of score."""
         field, name = self._scores
-        rises, falls, _ = trend(scores, self._scoring[2])
+        rises, falls, _ = trend(scores, self._scoring.metric)
         better, worse = (rises, falls) if field is RELEVANCE else (falls, rises)
         if better >= 2 and not worse:
             other = RELEVANCE if field is DISTANCE else DISTANCE
