@@ -53,7 +53,7 @@ test-oldest: build
 test-wheels: .venv/ready
 	$(BIN)/python -u .ci/check_packages.py $(PYTHONS)
 
-# Other CPUs, emulated on x86-64 Linux. docs/install.md lists what these need.
+# Other CPUs, emulated on x86-64 Linux. CONTRIBUTING.md lists what these need.
 test-cross: test-arm $(if $(ARM_PYTHON),test-arm-python) test-old-x86
 
 # ARM_RUST is the prefix of a toolchain with the aarch64 target, if the usual one lacks it.

@@ -9,7 +9,8 @@ use pyo3::prelude::*;
 use pyo3::types::PyList;
 
 use super::cells::is_null;
-use super::column::{Given, Kind, PyColumn};
+use super::column::{Given, PyColumn};
+use super::kind::Kind;
 use super::numpy::{into_array, load_api};
 use crate::error::{Result, at_row, invalid, invalid_value, passed_on};
 use crate::imports;
