@@ -36,7 +36,7 @@ def is_borne_out(doubt: Doubt, table: Table, request: Request) -> bool:
 
 
 def refuse_unparsed(table: Table, prefix: str) -> None:
-    """For a prefix with nothing under it, whose column may hold JSON or lists."""
+    """Refuses a prefix that has no nested names because its column holds JSON text or lists."""
     column = table.column(prefix)
     for rows in _some_at_a_time(count_rows(column, "root")):
         filled = rows[~nulls_at(column, rows, "root")][:_ROWS_SAMPLED]
@@ -68,7 +68,7 @@ def fields_to_change(table: Table, layout: Layout, keeps_rest: bool) -> Layout:
 
 
 def _all_have(have: list[bool], places: list[int] | None, name: str) -> bool:
-    """False if none has."""
+    """Whether some row has a value that is not null under this name."""
     rows = range(len(have)) if places is None else places
     for row in rows:
         if have[row] != have[rows[0]]:
@@ -108,7 +108,7 @@ def _stands_in(table: Table, other: str, name: str, request: Request) -> bool:
 
 
 def _any_is_scored(table: Table, rows: NDArray[np.int64], request: Request) -> bool:
-    """A hit with no score may be skipped, whatever else it has."""
+    """Which rows will be scored. A hit with no score may be skipped, whatever else it has."""
     if request.schema is not None and request.schema.missing == "skip":
         for field, name in request.named:
             if field in (RELEVANCE, DISTANCE) and name in table.names:

@@ -10,9 +10,9 @@ def _of(role: str) -> dict[str, Field]:
 
 
 DRAWER: dict[str, Field] = _of("drawer")
-"""What tables, indexes and stores all read of a drawer."""
+"""The fields of a drawer that tables, indexes and stores all read."""
 STORED: dict[str, Field] = _of("stored")
-"""What only a store reads of one."""
+"""The fields of a drawer that only a store reads."""
 ARGUMENT: dict[str, Field] = _of("argument")
 REWARD: dict[str, Field] = _of("reward")
 RECORD: dict[str, Field] = _of("record")

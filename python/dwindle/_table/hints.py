@@ -64,7 +64,7 @@ def uneven_rows(first: int, row: int, different: set[object]) -> InputError:
 
 
 def unread(names: list[object], offered: list[Field]) -> InputError:
-    """For columns that a store would drop. `offered` are the fields that one of them may hold."""
+    """The error for columns that a store would drop. One may hold a field in `offered`."""
     ways = [
         f"if one is the {field.name}, name it with Schema({field.name}=...)" for field in offered
     ]
@@ -83,7 +83,7 @@ def no_key_for_column(name: object) -> InputError:
 
 
 def refusal(doubt: Doubt, names: Sequence[object], naming: Naming | None) -> InputError:
-    """For a doubt that the cells have borne out."""
+    """The error for a doubt that the cells have confirmed."""
     kind, field, name, other = doubt
     if kind == "look-alike":
         advice = _read_or_ignore(field, other, naming)

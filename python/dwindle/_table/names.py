@@ -6,13 +6,13 @@ from collections.abc import Iterable
 from .._native import Field
 
 _BYTE_ORDER_MARK = "\ufeff"
-# No column's name is longer, and the test for a typo takes the square of this.
+# The test for a typo takes quadratic time, so it passes over names that are longer than this.
 _LONGEST_NAME = 200
 
 
 @functools.lru_cache(maxsize=4096)
 def folded(name: str) -> str:
-    """Without case, spaces, `_` and `-`."""
+    """The name in lower case, without its spaces, `_` and `-`."""
     if name.startswith(_BYTE_ORDER_MARK):  # which also hides a header's first quotes from `csv`
         name = name[1:].strip('"')
     return "".join(name.split()).replace("_", "").replace("-", "").casefold()

@@ -15,12 +15,12 @@ class Reading:
     """How one kind of call reads a table. Each is made once, and is told apart by identity."""
 
     fields: tuple[Field, ...]
-    """Those that it reads if they are there. The first is required."""
+    """The fields that the call reads if they are there. The first is required."""
     required: tuple[Field, ...]
     argument: str = "drawers"
-    """What the caller knows the table as."""
+    """The name of the argument that holds the table, for error messages."""
     expected: tuple[Field, ...] = ()
-    """Those that a table must have or be said to lack. Rows may simply lack them."""
+    """The fields that a table must have, unless the schema turns them off. Rows may lack them."""
     takes_streams: bool = True
     has_blank_lines: bool = True
     """Whether a row of nothing but nulls is a spreadsheet's blank line, and is passed over."""
@@ -42,11 +42,11 @@ class Request(NamedTuple):
 
     reading: Reading
     schema: Schema | None = None
-    """None for a call that takes none."""
+    """None if the call takes no schema."""
     named: tuple[tuple[Field, str], ...] = ()
     """The call's own arguments that name a column. `per` and `latest_per` may each name several."""
     given: Pairs = ()
-    """Those that are columns themselves."""
+    """The call's own arguments that are columns, and not names."""
     could_matter: Callable[[str], bool] = _always
     """Whether a field, if it were read, could change the result."""
     default_importance: float | None = None

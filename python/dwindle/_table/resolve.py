@@ -99,7 +99,7 @@ class _Header:
         return [Doubt("near miss of root", CREATED_AT, self._root, other) for other in near]
 
     def look_alikes(self, field: Field, found: str | None, created_at: str) -> Iterator[Doubt]:
-        """For a field that the schema does not name."""
+        """The column of a field that the schema does not name."""
         if field is ID:
             return
         for prefix in dict.fromkeys(["", self._root, created_at.rpartition(".")[0]]):
@@ -140,7 +140,7 @@ class _Header:
                 yield Unread(name, key, is_nested, is_off, folded(name) in holders)
 
     def _find(self, field: Field, name: str) -> str | None:
-        """Exactly that name, or else the one other spelling of it."""
+        """The column with exactly this name, or else the one that spells it another way."""
         found = [name] * self._names.count(name) or spellings(name, self._names)
         if len(found) > 1:
             raise hints.ambiguous(field, found, self._naming)
@@ -155,7 +155,7 @@ class _Header:
         return [(last, path) for path, before, _, last in paths if folded(before) == folded(prefix)]
 
     def _near(self, name: str) -> list[str]:
-        """What may have been meant by a name that is not there."""
+        """The columns that the caller may have meant by a name that no column has."""
         prefix, _, last = name.rpartition(".")
         return [
             *(path for sibling, path in self._under(prefix) if is_typo(sibling, last)),

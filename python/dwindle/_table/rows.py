@@ -20,7 +20,7 @@ _NOT_ROWS = (str, bytes, int, float, bool, list, tuple, set, type(None))
 
 
 class Rows:
-    """A name that a row lacks is a null. `Columns` has the same methods, and describes them."""
+    """A list of rows, with the methods of `Columns`. A key that a row lacks reads as null."""
 
     __slots__ = ("_columns", "has_no_rows", "names", "rows")
 
@@ -76,7 +76,7 @@ class Rows:
 
 
 class _Unplucked:
-    """A column of rows, of which Rust will take a few cells."""
+    """One column of a list of rows, from which Rust takes only the winners' cells."""
 
     def __init__(self, rows: list[Any], name: str) -> None:
         self._rows, self._name = rows, name
@@ -89,7 +89,7 @@ class _Unplucked:
 
 
 def nested_rows(cells: list[Any], name: str) -> Rows:
-    """The rows inside a column. A cell that is no row is one with nothing in it."""
+    """The rows inside a column. A cell that is not a row counts as an empty row."""
     kinds = set(map(type, cells))
     if kinds.isdisjoint(_NOT_ROWS):
         return Rows(cells)
@@ -140,7 +140,7 @@ def _own_attributes(row: object) -> list[str]:
 
 @once_per_type
 def _declared(kind: type) -> tuple[str, ...]:
-    """Slots, properties and defaults."""
+    """The names of a class's slots, properties and default values."""
     public = (name for name in dir(kind) if not name.startswith("_"))
     return tuple(name for name in public if not callable(getattr(kind, name, None)))
 

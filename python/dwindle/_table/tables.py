@@ -27,7 +27,7 @@ class Columns:
         self._nested: dict[str, Table | None] = {}
 
     def column(self, name: str) -> Any:
-        """As its own library holds it."""
+        """The column of this name, as the table's library holds it."""
         if name in self.names:
             return self._frame.fetch(self.names.index(name))
         inner, last = self._holder(name)
@@ -55,7 +55,7 @@ class Columns:
         return columns
 
     def carry(self, name: str) -> Any:
-        """A column of ids, of which Rust will take a few."""
+        """The column of ids, in a form from which Rust can take just the winners' ids."""
         column = self.column(name)
         if type(column) is list:
             return column
@@ -65,7 +65,7 @@ class Columns:
         return Untouched(column, "id")
 
     def have(self, name: str) -> list[bool] | None:
-        """Which rows have a name, even as a null. None for a true column, which all have."""
+        """Which rows have this key, even with a null value. None if every row must have it."""
         inner, last = (None, name) if name in self.names else self._holder(name)
         return None if inner is None else inner.have(last)
 
@@ -76,7 +76,7 @@ class Columns:
         return self._nested[name]
 
     def blank(self, rows: NDArray[np.int64]) -> NDArray[np.bool_]:
-        """Which of `rows` have two or more cells, all null."""
+        """Which of `rows` are blank lines, which have two or more cells that are all null."""
         blank = np.full(len(rows), len(self.names) >= 2)
         for place in range(len(self.names)):
             if blank.any():
@@ -101,7 +101,7 @@ Stream: TypeAlias = Generator[Columns, None, None]
 
 
 def open_source(source: Any, reading: Reading, skip_none: bool) -> Table | Stream:
-    """With `skip_none`, a None among rows is a row with nothing in it."""
+    """Opens a table, rows or a stream. With `skip_none`, a None counts as an empty row."""
     if type(source) is list and (not source or type(source[0]) is dict):
         return Rows(source, skip_none, reading.argument)
     library = library_of(type(source))
@@ -142,7 +142,7 @@ def _items_of(source: Any, argument: str) -> Iterator[Any]:
 
 
 def _after(first: list[Any], rest: Iterator[Any]) -> Iterator[Any]:
-    """Lets go of the first batch once it has been given."""
+    """Yields the first batch and then the rest, and keeps no reference to the first."""
     yield first.pop()
     yield from rest
 

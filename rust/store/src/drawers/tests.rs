@@ -66,7 +66,13 @@ fn draw(random: &mut fastrand::Rng, ids: impl Iterator<Item = i64>, group: i64) 
 fn add(store: &DrawerStore, drawers: &WholeDrawers) {
     store
         .add(
-            &Addition { drawers, replace: false, skip: None, embedding: Embedding::default() },
+            &Addition {
+                drawers,
+                replace: false,
+                skip: None,
+                inherited_key: None,
+                embedding: Embedding::default(),
+            },
             &stop(),
         )
         .unwrap();
