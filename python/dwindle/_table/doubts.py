@@ -68,7 +68,7 @@ def fields_to_change(table: Table, layout: Layout, keeps_rest: bool) -> Layout:
 
 
 def _all_have(have: list[bool], places: list[int] | None, name: str) -> bool:
-    """Whether some row has a value that is not null under this name."""
+    """True if every row has this key, and False if none has. A mix is refused."""
     rows = range(len(have)) if places is None else places
     for row in rows:
         if have[row] != have[rows[0]]:
@@ -108,7 +108,7 @@ def _stands_in(table: Table, other: str, name: str, request: Request) -> bool:
 
 
 def _any_is_scored(table: Table, rows: NDArray[np.int64], request: Request) -> bool:
-    """Which rows will be scored. A hit with no score may be skipped, whatever else it has."""
+    """Whether any of `rows` will be scored. A hit with no score may be skipped."""
     if request.schema is not None and request.schema.missing == "skip":
         for field, name in request.named:
             if field in (RELEVANCE, DISTANCE) and name in table.names:

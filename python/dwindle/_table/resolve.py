@@ -99,7 +99,7 @@ class _Header:
         return [Doubt("near miss of root", CREATED_AT, self._root, other) for other in near]
 
     def look_alikes(self, field: Field, found: str | None, created_at: str) -> Iterator[Doubt]:
-        """The column of a field that the schema does not name."""
+        """The doubts about a field that the schema does not name."""
         if field is ID:
             return
         for prefix in dict.fromkeys(["", self._root, created_at.rpartition(".")[0]]):
