@@ -36,7 +36,7 @@ impl Formula<3> for SubjectiveValue {
 
     #[inline(always)]
     fn eval<L: Lanes>(&self, [amount, delay, rate]: [L; 3]) -> L {
-        amount / rate.mul_add(delay / self.0.time_unit, 1.0)
+        amount / (rate * delay / self.0.time_unit + 1.0)
     }
 
     /// Dividing by a time unit of 1 changes no bit, so it can be left out.

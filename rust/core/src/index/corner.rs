@@ -2,7 +2,8 @@
 //!
 //! A score never falls when importance, recall hits, half-life or recency rise. So an imaginary
 //! drawer with the best of each, the *corner* of a set, outranks the whole set at every instant.
-//! This is the top corner of a bounding box, as in ranked search over R-trees. It is scored by the scan's own formula, so the bound needs no margin and never goes stale.
+//! This is the top corner of a bounding box, as in ranked search over R-trees. It is scored by the
+//! scan's own formula, which is monotone to the last bit, so the bound needs no margin and never goes stale.
 
 use crate::formulas::Formula;
 use crate::formulas::blend::Effective;

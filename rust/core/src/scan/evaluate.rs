@@ -11,6 +11,7 @@
 //! 2. The last vector overlaps the one before, or is padded, so a row's bits never depend on its
 //!    position.
 //! 3. The usual settings and layouts get copies of the loop with no branches (loop unswitching).
+//!    So does a floor, which hides the end of the curve and so needs no guard against underflow.
 
 use fearless_simd::{dispatch, i64x8, prelude::*, u32x16};
 

@@ -64,7 +64,8 @@ pub(crate) const LEAST_HIDING_FLOOR: f64 = 1e-5;
 /// For an age that is not negative. The relative error is under 2.5e-7, to which an instruction set
 /// that must divide adds that division's. Whole half-lives are exact.
 ///
-/// It is 0 beyond [`LAST_NORMAL`] half-lives. If `floored`, it stops falling at [`LAST_VISIBLE`].
+/// It is 0 beyond [`LAST_NORMAL`] half-lives. If `floored`, it stops falling at [`LAST_VISIBLE`], where
+/// its product with any base above 1e-23 is still a normal number.
 #[inline(always)]
 pub(super) fn share_left<S: Simd>(
     age: Floats<S>,

@@ -154,10 +154,11 @@ impl PerValue {
             let ranges = self.make_new_sets()?;
             let in_new_sets = self.admit(&round, ranges)?;
 
-            // A long round's survivors take less memory than the heaps. It gains nothing if most
-            // sets are visited only once, as in a sorted table.
-            let long = self.heaps.total_rows() / 2 / STRETCH;
-            let longest = if in_old_sets > in_new_sets { usual.max(long) } else { usual };
+            // A long round's survivors take less memory than the heaps. It gains nothing if a set gets
+            // only a row or two in it, or if most sets are visited once, as in a sorted table.
+            let rows = self.heaps.total_rows();
+            let is_worth_it = rows >= 8 * self.heaps.len() && in_old_sets > in_new_sets;
+            let longest = if is_worth_it { usual.max(rows / 2 / STRETCH) } else { usual };
             length = longest.min(2 * length);
         }
         // Saturating is safe: it then seems that no row comes before a set's first, and none does.
@@ -295,12 +296,17 @@ impl PerValue {
                 set,
             )
         };
-        let mut sets = memory::collect((0..heaps.len()).map(described))?;
-        sets.sort_unstable_by_key(|(described, _)| described.first_position);
+        let in_order = || -> Result<_> {
+            let mut sets = memory::collect((0..heaps.len()).map(described))?;
+            sets.sort_unstable_by_key(|(described, _)| described.first_position);
+            Ok(sets)
+        };
+        let cost = ROW_COST * heaps.total_rows();
+        let (sets, winners) = threads::join(cost, in_order, || memory::zeroed(heaps.total_rows()));
+        let sets = sets?;
+        let mut winners = winners?;
         let size =
             |sets: &[(ValueSet, usize)]| sets.iter().map(|(set, _)| set.winners).sum::<usize>();
-        let mut winners = memory::zeroed(size(&sets))?;
-        let cost = ROW_COST * winners.len();
         let mut rest = &mut winners[..];
         let tasks = sets
             .chunks(SETS_PER_TASK)
