@@ -1,6 +1,5 @@
 //! The arguments of a kernel method, read and brought to one shape.
 
-use std::array;
 use std::convert::Infallible;
 use std::ops::Range;
 
@@ -191,11 +190,12 @@ impl<'py, const N: usize> Arguments<'py, N> {
 
     #[inline(always)]
     pub fn kernel<F>(&self, formula: F) -> Kernel<'_, N, F> {
-        let columns = array::from_fn(
-            #[inline(always)]
-            |place| self.0[place].column(),
-        );
-        Kernel { formula, columns, len: self.shape().iter().product() }
+        let len = self.shape().iter().product();
+        let mut kernel = Kernel { formula, columns: [const { Column::Nulls }; N], len };
+        for (column, numbers) in kernel.columns.iter_mut().zip(&self.0) {
+            *column = numbers.column();
+        }
+        kernel
     }
 }
 
