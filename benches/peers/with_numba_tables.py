@@ -1,6 +1,7 @@
 """Numba on a table's own buffers: the best of a table with every field, and of each tenant."""
 
 from functools import cache, partial
+from itertools import chain
 
 import numba
 import numpy as np
@@ -33,18 +34,21 @@ def top_of_every_field(table, k, pruned):
     With `pruned`, a row whose importance cannot win even with a full boost is read no further.
     """
     heaps = np.empty((THREADS, k), f32), np.empty((THREADS, k), np.int64)
-    columns, *readers = _open(table)
-    return with_numba.forms(_selector(*readers, pruned), columns, heaps, with_numba.merge)
+    buffers, *readers = _open(table)
+    return with_numba.forms(_selector(*readers, pruned), buffers, heaps, with_numba.merge)
 
 
 def bare_read(table):
     """The limit for a ranking that checks every value: reads each buffer but that of the ids."""
-    columns, *_ = _open(table)
-    return with_numba.bare_read(dict(enumerate(buffer for pair in columns for buffer in pair)))
+    buffers, *_ = _open(table)
+    return with_numba.bare_read(dict(enumerate(buffers)))
 
 
 def _open(table):
-    """A pair of buffers for each field, and the functions that read a cell of each kind."""
+    """The table's buffers, and the functions that read a cell of each kind.
+
+    Each of `FIELDS` has its validity and its values, and the domain's three buffers come last.
+    """
     if isinstance(table, pd.DataFrame):
         return _from_pandas(table), _unless_nat, _count_or_nan, _is_true, _name_by_offsets
     if isinstance(table, pl.DataFrame):
@@ -71,20 +75,20 @@ def _text(column):
 
 def _from_arrow(table):
     types = {"importance": np.float64, "pinned": np.uint8}
-    fields = [tuple(_buffers(table[name], types.get(name, np.int64))) for name in FIELDS]
-    validity, *text = _text(table["domain"])
-    return *fields, (validity, NO_BYTES), tuple(text)
+    fields = [_buffers(table[name], types.get(name, np.int64)) for name in FIELDS]
+    return tuple(chain(*fields, _text(table["domain"])))
 
 
 def _from_pandas(frame):
-    def values(name):
-        array = np.asarray(frame[name].values)
-        if array.dtype == object:  # their addresses tell True from the rest
-            return np.frombuffer(array.data, np.int64)
-        return array.view(np.int64) if array.dtype.kind == "M" else array
+    def values(column):
+        if column.dtype.kind == "M":
+            return column.array.asi8
+        if column.dtype == object:  # their addresses tell True from the rest
+            return np.frombuffer(column.to_numpy().data, np.int64)
+        return column.to_numpy()
 
-    validity, *text = _text(pa.chunked_array(pa.array(frame["domain"])))
-    return *((NO_BYTES, values(name)) for name in FIELDS), (validity, NO_BYTES), tuple(text)
+    fields = [(NO_BYTES, values(frame[name])) for name in FIELDS]
+    return tuple(chain(*fields, _text(pa.chunked_array(pa.array(frame["domain"])))))
 
 
 @inlined
@@ -144,25 +148,32 @@ def _name_by_view(text, row):
 @cache
 def _selector(instant, count, flag, name_of, pruned):
     @loop
-    def span(columns, heaps, part, parts):
-        importance, created, accessed, counts, pinned, expires, has_domain, domain = columns
+    def span(buffers, heaps, part, parts):
+        importance, created = buffers[1], buffers[3]
+        accessed, counts, pinned, expires = (
+            buffers[4:6],
+            buffers[6:8],
+            buffers[8:10],
+            buffers[10:12],
+        )
+        has_domain, domain = buffers[12], buffers[13:15]
         heaps[0][part::parts] = -1
         scores, rows, bar = heaps[0][part], heaps[1][part], f32(-1)
-        start, end = share(importance[1], part, parts)
+        start, end = share(importance, part, parts)
         for row in range(start, end):
-            base = f32(importance[1][row])
+            base = f32(importance[row])
             if pruned and base + CAP <= bar:
                 continue
             boost = min(count(counts, row) * BOOST, CAP)
             if (pruned and base + boost <= bar) or instant(expires, row, NOW) < NOW:
                 continue
             rate = USUAL_RATE
-            if _bit(has_domain[0], row):
+            if _bit(has_domain, row):
                 name = name_of(domain, row)
                 for place in range(len(NAMES)):
                     rate = RATES[place] if name == NAMES[place] else rate
             if not flag(pinned, row):
-                base *= np.exp2(f32(NOW - instant(accessed, row, created[1][row])) * rate)
+                base *= np.exp2(f32(NOW - instant(accessed, row, created[row])) * rate)
             if base + boost > bar:
                 bar = replace_least(scores, rows, base + boost, row)
 
