@@ -74,11 +74,12 @@ def bench_view(race, call):
         race(f"view: {call}", field, agree)
 
 
-def bench_list(race, path, bare):
+@pytest.mark.parametrize("number", [1, MILLION // PAGE // 10])
+def bench_list(race, path, bare, number):
     """The memory: a page of 100
 
     The bare `SELECT` reads one plain table through Python's `sqlite3`, and leaves its times as
-    integers and its metadata as text. A process reads a tenant's scoring fields at its first page.
+    integers and its metadata as text.
     """
     select = f"""SELECT user, {COLUMNS} FROM memories WHERE user = 'ann' AND created_at < ?
         ORDER BY created_at DESC, id DESC LIMIT {PAGE}"""
@@ -95,21 +96,28 @@ def bench_list(race, path, bare):
 
     with dwindle.DrawerStore(path) as store:
         ann = store.group("ann")
-        name = f"list: a tenant of {count(MILLION)}"
-        race.record(f"{name}, a process's first page", {OURS: timed(ann.list)})
-        after, last = None, MILLION // PAGE // 10
-        for number in range(1, last + 1):
-            if number in (1, last):
-                before = (NOW - PAGE * (number - 1)) * 10**6
-                field = {OURS: partial(ann.list, after=after), BARE: partial(select_before, before)}
-                race(f"{name}, page {number:,}", field, agree)
+        after = None
+        for _ in range(number - 1):
             after = ann.list(after=after).next
+        before = (NOW - PAGE * (number - 1)) * 10**6
+        field = {OURS: partial(ann.list, after=after), BARE: partial(select_before, before)}
+        race(f"list: a tenant of {count(MILLION)}, page {number:,}", field, agree)
 
+
+def bench_list_changes(race, path):
+    """The memory: a page of 100, where the tenant in memory is behind the file
+
+    A process reads all of a tenant's scoring fields at its first page, and then only what changes.
+    """
+    name = f"list: a tenant of {count(MILLION)}"
+    with dwindle.DrawerStore(path) as store:
+        ann = store.group("ann")
+        race.record(f"{name}, just opened", {OURS: race.once(partial(timed, ann.list))})
         times = []
         for id in range(-100, 0):
-            ann.add(dwindle.Drawer("new", id=id))
+            ann.add(dwindle.Drawer("new", id=id, created_at=NOW - MILLION // 2))
             times.append(timed(ann.list))
-        race.record(f"{name}, page 1 after an add", {OURS: median(times)})
+        race.record(f"{name}, after an add", {OURS: median(times)})
 
 
 def bench_skip(race, path):
