@@ -54,10 +54,14 @@ def bench_curves(race, curve):
     race_fill(race, curve, curve, ROWS)
 
 
+@pytest.mark.also_on_one_thread
 @pytest.mark.parametrize("rows", SMALLER[1:])
 @pytest.mark.parametrize("job", KERNELS)
 def bench_kernel_sizes(race, job, rows):
-    """Scoring fewer rows"""
+    """Scoring fewer rows
+
+    At 10,000 rows dwindle uses one thread. Numba may use both, as its threads spin between calls.
+    """
     race_fill(race, KERNELS[job], job, rows)
 
 

@@ -11,7 +11,7 @@ use pyo3::types::{PyFloat, PyTuple};
 use super::arguments::{Arg, Arguments, Numbers, Object};
 use crate::error::{Result, invalid, invalid_value};
 use crate::imports;
-use crate::input::numpy::{array_of, empty, extent, load_api, write_to};
+use crate::input::numpy::{array_of, empty, extent, filled, load_api, write_to};
 use crate::runtime::{detached_if_large, whole_number};
 
 /// A kernel method: a `float` for numbers, else a float32 array.
@@ -23,7 +23,7 @@ pub fn floats<'py, const N: usize>(
     out: Option<&Object<'py>>,
 ) -> Result<Object<'py>> {
     if out.is_some() || args.iter().any(|arg| matches!(arg, Arg::Other(_))) {
-        return floats_from_objects(py, formula, args, out);
+        return floats_from_objects(py, formula, &args, out);
     }
     let values = args.map(|arg| if let Arg::Number(value) = arg { value } else { f64::NAN });
     Ok(PyFloat::new(py, formula.scalar(values)?).into_any())
@@ -33,11 +33,12 @@ pub fn floats<'py, const N: usize>(
 fn floats_from_objects<'py, const N: usize, F: Formula<N>>(
     py: Python<'py>,
     formula: F,
-    args: [Arg<'_, 'py>; N],
+    args: &[Arg<'_, 'py>; N],
     out: Option<&Object<'py>>,
 ) -> Result<Object<'py>> {
     load_api(py)?;
-    let mut arguments = Arguments::read(&F::INPUTS, args, out)?;
+    let mut arguments = Arguments::zeros();
+    arguments.read(&F::INPUTS, args, out)?;
     if let Some(out) =
         out.and_then(|out| out.cast::<PyArrayDyn<f32>>().ok()).filter(|out| out.is_c_contiguous())
         && arguments.0.iter().any(|numbers| numbers.overlaps(&extent(out)))
@@ -56,7 +57,9 @@ fn floats_from_objects<'py, const N: usize, F: Formula<N>>(
         }
         (None, shape) => empty(py, shape)?,
     };
-    write_to(&out, |out| detached_if_large(py, kernel.len, || kernel.fill(out)))??;
+    // SAFETY: `out` is new, or was found above to overlap none of the kernel's inputs.
+    #[expect(unsafe_code)]
+    unsafe { write_to(&out, |out| detached_if_large(py, kernel.len, || kernel.fill(out))) }??;
     Ok(out.into_any())
 }
 
@@ -89,13 +92,14 @@ pub enum Codes<'py> {
     Many(Bound<'py, PyArrayDyn<u8>>),
 }
 
-/// A decision. Numbers take the arrays' arithmetic, so the two never disagree.
+/// A method that makes a decision. Single numbers use the arrays' arithmetic, so the two agree.
 pub fn codes<'py, const N: usize, F: Formula<N>>(
     py: Python<'py>,
     formula: F,
     args: [Arg<'_, 'py>; N],
 ) -> Result<Codes<'py>> {
-    let mut arguments = Arguments::read(&F::INPUTS, args, None)?;
+    let mut arguments = Arguments::zeros();
+    arguments.read(&F::INPUTS, &args, None)?;
     arguments.broadcast(py, &F::INPUTS)?;
     let kernel = arguments.kernel(formula);
     if arguments.shape().is_empty() {
@@ -103,9 +107,8 @@ pub fn codes<'py, const N: usize, F: Formula<N>>(
         kernel.fill_codes(&mut code)?;
         return Ok(Codes::One(code[0]));
     }
-    let out = empty(py, arguments.shape())?;
-    write_to(&out, |out| detached_if_large(py, kernel.len, || kernel.fill_codes(out)))??;
-    Ok(Codes::Many(out))
+    let fill = |out: &mut [u8]| Ok(detached_if_large(py, kernel.len, || kernel.fill_codes(out))?);
+    Ok(Codes::Many(filled(py, arguments.shape(), fill)?))
 }
 
 /// A `top_k` method.
@@ -115,8 +118,10 @@ pub fn top_k<'py, const N: usize, F: Rankable<N>>(
     k: &Object<'py>,
     keep: Option<&Object<'py>>,
 ) -> Result<Object<'py>> {
-    let (py, k) = (k.py(), whole_number("k", k, 0)?);
-    let arguments = Arguments::read(&F::INPUTS, args, None)?;
+    let py = k.py();
+    let k = whole_number("k", k, 0)?;
+    let mut arguments = Arguments::zeros();
+    arguments.read(&F::INPUTS, &args, None)?;
     let Some(&len) = arguments.shape().first() else {
         return Err(invalid(
             F::INPUTS[0].name,
@@ -126,11 +131,14 @@ pub fn top_k<'py, const N: usize, F: Rankable<N>>(
     for (input, numbers) in F::INPUTS.iter().zip(&arguments.0) {
         numbers.expect_rows(input.name, len)?;
     }
-    let keep =
-        keep.map(|keep| Numbers::read(&WHERE, Arg::Other(keep.as_borrowed()), None)).transpose()?;
-    keep.iter().try_for_each(|keep| keep.expect_rows(WHERE.name, len))?;
+    let mut flags = Numbers::ZERO;
+    if let Some(keep) = keep {
+        flags.read(&WHERE, Arg::Other(keep.as_borrowed()), None)?;
+        flags.expect_rows(WHERE.name, len)?;
+    }
 
-    let (kernel, keep) = (arguments.kernel(formula), keep.as_ref().map(Numbers::column));
+    let kernel = arguments.kernel(formula);
+    let keep = keep.map(|_| flags.column());
     let winners = detached_if_large(py, len, || kernel.top_k(k, keep.as_ref()))?;
     let indices = array_of(py, winners.iter().map(|winner| winner.position() as i64))?;
     let scores = array_of(py, winners.iter().map(|winner| kernel.score_of(winner)))?;

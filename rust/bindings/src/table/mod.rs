@@ -5,7 +5,13 @@
 //! to decide, so a sink changes nothing outside itself.
 
 mod carried;
+mod distinct;
 pub mod gathered;
+pub mod offered;
 pub mod queries;
+pub mod ranked;
 pub mod scan;
+pub mod scores;
 pub mod scoring;
+mod sets;
+mod shortlist;
