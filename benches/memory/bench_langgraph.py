@@ -1,9 +1,10 @@
 """`DecayStore`, beside LangGraph's own stores. Embedding is a look-up, so it is not counted."""
 
 import itertools
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import partial
 
+import apsw
 import pytest
 from langgraph.store.base import PutOp
 from langgraph.store.memory import InMemoryStore
@@ -17,6 +18,16 @@ from harness.labels import OURS, count
 
 ITEMS = MILLION // 100
 NAMESPACE = ("users", "ann")
+
+
+class Connection(apsw.Connection):
+    """For `SqliteStore`, which loads sqlite-vec. Many builds of Python's own `sqlite3` cannot."""
+
+    def create_function(self, name, arguments, function, deterministic):
+        self.create_scalar_function(name, function, arguments, deterministic=deterministic)
+
+    def executescript(self, script):
+        self.execute(script).fetchall()
 
 
 def model(texts, dimensions):
@@ -41,12 +52,12 @@ def bench_langgraph_search(race, tmp_path, filter):
     index = {"embed": model(texts, 384), "dims": 384, "fields": ["text"]}
     with (
         dwindle.DrawerStore(tmp_path / "ours.db", embed=index["embed"]) as store,
-        SqliteStore.from_conn_string(str(tmp_path / "theirs.db"), index=index) as sqlite,
+        closing(Connection(str(tmp_path / "theirs.db"))) as connection,
     ):
         stores = {
             OURS: DecayStore(store, fields=["text"]),
             "InMemoryStore": InMemoryStore(index=index),
-            "SqliteStore": sqlite,
+            "SqliteStore": SqliteStore(connection, index=index | {"text_fields": ["text"]}),
         }
         ops = puts(texts)
         for items in stores.values():
