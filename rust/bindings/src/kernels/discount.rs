@@ -118,13 +118,15 @@ impl DiscountKernels {
             Input::new("chose_later", Rule::Flag),
             Input::new("sooner_delay", Rule::NonNegative),
         ];
-        let mut arguments = Arguments::read(
+        let mut arguments = Arguments::zeros();
+        arguments.read(
             &INPUTS,
-            [sooner_amount, later_amount, later_delay, chose_later, sooner_delay],
+            &[sooner_amount, later_amount, later_delay, chose_later, sooner_delay],
             None,
         )?;
         arguments.broadcast(py, &INPUTS)?;
-        let (discount, Kernel { columns, len, .. }) = (self.discount()?, arguments.kernel(()));
+        let discount = self.discount()?;
+        let Kernel { columns, len, .. } = arguments.kernel(());
         let RateFit { rate, low, high, sensitivity, consistency } =
             detached_if_large(py, 100 * len, || {
                 let copy = |(input, column): (Input, &Column)| {
