@@ -5,6 +5,7 @@ import shutil
 import sqlite3
 import stat
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -126,6 +127,14 @@ def test_a_backup_that_was_only_read_is_replaced_once_it_is_closed(kind, store, 
     assert_replaced(path, store)
 
 
+@both_stores
+def test_backups_to_one_path_take_turns(kind, store, path):
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(store.backup, [path] * 30))
+    assert list(path.parent.iterdir()) == [path]
+    assert held_at(kind, path) == ["a", "b"]
+
+
 def count_an_access(store):
     (store.record_access if isinstance(store, DrawerStore) else store.get)("a")
 
@@ -188,7 +197,7 @@ HOLDERS = {
     "a store": "held = KIND(path)",
     "a store, just after a fork": "held = KIND(path); os.fork() or os._exit(0); os.wait()",
     "a read-only store": "os.chmod(path, 0o400); held = KIND(path); os.chmod(path, 0o600)",
-    "sqlite3": "KIND(path).close(); held = sqlite3.connect(path); held.execute('SELECT * FROM state')",
+    "sqlite3": "KIND(path).close(); (held := sqlite3.connect(path)).execute('SELECT * FROM state')",
 }
 
 

@@ -4,6 +4,7 @@
 //! as a store is told from one that was only looked at.
 
 use std::fs;
+use std::io::ErrorKind;
 use std::path::Path;
 
 use rusqlite::OpenFlags;
@@ -88,8 +89,14 @@ impl Database {
             return Ok(None);
         }
         let advice = "give another path, or delete the file first; to bring a backup back, call restore on the live store";
-        let Some(file) = locks::keep_others_out(target).map_err(Error::at(target))? else {
-            return Err(Error::exists(target, format!("a process has it open; {advice}")));
+        let file = match locks::keep_others_out(target) {
+            Ok(Some(file)) => file,
+            Ok(None) => {
+                return Err(Error::exists(target, format!("a process has it open; {advice}")));
+            }
+            // Another backup is about to replace it.
+            Err(cause) if cause.kind() == ErrorKind::WouldBlock => return Err(Error::busy()),
+            Err(cause) => return Err(Error::at(target)(cause)),
         };
         match self.is_unchanged_backup(target, &file, stop) {
             Ok(true) => Ok(Some(file)),

@@ -27,7 +27,8 @@ fn settings(half_life_days: u32) -> DecaySettings {
 }
 
 fn open(folder: &TempDir, cache_bytes: usize) -> DrawerStore {
-    DrawerStore::open(Some(&folder.path().join("memory.db")), &settings(90), cache_bytes, &stop()).unwrap()
+    DrawerStore::open(Some(&folder.path().join("memory.db")), &settings(90), cache_bytes, &stop())
+        .unwrap()
 }
 
 /// Drawers that often tie in all but their order of insertion.
@@ -35,7 +36,11 @@ fn draw(random: &mut fastrand::Rng, ids: impl Iterator<Item = i64>, group: i64) 
     let mut batch = BatchBuilder::default();
     let mut drawers = WholeDrawers::default();
     for (row, id) in ids.enumerate() {
-        let scoring = Row { importance: 0.5, created_at: NOW - random.i64(0..3) * MICROS_PER_DAY, ..Row::ABSENT };
+        let scoring = Row {
+            importance: 0.5,
+            created_at: NOW - random.i64(0..3) * MICROS_PER_DAY,
+            ..Row::ABSENT
+        };
         batch.push(Key::Int(id), scoring, None, Some(Key::Int(group))).unwrap();
         let mut sometimes = |text: String| if random.u8(0..4) == 0 { String::new() } else { text };
         let choice = (id * 7 + row as i64) % 5;
@@ -45,19 +50,35 @@ fn draw(random: &mut fastrand::Rng, ids: impl Iterator<Item = i64>, group: i64) 
         drawers.content.get_or_insert_default().set(row, &content).unwrap();
         drawers.metadata.get_or_insert_default().set(row, &metadata).unwrap();
         drawers.episode.get_or_insert_default().set(row, &episode).unwrap();
-        drawers.fact_key.get_or_insert_default().set(row, if random.u8(0..6) == 0 { "city" } else { "" }).unwrap();
-        let vector = Vec::from_iter((0..if random.u8(0..5) == 0 { 0 } else { 200 }).map(|_| random.f32() - 0.4));
+        drawers
+            .fact_key
+            .get_or_insert_default()
+            .set(row, if random.u8(0..6) == 0 { "city" } else { "" })
+            .unwrap();
+        let vector = Vec::from_iter(
+            (0..if random.u8(0..5) == 0 { 0 } else { 200 }).map(|_| random.f32() - 0.4),
+        );
         drawers.vector.get_or_insert_default().set(row, &vector).unwrap();
     }
     WholeDrawers { scoring: batch.finish(), ..drawers }
 }
 
 fn add(store: &DrawerStore, drawers: &WholeDrawers) {
-    store.add(&Addition { drawers, replace: false, skip: None, embedding: Embedding::default() }, &stop()).unwrap();
+    store
+        .add(
+            &Addition { drawers, replace: false, skip: None, embedding: Embedding::default() },
+            &stop(),
+        )
+        .unwrap();
 }
 
 fn update(store: &DrawerStore, drawers: &WholeDrawers) {
-    let update = Update { drawers, groups: &Groups::All, merges_metadata: false, embedding: Embedding::default() };
+    let update = Update {
+        drawers,
+        groups: &Groups::All,
+        merges_metadata: false,
+        embedding: Embedding::default(),
+    };
     store.update(&update, &stop()).unwrap();
 }
 
@@ -165,10 +186,18 @@ fn readers_of_one_tenant_run_side_by_side() {
         let (sender, receiver) = mpsc::channel();
         thread::scope(|scope| {
             scope.spawn(|| sender.send(recall(&store, &named(&[1]))));
-            Ok(receiver.recv_timeout(std::time::Duration::from_secs(60)).expect("it did not wait for this reader"))
+            Ok(receiver
+                .recv_timeout(std::time::Duration::from_secs(60))
+                .expect("it did not wait for this reader"))
         })
     };
-    let found = store.cache.read(&named(&[1]), &Needs::default(), &stop(), |_, _| Ok(()), in_the_middle_of_a_query);
+    let found = store.cache.read(
+        &named(&[1]),
+        &Needs::default(),
+        &stop(),
+        |_, _| Ok(()),
+        in_the_middle_of_a_query,
+    );
     assert_eq!(found.unwrap(), expected);
 }
 
@@ -181,7 +210,8 @@ fn threads_get_whole_answers_while_others_write() {
     thread::scope(|scope| {
         for groups in [named(&[1]), named(&[1, 2]), Groups::All] {
             let store = &store;
-            scope.spawn(move || (0..30).for_each(|_| assert_eq!(recall(store, &groups).0.len(), 7)));
+            scope
+                .spawn(move || (0..30).for_each(|_| assert_eq!(recall(store, &groups).0.len(), 7)));
         }
         for step in 0..30 {
             // Every tenth write is too large for the log to list.

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::descriptor::{Descriptor, lock_command, lock_of_another};
 use super::system_calls::install;
+use crate::files::FileId;
 
 const FIRST_CLAIM: i64 = 1 << 32;
 
@@ -31,10 +32,21 @@ pub fn claim_presence(store: &Descriptor) {
 
 /// `None` if any process has this database open. Otherwise none can start to use it while the result
 /// lives, unless the file is read-only, and so safe from writers anyway.
+///
+/// The error is `WouldBlock` if another caller of this function is in the way, which lasts only a moment.
 pub fn keep_others_out(path: &Path) -> io::Result<Option<Descriptor>> {
     let Ok(database) = Descriptor::open_to_write(path) else {
         let database = Descriptor::open(path)?;
         return Ok(lock_of_another(database.file(), 0).is_none().then_some(database));
     };
-    Ok(lock_command(database.file(), libc::F_OFD_SETLK, libc::F_WRLCK, 0, 0).map(|_| database))
+    let file = database.file();
+    if lock_command(file, libc::F_OFD_SETLK, libc::F_WRLCK, 0, 0).is_none() {
+        // No connection locks the file from its first byte on.
+        let is_open = lock_of_another(file, 0).is_some_and(|other| other.l_start != 0);
+        return if is_open { Ok(None) } else { Err(io::ErrorKind::WouldBlock.into()) };
+    }
+    match FileId::at(path) == Some(FileId::of(&file.metadata()?)) {
+        true => Ok(Some(database)),
+        false => Err(io::ErrorKind::WouldBlock.into()), // the other caller has replaced it
+    }
 }

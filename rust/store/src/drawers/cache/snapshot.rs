@@ -25,7 +25,12 @@ impl Snapshot<'_> {
     #[cfg(test)]
     pub fn backlog(&self, tenant: usize, needs: &super::derived::Needs) -> Option<usize> {
         let Self { connection, state, stop, .. } = *self;
-        self.tenants[tenant].rows_to_read(super::derived::Context { connection, state, needs, stop })
+        self.tenants[tenant].rows_to_read(super::derived::Context {
+            connection,
+            state,
+            needs,
+            stop,
+        })
     }
 
     /// Reads the drawers in these rows, each given with its tenant's place.
