@@ -190,11 +190,11 @@ def test_no_call_of_a_store_ends_the_process_for_want_of_memory(run_python):
     script = """
         import sys
         from stress import cap_memory
-        sys.argv[1:] = ["200", "--seed=1", "--cases=60", "--drawers=2000"]
+        sys.argv[1:] = ["200", "--seed=1", "--cases=66", "--drawers=2000"]
         cap_memory.main()
     """
     printed = run_python(script, MALLOC_ARENA_MAX="1", MALLOC_MMAP_THRESHOLD_="65536").stdout
-    assert re.search(r"60 cases: {'fitted': \d+, 'refused': \d+}", printed)
+    assert re.search(r"66 cases: {'fitted': \d+, 'refused': \d+}", printed)
 
 
 def test_values_that_change_during_add_are_never_stored_unchecked(tmp_path):

@@ -38,22 +38,36 @@ def drawers(size, first=0):
     }
 
 
+def long_drawers(size):
+    """A few, which together are about as large as `drawers(size)`."""
+    return plain_table(8) | {
+        "id": [f"long {row}" for row in range(8)],
+        "group": ["long"] * 8,
+        "content": [" ".join(f"é{row}x{n}" for n in range(4 * size)) for row in range(8)],
+        "metadata": [{"a": [[row]] * 8 * size} for row in range(8)],
+    }
+
+
 def calls(size, folder):
     """Each is given a store of `drawers(size)`."""
     more = drawers(size, size)
     changed = more | {name: drawers(size)[name] for name in ("id", "group")}
     rest = {"id": changed["id"], "note": more["content"], "extra": more["metadata"]}
     unembedded = {name: column for name, column in more.items() if name != "vector"}
-    large = {"id": ["large"], "created_at": [NOW], "group": ["large"]}
-    large |= {"content": ["é" * 2**19], "metadata": [{"a": [[]] * 300_000}]}
+    long = long_drawers(size)
     long_text = " ".join(more["content"])
     everyone = {"now": NOW, "group": ALL}
     every_group = {"now": NOW, "group": list(set(changed["group"]))}
     where = {"row": {"$in": list(range(size))}, "tags": {"$contains": "tag 1"}}
 
-    def embedding(store):
-        embed = lambda texts: np.ones((len(texts), DIMENSIONS))  # noqa: E731
-        return DrawerStore(":memory:", embed=embed).add(unembedded)
+    def embedding(table):
+        def embed(texts):
+            return np.ones((len(texts), DIMENSIONS))
+
+        return lambda store: DrawerStore(":memory:", embed=embed).add(table)
+
+    def of_long(call):
+        return lambda store: call(DrawerStore(folder / "long").group("long"))
 
     def migrate(name):
         return lambda store: DrawerStore(shutil.copy(folder / name, folder / "run" / name)).close()
@@ -62,8 +76,11 @@ def calls(size, folder):
         "add": lambda store: store.add(more),
         "add, skipping": lambda store: store.add(more, skip="content"),
         "add, replacing": lambda store: store.add(changed, replace=True),
-        "add, embedding": embedding,
-        "add one large": lambda store: store.add(large),
+        "add, embedding": embedding(unembedded),
+        "add long ones": lambda store: store.add(long),
+        "add long ones, embedding": embedding(long),
+        "recall long ones": of_long(lambda view: view.recall("é1x1", where={"a": {"$ne": 1}})),
+        "list long ones": of_long(lambda view: (view.list(), view.to_columns())),
         "update": lambda store: store.update(changed),
         "update the rest": lambda store: store.update(rest, schema=Schema(rest="metadata")),
         "recall by vector": lambda store: store.recall(vector=QUERY, **everyone),
@@ -149,6 +166,8 @@ def main():
         with DrawerStore(folder / "3") as store:
             store.add(table)
             expected = summary(store)
+        with DrawerStore(folder / "long") as store:
+            store.add(long_drawers(options.drawers))
         every_call = calls(options.drawers, folder)
         most_spare = dict.fromkeys(every_call, 2**23 + 4000 * options.drawers)
         turns = itertools.cycle(every_call.items())

@@ -3,6 +3,7 @@
 use dwindle_core::{Error as CoreError, Field, Result as CoreResult};
 use dwindle_store::drawers::{Embedded, Model, Samples, Vectors};
 use pyo3::prelude::*;
+use pyo3::types::PyString;
 
 use crate::drawers::new::NewDrawers;
 use crate::error::{Result, invalid};
@@ -78,8 +79,8 @@ pub struct PySamples(pub Samples);
 #[pymethods]
 impl PySamples {
     #[getter]
-    fn contents(&self) -> Vec<&str> {
-        self.0.contents.iter().map(String::as_str).collect()
+    fn contents<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyString>>> {
+        self.0.contents.iter().map(|text| PyString::from_bytes(py, text.as_bytes())).collect()
     }
 }
 
@@ -107,9 +108,16 @@ impl PendingVectors {
     }
 
     /// The contents of the next few of those rows.
-    fn next_texts(&self, new: &NewDrawers, most: usize) -> Vec<String> {
-        let content =
-            |&row: &usize| new.drawers.text(Field::Content, row).unwrap_or_default().to_owned();
+    fn next_texts<'py>(
+        &self,
+        py: Python<'py>,
+        new: &NewDrawers,
+        most: usize,
+    ) -> PyResult<Vec<Bound<'py, PyString>>> {
+        let content = |&row: &usize| {
+            let text = new.drawers.text(Field::Content, row).unwrap_or_default();
+            PyString::from_bytes(py, text.as_bytes())
+        };
         self.wanted_rows.iter().rev().take(most).map(content).collect()
     }
 

@@ -1,6 +1,6 @@
 //! What an index or a store hands back.
 
-use dwindle_core::{Field, Found, Key, Keys, NO_LABEL};
+use dwindle_core::{Field, Found, Key, Keys, NO_LABEL, memory};
 use dwindle_store::drawers::WholeDrawers;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyString};
@@ -14,6 +14,11 @@ use crate::input::times::{to_datetime, to_datetime64};
 use crate::table::scan::{Ranked, ranked};
 
 type Object<'py> = Bound<'py, PyAny>;
+
+// PyO3 panics if it cannot make an object, so memory is checked by these upper estimates.
+const BYTES_PER_DRAWER: usize = 2048;
+const BYTES_PER_OBJECT: usize = 128;
+const BYTES_PER_BYTE_OF_JSON: usize = 32;
 
 pub fn to_ranked(py: Python<'_>, found: Found, has_indices: bool) -> Result<Ranked<'_>> {
     ranked(
@@ -35,11 +40,13 @@ fn stored_value<'py>(
 ) -> Result<Option<Object<'py>>> {
     if field == Field::Vector {
         let vector = drawers.vector.as_ref().and_then(|vectors| vectors.get(row));
-        return vector
-            .map(|vector| Ok(array_of(py, vector.iter().copied())?.into_any()))
-            .transpose();
+        let Some(vector) = vector else { return Ok(None) };
+        memory::spend(BYTES_PER_OBJECT + size_of_val(vector))?;
+        return Ok(Some(array_of(py, vector.iter().copied())?.into_any()));
     }
     let Some(text) = drawers.text(field, row) else { return Ok(None) };
+    let per_byte = if field == Field::Metadata { BYTES_PER_BYTE_OF_JSON } else { 4 };
+    memory::spend(BYTES_PER_OBJECT + per_byte * text.len())?;
     let text = PyString::from_bytes(py, text.as_bytes())?.into_any();
     if field == Field::Metadata {
         Ok(Some(imports::SCAN_JSON.call(py, (text, 0))?.get_item(0)?))
@@ -54,7 +61,7 @@ pub fn to_dicts<'py>(py: Python<'py>, drawers: &WholeDrawers) -> Result<Bound<'p
     let dicts = PyList::empty(py);
     let name = |key: Option<Key>| key.map(|key| to_object(py, key)).transpose();
     for row in 0..drawers.len() {
-        ensure_for_objects(8 * row)?;
+        memory::spend(BYTES_PER_DRAWER)?;
         let values = batch.columns.get(row);
         let stored = |field| stored_value(py, drawers, field, row);
         // The shortest decimal that names this float32: 0.8, not 0.800000011920929.

@@ -5,6 +5,7 @@
 
 use std::cell::{Cell, RefCell};
 
+use dwindle_core::memory;
 use dwindle_core::recall::MOST_NESTING;
 use dwindle_store::drawers::MOST_TEXT_BYTES;
 use pyo3::prelude::*;
@@ -23,6 +24,8 @@ pub struct Rules {
     most_nesting: usize,
     most_bytes: usize,
     too_large: &'static str,
+    /// The most memory that the result takes for each byte that has been counted.
+    work_per_byte: usize,
 }
 
 pub static METADATA: Rules = Rules {
@@ -31,6 +34,7 @@ pub static METADATA: Rules = Rules {
     most_nesting: MOST_NESTING,
     most_bytes: MOST_TEXT_BYTES,
     too_large: "is past the limit of 1 MiB as JSON; split it, or keep it elsewhere",
+    work_per_byte: 16,
 };
 
 /// For the columns that `rest="metadata"` keeps, which may hold times and arrays.
@@ -43,6 +47,7 @@ static FILTER: Rules = Rules {
     most_nesting: 3 * MOST_NESTING + 2,
     most_bytes: MOST_TEXT_BYTES,
     too_large: "is past the limit of 1 MiB as JSON; split it into several queries",
+    work_per_byte: 256,
 };
 
 /// One conversion.
@@ -106,8 +111,16 @@ impl Walk {
     }
 
     fn count(&self, bytes: usize) -> Result<()> {
-        self.bytes.set(self.bytes.get() + bytes);
-        self.rules.check_size(self.bytes.get())
+        let before = self.bytes.get();
+        let after = before + bytes;
+        self.bytes.set(after);
+        self.rules.check_size(after)?;
+        // serde's allocations cannot fail gracefully, so each time that the count passes a power of two,
+        // this checks for the memory that it takes to reach the next.
+        if after.leading_zeros() < before.leading_zeros() {
+            memory::spend(2 * after * self.rules.work_per_byte)?;
+        }
+        Ok(())
     }
 
     fn text<'a>(&self, text: &'a Bound<PyString>) -> Result<&'a str> {
