@@ -118,13 +118,16 @@ def through_a_file(index):
 class TestKeys:
     @pytest.mark.parametrize(
         "keys",
-        [[0, -1, 2**63 - 1, -(2**63)], ["1", "01", "a", "A", "a ", "a\0", "nan", "😀", "é" * 512]],
+        [[0, -1, 2**63 - 1, -(2**63)], ["1", "01", "a", "A", "a b", "a\0", "nan", "😀", "é" * 512]],
     )
     def test_come_back_untouched(self, fill, keys):
         index = through_a_file(fill([row(key, group=key) for key in keys]))
         assert list(index) == index.top(now=T, group=ALL).ids == keys
         assert [index.top(now=T, group=key).ids for key in keys] == [[key] for key in keys]
         assert {type(key) for key in index} == {type(keys[0])}
+
+    def test_an_id_may_end_in_white_space(self, fill):
+        assert list(through_a_file(fill([row("a"), row("a ")]))) == ["a", "a "]
 
     def test_a_uuid_counts_as_its_text(self, fill):
         key = uuid.UUID(int=5)

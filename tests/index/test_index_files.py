@@ -115,7 +115,7 @@ def test_the_file_is_laid_out_as_documented(path):
 @pytest.mark.parametrize("content", [INTEGERS, TEXT, (DecayConfig(math.inf), {})])
 @pytest.mark.parametrize("spell", [str, Path, os.fsencode])
 def test_a_saved_index_loads_as_it_was(path, content, spell):
-    path.write_text("replaced")
+    DrawerIndex().save(path)
     index = index_of(*content)
     index.save(spell(path))
     assert state_of(DrawerIndex.load(spell(path))) == state_of(index)

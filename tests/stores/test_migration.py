@@ -22,7 +22,7 @@ from support.old_formats import (
     write_version_2,
 )
 from support.processes import PATIENCE, run_together
-from support.stores import VERSION_1, copy_with_log, files_of, keys_at, is_in_files, run_sql
+from support.stores import VERSION_1, copy_with_log, files_of, is_in_files, keys_at, run_sql
 from support.tables import columns_of
 
 KEYS = {"integers": int, "text": "é {}".format, "UUIDs": lambda n: str(uuid.UUID(int=n))}

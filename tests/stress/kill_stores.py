@@ -63,7 +63,7 @@ def with_a_full_disk(work, size):
 
 
 def at_random(rng, prepare, work):
-    """Fills the disk under `work`, or times it once and then kills it at some point of that time."""
+    """Fills the disk under `work`, or times it once and then kills it within that time."""
     if rng.random() < 0.3:
         prepare()
         return with_a_full_disk(work, int(2 ** rng.uniform(12, 22)))

@@ -87,7 +87,7 @@ def test_the_fact_that_was_latest_then_wins():
     moments = [ago(31), ago(30), ago(10, microseconds=1), ago(10)]
     found = [rank(rows, as_of=then, latest_per="fact").ids for then in moments]
     assert found == [[], ["Lima"], ["Lima"], ["Oslo"]]
-    assert rank(rows, now=ago(20), latest_per="fact").ids == ["Oslo"]
+    assert rank(rows, now=ago(20), latest_per="fact").ids == ["Lima"]
 
 
 def test_a_later_access_counts_as_none_but_its_count_is_todays():

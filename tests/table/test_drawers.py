@@ -100,7 +100,7 @@ def test_a_naive_time_is_refused_with_advice_that_names_no_tz(naive):
         *[("pinned", bad) for bad in ("no", 2, None, np.ones(2))],
         *[("vector", bad) for bad in ([], [0, 0], [1e-50], [1, math.nan], [1e39], [1, None])],
         *[("vector", bad) for bad in ([[1, 2]], "12", 5, np.ones(16_385), np.ones((2, 2)))],
-        *[("metadata", bad) for bad in ("{}", [1], {1: 2}, {"a": (1,)}, {"a": math.inf})],
+        *[("metadata", bad) for bad in ("{", [1], {1: 2}, {"a": (1,)}, {"a": math.inf})],
         *[("metadata", bad) for bad in ({"a": NOW}, {"a": "\ud800"}, {"a": b""})],
         ("fact_key", 7),
         ("content", b"bytes"),

@@ -178,7 +178,8 @@ def test_only_the_latest_of_a_value_is_scored(value, seed):
     for place, row in enumerate(rows):
         if row["created_at"]:
             key = place if None in key_of(row, names) else key_of(row, names)
-            latest[key] = max(latest.get(key, ()), (row["created_at"], place))
+            if key == place or row["created_at"] <= NOW:  # a version waits for its date
+                latest[key] = max(latest.get(key, ()), (row["created_at"], place))
     current = np.isin(np.arange(len(rows)), [place for _, place in latest.values()])
     options = {"now": NOW, "schema": Schema(missing="skip")}
     keep = np.array([row["keep"] for row in rows])

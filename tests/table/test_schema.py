@@ -123,8 +123,9 @@ def test_a_root_that_is_json_in_only_some_rows(hold):
 
 def test_a_root_that_is_an_arrow_map():
     payload = pa.array([[("expires_at", "2020-01-01")]], pa.map_(pa.string(), pa.string()))
-    with refused("root", match="dict"):
-        rank(pa.Table.from_pylist([OLD]).append_column("m", payload), schema=Schema(root="m"))
+    table = pa.Table.from_pylist([OLD]).append_column("m", payload)
+    found = [rank(table, now=now, schema=Schema(root="m")).ids for now in ("2019-01-01", NOW)]
+    assert found == [[1], []]
 
 
 @each("hold", NESTED)

@@ -153,7 +153,7 @@ class _Header:
 
     def doubts_of_given(self, field: Field, name: str, found: str) -> Iterator[Doubt]:
         # Tenants must never be pooled, whatever the caller spelt out.
-        # And a drawer must never be stored without the text or the vector that it was meant to have.
+        # Nor may a drawer be stored without the text or the vector that it was meant to have.
         must_be_there = field is PER or (self._in_add and field in (GROUP, CONTENT, VECTOR))
         if found not in self._names:
             for other in self._near(name):
