@@ -337,6 +337,4 @@ for room in (0, 9, 100, size // 2, size - 1, size):
     assert lines == ["True 4"] * 5 + ["False 50000"]
     assert path.read_bytes() != old
     assert state_of(DrawerIndex.load(path)) == state_of(filled(plain_table(50_000)))
-    for leftover in path.parent.glob(".dwindle-*.tmp"):
-        leftover.unlink()
     assert list(path.parent.iterdir()) == [path]
