@@ -115,7 +115,7 @@ def test_the_file_is_laid_out_as_documented(path):
 @pytest.mark.parametrize("content", [INTEGERS, TEXT, (DecayConfig(math.inf), {})])
 @pytest.mark.parametrize("spell", [str, Path, os.fsencode])
 def test_a_saved_index_loads_as_it_was(path, content, spell):
-    path.write_text("replaced")
+    DrawerIndex().save(path)
     index = index_of(*content)
     index.save(spell(path))
     assert state_of(DrawerIndex.load(spell(path))) == state_of(index)
@@ -337,6 +337,4 @@ for room in (0, 9, 100, size // 2, size - 1, size):
     assert lines == ["True 4"] * 5 + ["False 50000"]
     assert path.read_bytes() != old
     assert state_of(DrawerIndex.load(path)) == state_of(filled(plain_table(50_000)))
-    for leftover in path.parent.glob(".dwindle-*.tmp"):
-        leftover.unlink()
     assert list(path.parent.iterdir()) == [path]
