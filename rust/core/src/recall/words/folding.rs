@@ -5,9 +5,7 @@ use std::borrow::Cow;
 use frostem::{Algorithm, Stemmer};
 use icu_casemap::CaseMapper;
 use icu_normalizer::{ComposingNormalizer, DecomposingNormalizer};
-use icu_properties::props::{
-    CanonicalCombiningClass, DefaultIgnorableCodePoint, GeneralCategory, Script,
-};
+use icu_properties::props::{DefaultIgnorableCodePoint, GeneralCategory, Script};
 use icu_properties::{CodePointMapData, CodePointSetData};
 
 /// No word of a language is longer, and so the time that a stemmer takes stays linear in the text.
@@ -23,23 +21,27 @@ pub fn normalised(text: &str) -> Cow<'_, str> {
     for character in text.chars() {
         match character {
             _ if character.is_ascii() => visible.push(character),
-            '\u{2018}' | '\u{2019}' | '\u{2bc}' | '\u{b4}' => visible.push('\''),
+            // The acute accent is typed for an apostrophe, and would become a space and a mark.
+            '\u{b4}' | '\u{1ffd}' => visible.push('\''),
             // The zero-width space is invisible too, but it parts words.
             '\u{200b}' => visible.push(' '),
             _ if CodePointSetData::new::<DefaultIgnorableCodePoint>().contains(character) => {}
-            // A sign such as ™ becomes letters, which must not join the word before it.
             _ if is_sign(character) => visible.extend([' ', character, ' ']),
             _ => visible.push(character),
         }
     }
-    ComposingNormalizer::new_nfkc().normalize(&visible).into_owned().into()
+    ComposingNormalizer::new_nfkc().normalize(&visible).replace(is_apostrophe, "'").into()
 }
 
+/// Unicode counts the range here as letters, as in "Hawaiʻi", but people type an apostrophe for them.
+fn is_apostrophe(character: char) -> bool {
+    matches!(character, '\u{2b9}'..='\u{2bf}' | '\u{2018}' | '\u{2019}')
+}
+
+/// Whether the compatibility form of a character is letters or digits that must not join the word
+/// beside it: "6½" has no "61". A unit does join its number, since "5㎏" is typed as "5kg".
 fn is_sign(character: char) -> bool {
-    // The radicals look like Han characters, stand for them in text from PDF files, and so are no signs.
-    CodePointMapData::<GeneralCategory>::new().get(character) == GeneralCategory::OtherSymbol
-        && !character.is_alphabetic()
-        && script_of(character) != Script::Han
+    matches!(character, '™' | '℠' | '№' | '℡' | '℻' | 'ℹ' | '¼'..='¾' | '⅐'..='⅟' | '↉')
 }
 
 pub fn script_of(character: char) -> Script {
@@ -79,9 +81,11 @@ fn folded(piece: &str) -> String {
 /// The accents of Latin, Greek and Cyrillic, and the points of Hebrew and Arabic. The marks of Indic
 /// scripts, Thai and Japanese tell words apart, and stay.
 fn is_accent(character: char) -> bool {
-    let class = CodePointMapData::<CanonicalCombiningClass>::new().get(character);
-    matches!(character, '\u{300}'..='\u{36f}' | '\u{591}'..='\u{5af}' | '\u{653}'..='\u{655}' | '\u{1dc0}'..='\u{1dff}')
-        || (CanonicalCombiningClass::CCC10..=CanonicalCombiningClass::CCC35).contains(&class)
+    use Script as S;
+    // Marks that several scripts share have the script `Inherited`. So do the two that voice kana.
+    CodePointMapData::<GeneralCategory>::new().get(character) == GeneralCategory::NonspacingMark
+        && matches!(script_of(character), S::Inherited | S::Cyrillic | S::Hebrew | S::Arabic)
+        && !matches!(character, '\u{3099}' | '\u{309a}')
 }
 
 /// What people type for a lower-case letter whose accent Unicode does not split off.
@@ -106,8 +110,10 @@ fn plain_letters(letter: char) -> Option<&'static str> {
         'ʉ' => "u",
         'ƴ' => "y",
         'ƶ' | 'ȥ' => "z",
-        // Arabic: alef wasla, the Persian forms of yeh and kaf, and the tatweel, which only stretches.
+        // Arabic: alef wasla, teh marbuta, the Persian forms of yeh and kaf, and the tatweel, which
+        // only stretches.
         '\u{671}' => "\u{627}",
+        '\u{629}' => "\u{647}",
         '\u{649}' | '\u{6cc}' => "\u{64a}",
         '\u{6a9}' => "\u{643}",
         '\u{640}' => "",

@@ -123,13 +123,24 @@ fn pieces_of_compound(compound: &str, emit: &mut impl FnMut(&str) -> Result<()>)
 }
 
 /// Where the later parts of a run start: at a capital that follows a small letter (`fetchTotal`), or
-/// that starts a word after anything else (`HTTPServer`, `utf8Decode`, but not `URLs` or `B2B`).
+/// that starts a word after anything else (`HTTPServer`, `utf8Decode`, `URLToPath`).
 fn camel_case_cuts(run: &str) -> impl Iterator<Item = usize> {
     run.chars().zip(run.char_indices().skip(1)).filter_map(move |(before, (at, letter))| {
-        let starts_word =
-            || run[at..].chars().skip(1).take(2).filter(|next| next.is_lowercase()).count() == 2;
-        (letter.is_uppercase() && (before.is_lowercase() || starts_word())).then_some(at)
+        (letter.is_uppercase() && (before.is_lowercase() || starts_word(&run[at..]))).then_some(at)
     })
+}
+
+/// Whether the capital that a text starts with is a word's first letter, and not an abbreviation's
+/// last, as in `B2B`, `URLs` and `IPv6`.
+fn starts_word(text: &str) -> bool {
+    let mut following = text.chars().skip(1);
+    match (following.next(), following.next()) {
+        (Some(second), Some(third)) if third.is_lowercase() => second.is_lowercase(),
+        (Some(second), third) => {
+            second.is_lowercase() && second != 's' && !third.is_some_and(char::is_numeric)
+        }
+        (None, _) => false,
+    }
 }
 
 /// Whether a character is of a script that does not part its words by spaces. Korean does, but joins
@@ -151,6 +162,12 @@ fn is_unspaced(character: char) -> bool {
                     | S::Lao
                     | S::Khmer
                     | S::Myanmar
+                    | S::TaiLe
+                    | S::NewTaiLue
+                    | S::TaiTham
+                    | S::TaiViet
+                    | S::Balinese
+                    | S::Javanese
                     | S::Yi
             ))
 }
