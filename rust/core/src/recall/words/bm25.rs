@@ -3,9 +3,9 @@
 //! The best match does not get the full share merely for being the best. If it did, a drawer that has
 //! only "my" in common with the question would bury the one that answers it.
 
-use super::lending::scores_with_lending;
+use super::lending::{halves_of, scores_with_lending};
 use super::saturation::{LengthNorm, WeightedTerm, saturated};
-use super::terms::query_terms;
+use super::terms::{QueryTerm, query_terms};
 use super::word_index::WordIndex;
 use crate::error::Result;
 use crate::input::BLOCK;
@@ -52,6 +52,11 @@ pub fn keyword_scores(
     let idfs = memory::collect(terms.iter().map(|term| idf(having(&term.text))))?;
     let good = (GOOD_PER_IDF * idfs.iter().sum::<f64>()).min(GOOD_RARE_TERMS * idf(0));
     let keeps_function_words = is_alone && terms.iter().all(|term| term.is_function_word);
+    let is_searched = |term: &QueryTerm| keeps_function_words || !term.is_function_word;
+    let counts = terms.iter().map(|term| if is_searched(term) { having(&term.text) } else { 0 });
+    let halves = halves_of(&memory::collect(counts)?)?;
+    // The two ways to score round differently, and like drawers of two tenants must still tie.
+    let has_episodes = tenants.iter().any(|view| !view.tenant.episodes.is_empty());
 
     let norm = LengthNorm::new(total_length / documents);
     let mut scores =
@@ -59,17 +64,17 @@ pub fn keyword_scores(
     for (view, filter) in tenants.iter().zip(filters) {
         let words = view.words.expect("the caller indexed the words");
         let mut weighted = Vec::new();
-        for (term, &idf) in terms.iter().zip(&idfs) {
+        for ((term, &idf), &half) in terms.iter().zip(&idfs).zip(&halves) {
             if let Some(postings) = words.postings(&term.text)
-                && (keeps_function_words || !term.is_function_word)
+                && is_searched(term)
             {
-                memory::push(&mut weighted, WeightedTerm { postings, idf: idf as f32 })?;
+                memory::push(&mut weighted, WeightedTerm { postings, idf: idf as f32, half })?;
             }
         }
         let episodes = &view.tenant.episodes;
         let bm25 = if weighted.is_empty() {
             Vec::new()
-        } else if episodes.is_empty() {
+        } else if !has_episodes {
             own_scores(words, &weighted, norm)?
         } else {
             scores_with_lending(words, episodes, filter, &weighted, norm)?

@@ -18,6 +18,22 @@ const TO_EARLIER: [f32; 2] = [0.25, 0.125];
 /// For a term that more than one row in this many has, a pass over all rows beats following the links.
 const COMMON: usize = 32;
 
+/// Puts each term in one of two halves of like work, from how many drawers have it.
+///
+/// Lending crosses any cut between rows, so two threads share out the terms instead. The halves are
+/// the same on one thread and in each of a query's tenants, and so are the sums.
+pub fn halves_of(counts: &[usize]) -> Result<Vec<usize>> {
+    let mut commonest_first = memory::collect(0..counts.len())?;
+    commonest_first.sort_by_key(|&term| std::cmp::Reverse(counts[term]));
+    let mut halves = memory::zeroed(counts.len())?;
+    let mut work = [0, 0];
+    for term in commonest_first {
+        halves[term] = usize::from(work[1] < work[0]);
+        work[halves[term]] += counts[term];
+    }
+    Ok(halves)
+}
+
 /// The BM25 of each of a tenant's `rows`.
 pub fn scores_with_lending(
     words: &WordIndex,
@@ -28,13 +44,9 @@ pub fn scores_with_lending(
 ) -> Result<Vec<f32>> {
     let lender = Lender { episodes, unit_frequencies: unit_frequencies(words, filter, norm)? };
 
-    // Lending crosses any cut between rows, so two threads share out the terms instead. The halves
-    // are the same on one thread, and so are the sums.
-    let mut terms = memory::copy(terms)?;
-    terms.sort_by_key(|term| std::cmp::Reverse(term.postings.len()));
     let mut halves = [(0, Vec::new()), (0, Vec::new())];
-    for term in terms {
-        let (postings, half) = &mut halves[usize::from(halves[1].0 < halves[0].0)];
+    for &term in terms {
+        let (postings, half) = &mut halves[term.half];
         *postings += term.postings.len();
         memory::push(half, term)?;
     }
@@ -86,12 +98,13 @@ impl Lender<'_> {
     fn scores(&self, terms: &[WeightedTerm]) -> Result<Vec<f32>> {
         let rows = self.unit_frequencies.len();
         let mut scores = memory::zeroed::<f32>(rows)?;
-        // One term's frequency in each row. It is all zeros again before the next term.
-        let mut frequencies = memory::zeroed::<f32>(if terms.is_empty() { 0 } else { rows })?;
+        // One term's frequency in each row. It is all zeros again before the next term. A row's five
+        // shares come in the order of the rows, which earlier writes decide, so their sum must be exact.
+        let mut frequencies = memory::zeroed::<f64>(if terms.is_empty() { 0 } else { rows })?;
         for term in terms {
-            self.each_share(term, |row, share| frequencies[row] += share);
-            let settle = |score: &mut f32, frequency: &mut f32| {
-                *score += saturated(term.idf, std::mem::take(frequency), 1.0);
+            self.each_share(term, |row, share| frequencies[row] += f64::from(share));
+            let settle = |score: &mut f32, frequency: &mut f64| {
+                *score += saturated(term.idf, std::mem::take(frequency) as f32, 1.0);
             };
             if term.postings.len() * COMMON > rows {
                 vectorized(

@@ -10,6 +10,8 @@ const B: f32 = 0.75;
 pub struct WeightedTerm<'a> {
     pub postings: &'a Postings,
     pub idf: f32,
+    /// Which of two threads takes it, where drawers lend their words.
+    pub half: usize,
 }
 
 /// Says how much longer than usual a drawer is, which its counts of terms are divided by.
