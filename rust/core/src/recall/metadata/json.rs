@@ -1,10 +1,11 @@
 //! JSON values as filters compare them, and finding one in an object by a dotted key.
 
 use std::cmp::Ordering;
+use std::fmt;
 
 use indexmap::IndexMap;
+use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
-use serde_json::value::RawValue;
 
 /// How deep metadata, and a filter on it, may be nested.
 pub const MOST_NESTING: usize = 100;
@@ -45,34 +46,77 @@ impl PartialOrd for Number {
     }
 }
 
+impl Number {
+    fn whole(value: i128) -> Self {
+        let nearest = value as f64;
+        Self { nearest, rest: (value - nearest as i128) as i32 }
+    }
+}
+
+/// Reads a [`Json`] with no `serde_json::Value` between. That type takes an object whose first key is
+/// one of serde_json's private names for something else, and a user's keys are only data.
+struct JsonVisitor;
+
+impl<'de> Visitor<'de> for JsonVisitor {
+    type Value = Json;
+
+    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("JSON")
+    }
+
+    fn visit_unit<E>(self) -> Result<Json, E> {
+        Ok(Json::Null)
+    }
+
+    fn visit_bool<E>(self, flag: bool) -> Result<Json, E> {
+        Ok(Json::Flag(flag))
+    }
+
+    fn visit_i64<E>(self, value: i64) -> Result<Json, E> {
+        Ok(Json::Number(Number::whole(value.into())))
+    }
+
+    fn visit_u64<E>(self, value: u64) -> Result<Json, E> {
+        Ok(Json::Number(Number::whole(value.into())))
+    }
+
+    fn visit_f64<E>(self, value: f64) -> Result<Json, E> {
+        // Adding zero turns -0.0 into 0.0.
+        Ok(Json::Number(Number { nearest: value + 0.0, rest: 0 }))
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Json, E> {
+        Ok(Json::Text(text.into()))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Json, A::Error> {
+        let items = std::iter::from_fn(|| list.next_element().transpose());
+        items.collect::<Result<_, _>>().map(Json::List)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut object: A) -> Result<Json, A::Error> {
+        let entries = std::iter::from_fn(|| object.next_entry().transpose());
+        let mut entries: Box<[(Box<str>, Json)]> = entries.collect::<Result<_, _>>()?;
+        entries.sort_unstable();
+        Ok(Json::Object(entries))
+    }
+}
+
+impl<'de> Deserialize<'de> for Json {
+    fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
+        source.deserialize_any(JsonVisitor)
+    }
+}
+
 impl From<&Value> for Json {
     fn from(value: &Value) -> Self {
-        match value {
-            Value::Null => Self::Null,
-            Value::Bool(flag) => Self::Flag(*flag),
-            Value::Number(number) => {
-                // Adding zero turns -0.0 into 0.0.
-                let nearest = number.as_f64().unwrap_or_default() + 0.0;
-                let rest = number.as_i128().map_or(0, |whole| (whole - nearest as i128) as i32);
-                Self::Number(Number { nearest, rest })
-            }
-            Value::String(text) => Self::Text(text.as_str().into()),
-            Value::Array(items) => Self::List(items.iter().map(Self::from).collect()),
-            Value::Object(entries) => {
-                let mut entries: Box<[(Box<str>, Self)]> = entries
-                    .iter()
-                    .map(|(key, value)| (key.as_str().into(), value.into()))
-                    .collect();
-                entries.sort_unstable();
-                Self::Object(entries)
-            }
-        }
+        Self::deserialize(value).unwrap_or(Self::Unreadable)
     }
 }
 
 impl Json {
     pub fn parse(text: &str) -> Self {
-        serde_json::from_str::<Value>(text).map_or(Self::Unreadable, |value| Self::from(&value))
+        serde_json::from_str(text).unwrap_or(Self::Unreadable)
     }
 
     /// The order of two numbers or two texts. Other values have none.
@@ -87,23 +131,53 @@ impl Json {
 }
 
 /// An object whose values are still text.
-pub struct Object<'a>(IndexMap<String, &'a RawValue>);
+pub struct Object<'a>(IndexMap<String, &'a str>);
 
 impl<'a> Object<'a> {
-    /// `None` for any other JSON.
+    /// Splits text that is known to be JSON, and gives `None` if that is no object.
+    ///
+    /// serde_json's `RawValue` would do this, but it refuses a value that has one of its private names
+    /// for a key. A filter would then miss all of that drawer's keys, and `$ne` would let it pass.
     pub fn parse(text: &'a str) -> Option<Self> {
-        serde_json::from_str(text).ok().map(Self)
+        let body = text.trim_start().strip_prefix('{')?;
+        let mut entries = IndexMap::new();
+        let mut key = None;
+        let mut start = 0;
+        let mut depth = 0;
+        let mut is_quoted = false;
+        let mut bytes = body.bytes().enumerate();
+        while let Some((at, byte)) = bytes.next() {
+            match byte {
+                b'\\' => _ = bytes.next(),
+                b'"' => is_quoted = !is_quoted,
+                _ if is_quoted => {}
+                b'{' | b'[' => depth += 1,
+                b'}' | b']' if depth > 0 => depth -= 1,
+                b':' if depth == 0 => {
+                    key = serde_json::from_str::<String>(&body[start..at]).ok();
+                    start = at + 1;
+                }
+                b',' | b'}' if depth == 0 => {
+                    entries.extend(key.take().map(|key| (key, &body[start..at])));
+                    start = at + 1;
+                }
+                _ => {}
+            }
+        }
+        Some(Self(entries))
     }
 
     /// The value of the key of this very name, or else of the rest of the name in a nested object.
+    /// If several nested objects have it, the one with the longest name wins, wherever it stands.
     pub fn find(&self, key: &str) -> Option<&'a str> {
         if let Some(value) = self.0.get(key) {
-            return Some(value.get());
+            return Some(value);
         }
-        self.0.iter().find_map(|(name, value)| {
+        let nested = self.0.iter().filter_map(|(name, value)| {
             let rest = key.strip_prefix(name.as_str())?.strip_prefix('.')?;
-            Self::parse(value.get())?.find(rest)
-        })
+            Some((name.len(), Self::parse(value)?.find(rest)?))
+        });
+        nested.max_by_key(|&(length, _)| length).map(|(_, value)| value)
     }
 }
 
