@@ -12,6 +12,8 @@ from support import TESTS
     ("script", "cases"),
     [
         ("fuzz_timestamps", 4000),
+        ("fuzz_terms", 500),
+        ("fuzz_filters", 60),
         ("fuzz_index_files", 800),
         ("fuzz_drawer_stores", 300),
         ("fuzz_tables", 5),

@@ -5,8 +5,8 @@ import json
 import math
 import pickle
 import sys
-from contextlib import ExitStack
 
+import dwindle
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -14,47 +14,8 @@ import pyarrow as pa
 import pytest
 from dwindle import Drawer, DrawerStore, Ranking, RecallResult, Schema, Tilt
 from support import each, refused
+from support.recall_cases import found_ids, store_of
 from support.tables import NOW, ago
-
-
-@pytest.fixture
-def fill():
-    """Makes a store of new drawers of importance 1, from their other fields or their contents."""
-    with ExitStack() as stack:
-
-        def fill(*drawers):
-            store = stack.enter_context(DrawerStore(":memory:"))
-            rows = [{"content": row} if isinstance(row, str) else row for row in drawers]
-            store.add([{"id": id, "created_at": NOW} | row for id, row in enumerate(rows)])
-            return store
-
-        yield fill
-
-
-def found_ids(store, *arguments, **keywords):
-    return store.recall(*arguments, now=NOW, **keywords).ids
-
-
-def test_scores_worked_by_hand(fill):
-    store = fill(
-        {"content": "green tea", "vector": [0, 2]},
-        {"content": "tea tea tea cake", "vector": [-3, 4]},
-        {"content": "cake", "vector": [5, 0]},
-        {"content": "green tea"},
-        {},
-    )
-    # Four drawers have content, of 2.25 words on average. Three have "tea", and two "green".
-    tea, green = math.log(1 + 1.5 / 3.5), math.log(2)
-    b = tea * 3 / (3 + 1.9) / ((tea + green) / (1 + 1.1))
-    for query, expected in [
-        ({"text": "green tea"}, {0: 1, 3: 1, 1: b}),
-        ({"vector": [1, 0]}, {2: 1, 0: 0, 1: -0.6}),
-        ({"text": "green tea", "vector": [1, 0]}, {2: 0.6, 0: 0.4, 3: 0.4, 1: 0.4 * b - 0.36}),
-    ]:
-        found = store.recall(**query, now=NOW)
-        assert found.ids == list(expected)
-        assert found.scores.tolist() == pytest.approx(list(expected.values()), abs=1e-6)
-
 
 SAME_WORD = {
     "case": ("LIMA", "lima"),
@@ -76,9 +37,9 @@ SAME_WORD = {
 
 
 @each("pair", SAME_WORD)
-def test_spellings_of_one_word_find_each_other(fill, pair):
+def test_spellings_of_one_word_find_each_other(pair):
     for content, query in (pair, pair[::-1]):
-        [drawer] = fill("something else, 3", content).recall(query).drawers
+        [drawer] = store_of("something else, 314", content).recall(query).drawers
         assert drawer.content == content
 
 
@@ -96,32 +57,33 @@ def test_spellings_of_one_word_find_each_other(fill, pair):
         ("tea\0cake", "tea cake"),
         ("tea 🍰", "tea"),
         ("tea \ud83c", "tea"),
-        ("tea'; DROP TABLE drawers; --", "tea"),
+        ("tea'; DROP TABLE drawers; --", "tea drop table drawers"),
         ("tea Teas TEA cake", "tea cake"),
     ],
 )
-def test_a_query_has_no_operators(fill, query, words):
-    store = fill("green tea", "tea green", "teapot", "cake", "this or that", "not near", "🍰")
+def test_a_query_has_no_operators(query, words):
+    store = store_of("green tea", "tea green", "teapot", "cake", "this or that", "not near", "🍰")
     assert store.recall(query, now=NOW)[:] == store.recall(words, now=NOW)[:] != []
     assert 2 not in found_ids(store, query)
 
 
 @pytest.mark.parametrize("text", ["", " \n", "*", '""', "\0", "🙂", "\u0301", "unheard"])
-def test_a_query_with_no_known_words_finds_nothing_by_them(fill, text):
-    store = fill({"content": "tea * 🙂", "vector": [1, 0]}, "cake", '""')
+def test_a_query_with_no_known_words_finds_nothing_by_them(text):
+    store = store_of({"content": "tea * 🙂", "vector": [1, 0]}, "cake", '""')
     assert found_ids(store, text) == []
     assert store.recall(text, vector=[1, 0], now=NOW)[:] == [(None, 0, pytest.approx(0.6))]
 
 
-def test_a_store_with_no_vectors_or_no_drawers(fill):
-    assert found_ids(fill("tea"), vector=[1, 2, 3]) == []
-    assert fill("tea").recall("tea", vector=[1], now=NOW).scores.tolist() == [pytest.approx(0.4)]
-    found = fill().recall("tea", vector=[1], group="ann", explain=True, diversity=0.5)
+def test_a_store_with_no_vectors_or_no_drawers():
+    assert found_ids(store_of("tea"), vector=[1, 2, 3]) == []
+    found = store_of("tea").recall("tea", vector=[1], now=NOW)
+    assert found.scores.tolist() == [pytest.approx(0.4 / 1.5)]
+    found = store_of().recall("tea", vector=[1], group="ann", explain=True, diversity=0.5)
     assert (found.ids, found.drawers, found.details["cosine"].tolist()) == ([], [], [])
 
 
-def test_k_may_be_zero_or_huge(fill):
-    store = fill(*[{"content": "tea", "vector": [1, n]} for n in range(3)])
+def test_k_may_be_zero_or_huge():
+    store = store_of(*[{"content": "tea", "vector": [1, n]} for n in range(3)])
     for diversity in (0, 0.5):
         assert found_ids(store, "tea", 0, vector=[1, 0], diversity=diversity) == []
         assert sorted(found_ids(store, "tea", 2**62, vector=[1, 0], diversity=diversity)) == [
@@ -131,30 +93,39 @@ def test_k_may_be_zero_or_huge(fill):
         ]
 
 
-def test_the_latest_of_a_fact_is_ranked_even_if_it_matches_less(fill):
-    store = fill(
+def test_the_latest_of_a_fact_is_ranked_even_if_it_matches_less():
+    store = store_of(
         {"content": "I live in Oslo", "fact_key": "city", "created_at": ago(400)},
         {"content": "I moved to Lima", "fact_key": "city", "created_at": ago(10)},
     )
     assert found_ids(store, "Oslo") == []
-    assert found_ids(store, "I live in Oslo") == [1]
+    assert found_ids(store, "moving from Oslo") == [1]
     assert store.recall("I", as_of=ago(11)).ids == [0]
-    store.remove(1)
+    store.remove(1, earlier="restore")
     assert found_ids(store, "Oslo") == [0]
 
 
-def test_diversity_passes_over_a_duplicate(fill):
-    store = fill({"vector": [1, 0.5]}, {"vector": [2, 1]}, {"vector": [1, -0.6]})
+def test_diversity_passes_over_a_duplicate():
+    store = store_of({"vector": [1, 0.5]}, {"vector": [2, 1]}, {"vector": [1, -0.6]})
     plain = store.recall(vector=[1, 0], now=NOW)
     assert plain.ids == [0, 1, 2]
     assert store.recall(vector=[1, 0], now=NOW, diversity=0.3)[:] == [plain[0], plain[2], plain[1]]
 
 
+def test_diversity_takes_the_same_content_for_a_duplicate():
+    for vectors in ([None] * 3, np.eye(3)):
+        contents = ["green tea", "green tea", "black tea"]
+        rows = zip(contents, vectors, strict=True)
+        store = store_of(*({"content": content, "vector": vector} for content, vector in rows))
+        assert found_ids(store, "green tea") == [0, 1, 2]
+        assert found_ids(store, "green tea", diversity=0.5) == [0, 2, 1]
+
+
 @pytest.mark.parametrize(("k", "pool"), [(2, 100), (11, 110)])
-def test_diversity_chooses_from_the_best_hundred_or_ten_for_each(fill, k, pool):
+def test_diversity_chooses_from_the_best_hundred_or_ten_for_each(k, pool):
     for duplicates, is_taken in [(pool - 1, True), (pool, False)]:
-        store = fill({"vector": [0, 1]}, *[{"vector": [1, 0]}] * duplicates)
-        assert (0 in found_ids(store, vector=[1, 0], k=k, diversity=0.9)) == is_taken
+        store = store_of({"vector": [0, 1]}, *[{"vector": [1, 0]}] * duplicates)
+        assert (0 in found_ids(store, vector=[1, 0], k=k, diversity=0.95)) == is_taken
 
 
 FORMS = {
@@ -173,16 +144,19 @@ FORMS = {
 
 
 @each("vector", FORMS)
-def test_a_vector_in_any_form(fill, vector):
-    store = fill({"vector": [1, 0]}, {"vector": vector})
-    assert store.recall(vector=vector, now=NOW).scores.tolist() == pytest.approx([1, 0.6])
+def test_a_vector_in_any_form(vector):
+    store = store_of({"vector": [1, 0]}, {"vector": vector})
+    found = store.recall(vector=vector, now=NOW, explain=True)
+    assert found.details["cosine"].tolist() == pytest.approx([1, 0.6])
+    assert found.scores.tolist() == pytest.approx([1, (0.6 - 0.16) / (1 - 0.16)])
 
 
-def test_the_longest_vectors(fill):
-    store = fill({"vector": np.resize([1, -1], 16_384)}, {"vector": np.ones(16_384)})
+def test_the_longest_vectors():
+    store = store_of({"vector": np.resize([1, -1], 16_384)}, {"vector": np.ones(16_384)})
     for sign, best in [(1, 1), (-1, 0)]:
         found = store.recall(k=1, vector=sign * np.ones(16_384), now=NOW)
-        assert found[:] == [(None, best, pytest.approx(best))]
+        # The cosines are 0 and `sign`, so the usual one is a tenth of `sign`.
+        assert found[:] == [(None, best, pytest.approx(1 if best else 0.1 / 1.1))]
 
 
 @pytest.mark.parametrize(
@@ -217,34 +191,36 @@ def test_the_longest_vectors(fill):
         ("keyword_weight", math.nan),
         ("diversity", -0.1),
         ("diversity", "high"),
+        ("min_score", math.nan),
+        ("min_score", "high"),
         ("explain", "yes"),
     ],
     ids=ascii,
 )
-def test_a_bad_argument_is_refused(fill, argument, value):
-    store = fill({"content": "tea", "vector": [1, 0], "group": "ann"})
+def test_a_bad_argument_is_refused(argument, value):
+    store = store_of({"content": "tea", "vector": [1, 0], "group": "ann"})
     good = {"text": "tea", "vector": [1, 0], "group": "ann"}
     with refused(argument):
         store.recall(**good | {argument: value})
     assert store.recall(**good).ids == [0]
 
 
-def test_a_query_needs_text_or_a_vector_and_one_time(fill):
+def test_a_query_needs_text_or_a_vector_and_one_time():
     with refused("text", match="vector.*top"):
-        fill("tea").recall()
+        store_of("tea").recall()
     with refused("as_of", match="now"):
-        fill("tea").recall("tea", now=NOW, as_of=NOW)
+        store_of("tea").recall("tea", now=NOW, as_of=NOW)
 
 
-def test_a_vector_of_another_length_is_refused_in_every_group(fill):
-    store = fill({"vector": [1, 0], "group": "ann"}, {"content": "tea", "group": "bob"})
+def test_a_vector_of_another_length_is_refused_in_every_group():
+    store = store_of({"vector": [1, 0], "group": "ann"}, {"content": "tea", "group": "bob"})
     for group in ("ann", "bob", "nobody"):
         with refused("vector", match=r"\b3\b.*\b2\b"):
             store.recall(vector=[1, 0, 0], group=group)
 
 
-def test_group_is_required_while_the_store_has_groups(fill):
-    store = fill("tea")
+def test_group_is_required_while_the_store_has_groups():
+    store = store_of("tea")
     assert found_ids(store, "tea", group="ann") == []
     store.add([Drawer("tea", id=1, group="ann")])
     store.add([Drawer("tea", id=2)], schema=Schema(group=False))
@@ -252,18 +228,19 @@ def test_group_is_required_while_the_store_has_groups(fill):
         store.recall("tea")
     assert found_ids(store, "tea", group=["ann", "ann"]) == [1]
     assert found_ids(store, "tea", group=[]) == []
+    assert sorted(found_ids(store, "tea", group=dwindle.ALL)) == [0, 1, 2]
     store.remove(1)
     assert found_ids(store, "tea") == [0, 2]
 
 
-def test_the_result_has_whole_drawers_and_pickles(fill):
+def test_the_result_has_whole_drawers_and_pickles():
     whole = {
         "content": "tea",
         "vector": [1, 2],
         "metadata": {"from": ["chat"]},
         "fact_key": "drink",
     }
-    store = fill(whole | {"created_at": ago(90)}, "green tea")
+    store = store_of(whole | {"created_at": ago(90)}, "green tea")
     found = store.recall("tea", vector=[1, 2], now=NOW, blend=Tilt(1), explain=True)
     assert isinstance(found, Ranking)
     assert found.indices is None
@@ -288,10 +265,10 @@ def test_it_writes_nothing(tmp_path):
         assert (drawer.access_count, drawer.last_accessed_at) == (0, None)
 
 
-def test_it_follows_a_restore(fill, tmp_path):
-    store = fill({"content": "tea", "vector": [1, 0]})
+def test_it_follows_a_restore(tmp_path):
+    store = store_of({"content": "tea", "vector": [1, 0]})
     assert found_ids(store, "tea", vector=[1, 0]) == [0]
-    fill("cake", {"content": "tea", "vector": [1, 0, 0]}).backup(tmp_path / "other.db")
+    store_of("cake", {"content": "tea", "vector": [1, 0, 0]}).backup(tmp_path / "other.db")
     store.restore(tmp_path / "other.db")
     assert found_ids(store, "tea", vector=[1, 0, 0]) == [1]
 
@@ -312,7 +289,9 @@ def test_drawers_and_scores_are_of_one_state_while_another_process_writes(start,
                 assert other.poll() is None
                 found = store.recall("tea", vector=[1, 0], now=NOW)
                 [seen] = {drawer.content for drawer in found.drawers}
-                assert found.scores.tolist() == [seen == "tea"] * 5
+                # Five drawers have the word once and the query's vector, or none has either.
+                expected = 0.6 + 0.4 / 1.5 if seen == "tea" else 0
+                assert found.scores.tolist() == pytest.approx([expected] * 5)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs an interval timer")

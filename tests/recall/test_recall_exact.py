@@ -1,25 +1,24 @@
-"""`DrawerStore.recall` against an oracle that scores every drawer."""
-
-import pickle
+"""A store's `recall`, `top` and `list` against an oracle that scores every drawer."""
 
 import dwindle
 import numpy as np
 import pytest
-from dwindle import DrawerStore
-from support.recall_oracle import (
+from dwindle import DrawerStore, Schema
+from support.recall_oracle import RecallOracle
+from support.recall_samples import (
     BLENDS,
     DECAYS,
+    GROUPS,
     NOW,
     SHAPES,
-    RecallOracle,
     days_ago,
     draw_drawers,
+    draw_listing,
     draw_query,
+    draw_top,
     draw_vectors,
     pick,
 )
-
-GROUPS = ("ann", "bob", "cat")
 
 
 @pytest.mark.parametrize("level", ["baseline", "sse4.2", "avx2", "avx512", "neon"])
@@ -48,6 +47,24 @@ def test_groups_of_several_blocks(seed, shape):
         store.add(drawers)
         for vector in draw_vectors(rng, 20, 100, shape):
             expected.check(store, draw_query(rng, vector, GROUPS))
+        for _ in range(4):
+            expected.check_top(store, draw_top(rng, GROUPS))
+            expected.check_list(store, draw_listing(rng, GROUPS) | {"limit": 700})
+
+
+@pytest.mark.parametrize("count", [1, 2, 5, 12, 40, 120])
+def test_small_groups_and_drawers_with_no_group(count):
+    rng = np.random.default_rng(count)
+    groups = ("ann", "ann", "bob", None)
+    drawers = draw_drawers(rng, range(count), draw_vectors(rng, count, 5, "scattered"), groups)
+    expected = RecallOracle(drawers)
+    with DrawerStore(":memory:") as store:
+        for drawer in drawers:
+            store.add([drawer], schema=Schema() if drawer["group"] else Schema(group=False))
+        for vector in draw_vectors(rng, 30, 5, "scattered"):
+            expected.check(store, draw_query(rng, vector, groups))
+            expected.check_top(store, draw_top(rng, groups))
+            expected.check_list(store, draw_listing(rng, groups))
 
 
 @pytest.mark.parametrize("having", [range(5), range(1020, 1030), range(3195, 3200)], ids=str)
@@ -106,139 +123,10 @@ def test_ties_break_as_in_rank_across_groups(rng, blend):
     with DrawerStore(":memory:") as store:
         store.add(drawers)
         details = store.recall(k=600, **query, explain=True).details
-        cosines = dict(zip(details["id"], details["cosine"], strict=True))
-        relevance = [cosines[drawer["id"]] for drawer in drawers]
+        meanings = dict(zip(details["id"], details["meaning"], strict=True))
+        relevance = [meanings[drawer["id"]] for drawer in drawers]
         assert len(set(relevance)) == 3
         for k in (1, 7, 100, 600):
             expected = dwindle.rank(drawers, k, relevance=relevance, now=NOW, blend=blend)
             found = store.recall(k=k, **query)
             assert (found.ids, found.scores.tolist()) == (expected.ids, expected.scores.tolist())
-
-
-class History:
-    """Draws writes, as a method's name and its argument, and keeps the drawers that they leave."""
-
-    def __init__(self, rng, groups, shape):
-        self.rng, self.groups, self.shape = rng, groups or (None,), shape
-        self.drawers, self.decay, self.dimensions = {}, DECAYS[0], 17
-
-    def vectors(self, count):
-        return draw_vectors(self.rng, count, self.dimensions, self.shape)
-
-    def _new(self, ids):
-        return draw_drawers(self.rng, ids, self.vectors(len(ids)), self.groups)
-
-    def _some(self, ids):
-        return self.rng.permutation(sorted(ids))[: pick(self.rng, [1, 1, 3, 20, 150])].tolist()
-
-    def add(self):
-        """Often of an id that was there before."""
-        new = self._new(self._some(set(range(5000)[: len(self.drawers) + 200]) - set(self.drawers)))
-        self.drawers |= {drawer["id"]: drawer for drawer in new}
-        return "add", new, {}
-
-    def replace(self):
-        new = self._new(self._some(self.drawers))
-        new = [drawer | {"group": self.drawers[drawer["id"]]["group"]} for drawer in new]
-        self.drawers |= {drawer["id"]: drawer for drawer in new}
-        return "add", new, {"replace": True}
-
-    def update(self):
-        new = self._new(self._some(self.drawers))
-        fields = ["content", "vector", "fact_key", "created_at", "expires_at", "domain"]
-        fields += ["group"] if self.groups[0] else []
-        names = ["id", pick(self.rng, fields), pick(self.rng, fields)]
-        changes = [{name: drawer[name] for name in names} for drawer in new]
-        for change in changes:
-            self.drawers[change["id"]] = self.drawers[change["id"]] | change
-        return "update", changes, {}
-
-    def remove(self):
-        ids = self._some(self.drawers)
-        self.drawers = {id: drawer for id, drawer in self.drawers.items() if id not in ids}
-        return "remove", ids, {}
-
-    def record_access(self):
-        ids = self._some(self.drawers)
-        for drawer in map(self.drawers.get, ids):
-            last = max(NOW, drawer["last_accessed_at"] or 0)
-            used = {"access_count": drawer["access_count"] + 1, "last_accessed_at": last}
-            self.drawers[drawer["id"]] = drawer | used
-        return "record_access", ids, {"now": NOW}
-
-    def remove_group(self):
-        if (group := pick(self.rng, self.groups)) is None:
-            return self.remove()
-        self.drawers = {id: kept for id, kept in self.drawers.items() if kept["group"] != group}
-        return "remove_group", group, {}
-
-    def set_decay(self):
-        self.decay = pick(self.rng, DECAYS)
-        return "set_decay", self.decay, {}
-
-    def change_the_model(self):
-        """With no vectors left, the next may be of any length."""
-        self.drawers = {id: drawer | {"vector": None} for id, drawer in self.drawers.items()}
-        self.dimensions = pick(self.rng, [3, 17, 100])
-        return "update", [{"id": id, "vector": None} for id in self.drawers], {}
-
-    def write(self):
-        usual = [self.add, self.add, self.update, self.update, self.replace, self.remove]
-        rare = [self.record_access, self.remove_group, self.set_decay, self.change_the_model]
-        return pick(self.rng, usual * 5 + rare)() if self.drawers else self.add()
-
-
-WRITER = """
-    import pickle
-    with DrawerStore(path) as store:
-        for line in sys.stdin:
-            method, argument, keywords = pickle.loads(bytes.fromhex(line))
-            getattr(store, method)(argument, **keywords)
-            print("done")
-"""
-
-
-@pytest.mark.parametrize(
-    ("seed", "groups", "cache_mb", "shape"),
-    [
-        (0, GROUPS, 1024, "scattered"),
-        (1, GROUPS, 0.02, "duplicates"),
-        (2, GROUPS, 0, "very different norms"),
-        (3, (), 1024, "narrow cone"),
-    ],
-)
-def test_writes_from_this_process_and_another(start, tmp_path, seed, groups, cache_mb, shape):
-    rng = np.random.default_rng(seed)
-    history = History(rng, groups, shape)
-    with DrawerStore(tmp_path / "store.db", cache_mb=cache_mb) as store:
-        other = start(WRITER, tmp_path / "store.db")
-        for _ in range(40):
-            for _ in range(pick(rng, [1, 1, 4])):
-                method, argument, keywords = write = history.write()
-                if rng.random() < 0.5:
-                    getattr(store, method)(argument, **keywords)
-                else:
-                    print(pickle.dumps(write).hex(), file=other.stdin, flush=True)
-                    assert other.stdout.readline() == "done\n"
-            expected = RecallOracle(history.drawers.values(), history.decay)
-            for vector in history.vectors(2):
-                expected.check(store, draw_query(rng, vector, groups))
-
-
-def test_one_tenants_writes_never_change_anothers_scores(rng):
-    anns = draw_drawers(rng, range(-200, 0), draw_vectors(rng, 200, 17, "scattered"), ["ann"])
-    queries = [draw_query(rng, vector) for vector in draw_vectors(rng, 12, 17, "scattered")]
-    others = History(rng, ("bob", "cat"), "narrow cone")
-
-    def answers(store):
-        return [store.recall(**query, group="ann", explain=True).to_dict() for query in queries]
-
-    with DrawerStore(":memory:") as alone, DrawerStore(":memory:", cache_mb=0) as shared:
-        alone.add(anns)
-        shared.add(others.add()[1] + anns)
-        expected = answers(alone)
-        for write in [others.add, others.update, others.add, others.replace, others.remove] * 2:
-            method, argument, keywords = write()
-            getattr(shared, method)(argument, **keywords)
-            shared.recall("the", group="bob")  # which drops Ann's from the cache
-            assert answers(shared) == expected

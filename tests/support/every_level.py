@@ -6,14 +6,8 @@ import dwindle
 import numpy as np
 
 from support import FORWARD, KERNELS, RANKED, THREADED_ROWS, assert_same_bits, oracle
-from support.recall_oracle import (
-    DECAYS,
-    SHAPES,
-    RecallOracle,
-    draw_drawers,
-    draw_query,
-    draw_vectors,
-)
+from support.recall_oracle import RecallOracle
+from support.recall_samples import DECAYS, SHAPES, draw_drawers, draw_query, draw_vectors
 from support.tables import EVERY_FIELD, NOW, assert_ranked_as, sample_rows
 
 # Every tail of a few 16-lane vectors, then both sides of each block and stretch edge.
@@ -113,7 +107,7 @@ def recall_of_any_length():
 def recall_on_threads():
     """9,000 vectors of this length are enough work to be shared."""
     rng = np.random.default_rng(list(dwindle.simd_level().encode()))
-    vectors = np.concatenate([draw_vectors(rng, 1800, 384, shape) for shape in SHAPES])
+    vectors = np.concatenate([draw_vectors(rng, 1500, 384, shape) for shape in SHAPES])
     sample = draw_drawers(rng, range(499), vectors[:499])
     drawers = [sample[id % 499] | {"id": id, "vector": vectors[id]} for id in range(9000)]
     expected = RecallOracle(drawers)

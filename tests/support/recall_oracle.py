@@ -1,152 +1,83 @@
-"""`recall` again in float64, by scoring every drawer, and random drawers and queries to try it on.
+"""A store's `recall`, `top` and `list` again in float64, by scoring every drawer.
 
 Drawers are dicts with every field, in order of first insertion. Times are Unix seconds.
 """
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 
+import dwindle
 import numpy as np
 from dwindle import DecayConfig, Tilt, WeightedSum
 
 from support import oracle
+from support.where_oracle import matches
 
 DAY = 86_400
-NOW = 1_780_272_000
+CLOCK_SKEW = 5 * 60
 TOLERANCE = 1e-5
 
-# Contents are made of these, so the oracle needs no word splitter and no stemmer.
+# Contents are made of these spellings, so the oracle needs no word splitter and no stemmer.
 TERMS = {
-    **dict.fromkeys(["run", "Running", "runs,"], "run"),
-    **dict.fromkeys(["café", "CAFE", "cafés."], "cafe"),
-    **dict.fromkeys(["?!", "🙂"]),
-    **{word: word for word in ["the", "or", "東", "42", *(f"w{n}" for n in range(40))]},
+    "the": ["the"],
+    **{spelling: ["run"] for spelling in ["run", "Running", "runs,"]},
+    "My": ["my"],
+    **{spelling: ["cafe"] for spelling in ["café", "CAFE", "cafés."]},
+    "?!": [],
+    "🙂": [],
+    "don't": ["don", "t"],
+    "Don": ["don"],
+    "runCafe": ["run", "cafe", "runcafe"],
+    "w0_w1": ["w0", "w1", "w0_w1"],
+    "w1/w1": ["w1", "w1"],
+    "東": ["東"],
+    "東京": ["東", "京", "東京"],
+    "12": ["12"],
+    "3.12": ["3", "12", "3.12"],
+    **{f"w{number}": [f"w{number}"] for number in range(40)},
 }
-_SPELLINGS = list(TERMS)
-_FREQUENCIES = 1 / np.arange(2, len(TERMS) + 2)
+FUNCTION_WORDS = {"the", "My", "don't"}
 
-DOMAINS = ["news", "law", "chat"]
-DECAYS = [
-    DecayConfig(),
-    DecayConfig(40, domain_half_lives={"news": 3, "law": math.inf}, age_from="last_accessed_at"),
-    DecayConfig(20, curve="linear", floor=0, grace_days=5),
-    DecayConfig(30, curve="hyperbolic"),
-]
-BLENDS = [Tilt(), Tilt(0), Tilt(0.5), Tilt(1), WeightedSum(), WeightedSum(0, 1, 0.5)]
+# What a drawer takes from the one that is so many places later in its episode.
+SHARES = {-2: 1 / 4, -1: 1 / 2, 1: 1 / 4, 2: 1 / 8}
+
+DECAY_FIELDS = ["importance", "created_at", "last_accessed_at", "access_count", "domain", "pinned"]
 
 
 def _unit(vectors):
     return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
 
 
-def _one_huge_component(rng, noise):
-    noise[np.arange(len(noise)), rng.integers(min(noise.shape[1], 3), size=len(noise))] *= 1e4
-    return noise
+def _terms(words):
+    return Counter(term for word in words for term in TERMS[word])
 
 
-def _duplicates(rng, noise):
-    """Copies of three vectors, exact or nearer to each other than a code can tell."""
-    originals = np.random.default_rng(0).normal(size=(3, noise.shape[1]))
-    jitter = rng.choice([0, 0, 1e-6, 1e-2, 0.1], (len(noise), 1))
-    return originals[rng.integers(3, size=len(noise))] + jitter * noise
-
-
-SHAPES = {
-    "scattered": lambda rng, noise: noise,
-    "very different norms": lambda rng, noise: noise * 10 ** rng.uniform(-30, 30, (len(noise), 1)),
-    "one huge component": _one_huge_component,
-    "duplicates": _duplicates,
-    # Any two have a cosine of about 0.8, and of about -0.8 with a query that is turned round.
-    "narrow cone": lambda rng, noise: 2 + noise,
-}
-
-
-def draw_vectors(rng, count, dimensions, shape):
-    return SHAPES[shape](rng, rng.normal(size=(count, dimensions))).astype(np.float32)
-
-
-def draw_text(rng, most_words):
-    size = rng.integers(1, most_words + 1)
-    places = rng.choice(len(TERMS), size, p=_FREQUENCIES / _FREQUENCIES.sum())
-    return " ".join(_SPELLINGS[place] for place in places)
-
-
-def pick(rng, choices):
-    return choices[rng.integers(len(choices))]
-
-
-def days_ago(rng, low, high):
-    """A whole number of days, so that times often tie with each other and with a filter's edge."""
-    return NOW - DAY * int(rng.integers(low, high))
-
-
-def draw_drawers(rng, ids, vectors, groups=(None,)):
-    def often(share, value):
-        return value if rng.random() < share else None
-
-    drawers = []
-    for id, vector in zip(ids, vectors, strict=True):
-        if drawers and rng.random() < 0.1:  # a twin, which only its position sets apart
-            drawers.append(pick(rng, drawers) | {"id": id})
-            continue
-        drawers.append(
-            {
-                "id": id,
-                "group": pick(rng, groups),
-                "content": often(0.8, draw_text(rng, 12)),
-                "vector": often(0.85, vector),
-                "fact_key": often(0.2, pick(rng, "abcdef")),
-                "importance": int(rng.integers(0, 9)) / 8,
-                "created_at": days_ago(rng, -5, 200),
-                "last_accessed_at": often(0.4, days_ago(rng, -1, 100)),
-                "access_count": pick(rng, [0, 0, 1, 9]),
-                "domain": often(0.8, pick(rng, DOMAINS)),
-                "pinned": bool(rng.random() < 0.05),
-                "expires_at": often(0.2, days_ago(rng, -50, 50)),
-            }
-        )
-    return drawers
-
-
-def draw_query(rng, vector, groups=()):
-    """The keywords of a `recall`."""
-    text, vector = {"text": draw_text(rng, 5)}, {"vector": vector * pick(rng, [1, 1, -1])}
-    query = pick(rng, [text, vector, vector, text | vector, text | vector])
-    query |= {"k": pick(rng, [1, 3, 10, 25]), "blend": pick(rng, BLENDS)}
-    query |= {"as_of": days_ago(rng, 0, 100)} if rng.random() < 0.3 else {"now": NOW}
-    if groups:
-        query["group"] = pick(rng, [*groups, list(groups), [groups[-1], "nobody", groups[0]]])
-    options = {
-        "keyword_weight": pick(rng, [0, 0.1, 0.9, 1]),
-        "diversity": pick(rng, [0.2, 0.7, 1]),
-        "domain": pick(rng, ["news", DOMAINS[1:]]),
-        "since": days_ago(rng, 40, 200),
-        "until": days_ago(rng, 0, 60),
-    }
-    return query | {name: value for name, value in options.items() if rng.random() < 0.25}
-
-
-def _terms(text):
-    return Counter(filter(None, (TERMS[word] for word in (text or "").split())))
-
-
-def _among(column, wanted):
-    wanted = wanted if isinstance(wanted, list) else [wanted]
-    return np.array([value in wanted for value in column], bool)
+def _moments(query):
+    """The time that ages count up to, and the time after which nothing has happened yet."""
+    return query.get("as_of", query.get("now")), query.get("as_of", math.inf)
 
 
 class RecallOracle:
-    def __init__(self, drawers, decay=DECAYS[0]):
-        self.drawers, self.decay = list(drawers), decay
+    def __init__(self, drawers, decay=None):
+        self.drawers = list(drawers)
+        self.decay = decay or DecayConfig()
+        self.count = len(self.drawers)
         self.rows = {drawer["id"]: row for row, drawer in enumerate(self.drawers)}
-        self.groups, self.contents = self._cells("group"), self._cells("content")
-        counted = {content: _terms(content) for content in set(self.contents)}
-        self.terms = [counted[content] for content in self.contents]
         self.created = self._numbers("created_at")
+        self.by_time = np.argsort(self.created, kind="stable").tolist()
+        self.facts = self._sequences("fact_key")
+        self.episodes = self._sequences("episode")
+
+        self.contents = [content or "" for content in self._cells("content")]
+        counted = {content: _terms(content.split()) for content in set(self.contents)}
+        self.terms = [counted[content] for content in self.contents]
+        self.lengths = np.array([terms.total() for terms in self.terms])
+        self.has_content = np.array([bool(content) for content in self.contents], bool)
+
         vectors = self._cells("vector")
         self.has_vector = np.array([vector is not None for vector in vectors], bool)
         known = np.array([vector for vector in vectors if vector is not None], np.float64)
-        self.directions = np.zeros((len(vectors), known.shape[-1]))
+        self.directions = np.zeros((self.count, known.shape[-1]))
         if len(known):
             self.directions[self.has_vector] = _unit(known)
 
@@ -157,43 +88,90 @@ class RecallOracle:
         """NaN for a null."""
         return np.array(self._cells(field), np.float64)
 
-    def bm25(self, text):
-        scores = np.zeros(len(self.drawers))
-        lengths = np.array([terms.total() for terms in self.terms])
-        has_content = np.array(list(map(bool, self.contents)), bool)
-        for term in _terms(text):
-            counts = np.array([terms.get(term, 0) for terms in self.terms])
-            for group in set(self.groups):
-                own = has_content & _among(self.groups, group)
-                if (having := own & (counts > 0)).any():
-                    idf = math.log(1 + (own.sum() - having.sum() + 0.5) / (having.sum() + 0.5))
-                    saturation = 1.2 * (0.25 + 0.75 * lengths[having] / lengths[own].mean())
-                    scores[having] += idf * counts[having] * 2.2 / (counts[having] + saturation)
-        return scores
+    def _sequences(self, field):
+        """The rows of each fact or episode, oldest first."""
+        sequences = defaultdict(list)
+        for row in self.by_time:
+            drawer = self.drawers[row]
+            if drawer[field] is not None:
+                sequences[drawer["group"], drawer[field]].append(row)
+        return list(sequences.values())
 
-    def passing(self, query, now):
-        """Those that pass the filters, and have not expired."""
-        passes = ~(self._numbers("expires_at") < now)
-        passes &= self.created <= query.get("as_of", math.inf)
-        passes &= self.created >= query.get("since", -math.inf)
+    def _among(self, query, field):
+        wanted = query.get(field, dwindle.ALL)
+        if wanted is dwindle.ALL:
+            return np.ones(self.count, bool)
+        wanted = wanted if isinstance(wanted, list | tuple | set) else [wanted]
+        return np.array([value in wanted for value in self._cells(field)], bool)
+
+    def passing(self, query):
+        """The drawers that pass the filters."""
+        passes = self.created >= query.get("since", -math.inf)
         passes &= self.created < query.get("until", math.inf)
-        for field in {"group", "domain"} & set(query):
-            passes &= _among(self._cells(field), query[field])
+        for field in ("group", "domain", "episode", "fact_key"):
+            passes &= self._among(query, field)
+        if "where" in query:
+            met = [matches(metadata, query["where"]) for metadata in self._cells("metadata")]
+            passes &= np.array(met, bool)
         return passes
 
-    def superseded(self, horizon):
-        superseded, latest = np.zeros(len(self.drawers), bool), {}
-        keys = self._cells("fact_key")
-        for row in np.argsort(self.created, kind="stable").tolist():
-            if keys[row] is not None and self.created[row] <= horizon:
-                fact = self.groups[row], keys[row]
-                if fact in latest:
-                    superseded[latest[fact]] = True
-                latest[fact] = row
-        return superseded
+    def ranked(self, query):
+        """The drawers that pass the filters, and are neither expired, superseded nor to come."""
+        now, horizon = _moments(query)
+        is_ranked = self.passing(query) & (self.created <= horizon)
+        is_ranked &= ~(self._numbers("expires_at") < now)
+        has_come = self.created <= min(horizon, now + CLOCK_SKEW)
+        for versions in self.facts:
+            current = [row for row in versions if has_come[row]][-1:]
+            is_ranked[[row for row in versions if row not in current]] = False
+        return is_ranked
 
-    def decayed(self, now, horizon):
-        decay, origin = self.decay, self.created
+    def meaning(self, query):
+        """Each drawer's cosine and `m`, which are 0 for a drawer that has no vector."""
+        if not self.has_vector.any():
+            return np.zeros(self.count), np.zeros(self.count)
+        cosines = self.directions @ _unit(np.float64(query["vector"]))
+        counted = self.has_vector & self._among(query, "group")
+        usual = min(0.9, cosines[counted].sum() / (counted.sum() + 8))
+        return cosines, np.where(self.has_vector, (cosines - usual) / (1 - usual), 0)
+
+    def _with_neighbours(self, own, is_ranked):
+        lent = np.where(is_ranked, own, 0)
+        total = own.copy()
+        for rows in map(np.array, self.episodes):
+            places = np.arange(len(rows))
+            for distance, share in SHARES.items():
+                takers = places[(places + distance >= 0) & (places + distance < len(rows))]
+                total[rows[takers]] += share * lent[rows[takers + distance]]
+        return np.where(self.has_content, total, 0)
+
+    def keywords(self, query, is_ranked):
+        """Each drawer's `b`."""
+        words = query["text"].split()
+        telling = [word for word in words if word not in FUNCTION_WORDS]
+        searched = _terms(telling)
+        if not searched and "vector" not in query:
+            searched = _terms(words)
+
+        counted = self.has_content & self._among(query, "group")
+        bm25 = np.zeros(self.count)
+        idf_sum = 0
+        for term in _terms(words):
+            counts = np.array([terms.get(term, 0) for terms in self.terms]) * counted
+            having = np.count_nonzero(counts)
+            idf = math.log(1 + (counted.sum() - having + 0.5) / (having + 0.5))
+            idf_sum += idf
+            if having and term in searched:
+                own = counts / (0.25 + 0.75 * self.lengths / self.lengths[counted].mean())
+                x = self._with_neighbours(own, is_ranked)
+                bm25 += idf * 2.2 * x / (x + 1.2)
+        good = min(1.5 * idf_sum, 2 * math.log(2 * counted.sum() + 2))
+        return bm25 / (max(good, bm25[is_ranked].max(initial=0)) or 1)
+
+    def decayed(self, query):
+        now, horizon = _moments(query)
+        decay = self.decay
+        origin = self.created
         if decay.age_from == "last_accessed_at":
             accessed = self._numbers("last_accessed_at")
             origin = np.where(accessed <= horizon, accessed, origin)
@@ -201,7 +179,8 @@ class RecallOracle:
         listed = decay.domain_half_lives or {}
         half_lives = [listed.get(domain, decay.half_life_days) for domain in self._cells("domain")]
         half_lives = np.where(self._cells("pinned"), np.inf, half_lives)
-        importance, factor = self._numbers("importance"), oracle.factor(decay, ages, half_lives)
+        importance = self._numbers("importance")
+        factor = oracle.factor(decay, ages, half_lives)
         boost = oracle.accumulated_boost(decay, self._numbers("access_count"))
         return {
             "importance": importance,
@@ -213,72 +192,121 @@ class RecallOracle:
         }
 
     def explain(self, query):
-        """The details of every drawer. One that is left out has a score of NaN."""
-        now, horizon = query.get("as_of", query.get("now")), query.get("as_of", math.inf)
-        steps, passes = self.decayed(now, horizon), self.passing(query, now)
-        matches = np.zeros(len(self.drawers), bool)
+        """The details of every drawer, before `min_score`. One that is left out scores NaN."""
+        steps = self.decayed(query)
+        is_ranked = self.ranked(query)
+        is_reached = np.zeros(self.count, bool)
         if "vector" in query:
-            steps["cosine"] = np.zeros(len(self.drawers))
-            if self.has_vector.any():
-                steps["cosine"] = self.directions @ _unit(np.float64(query["vector"]))
-            matches |= self.has_vector
+            steps["cosine"], steps["meaning"] = self.meaning(query)
+            relevance = steps["meaning"]
+            is_reached |= self.has_vector
         if "text" in query:
-            bm25 = self.bm25(query["text"])
-            steps["keywords"] = bm25 / (bm25[passes].max(initial=0) or 1)
-            matches |= bm25 > 0
-        share = query.get("keyword_weight", 0.4) if "vector" in query else 1
-        share = share if "text" in query else 0
-        relevance = (1 - share) * steps.get("cosine", 0) + share * steps.get("keywords", 0)
+            relevance = steps["keywords"] = self.keywords(query, is_ranked)
+            is_reached |= relevance > 0
+        if "vector" in query and "text" in query:
+            weight = query.get("keyword_weight", 0.4)
+            relevance = (1 - weight) * steps["meaning"] + weight * steps["keywords"]
         match query.get("blend", Tilt()):
             case Tilt(weight):
                 score = oracle.tilt(weight, relevance, steps["effective_importance"])
             case WeightedSum(a, b, c):
                 score = a * relevance + b * steps["factor"] + c * steps["importance"]
-        is_ranked = passes & matches & ~self.superseded(horizon)
-        return steps | {"relevance": relevance, "score": np.where(is_ranked, score, np.nan)}
+        score = np.where(is_ranked & is_reached, score, np.nan)
+        return steps | {"relevance": relevance, "score": score}
 
     def check(self, store, query):
-        """Asks the store, asserts that its answer is right, and returns it."""
-        steps, k = self.explain(query), query.get("k", 10)
+        """Asserts that the store's `recall` is right, and returns it."""
+        steps = self.explain(query)
         found = store.recall(**query, explain=True)
-        rows = self._check_hits(found, steps)
-        if not query.get("diversity"):
-            self._check_best(store, query, found, steps["score"], k)
-            return found
-        plain = query | {"diversity": 0, "k": max(100, 10 * k)}
-        pool = [self.rows[id] for id in self.check(store, plain).ids]
-        assert len(rows) == min(k, len(pool))
-        assert rows[:1] == pool[:1]
-        self._check_diverse(rows, pool, steps["score"], query["diversity"])
+        self._check_details(found, steps)
+        self._check_drawers(found.drawers, found.ids)
+        k = query.get("k", 10)
+        plain = query | {"diversity": 0, "min_score": None}
+        # Within the tolerance a bound could still drop a winner. A longer answer would show that.
+        depth = self.count if self.count < 500 else max(100, 10 * k)
+        longer = store.recall(**plain | {"k": depth}, explain=True)
+        self._check_best(longer, steps, depth)
+        self._check_ties(longer, query)
+        least = np.float32(query.get("min_score", -np.inf))
+        kept = [hit for hit in longer if hit.score >= least]
+        if query.get("diversity"):
+            self._check_diverse(found, kept[: max(100, 10 * k)], k, query["diversity"])
+        else:
+            assert found[:] == kept[:k]
         return found
 
-    def _check_hits(self, found, steps):
+    def check_top(self, store, query):
+        steps = self.decayed(query)
+        steps["score"] = np.where(self.ranked(query), steps["effective_importance"], np.nan)
+        found = store.top(**query, explain=True)
+        self._check_best(found, steps, query["k"])
+        assert found.ids == self._rank(np.flatnonzero(self.ranked(query)), query["k"], query).ids
+
+    def check_list(self, store, query):
+        """Asserts that every page of the listing is right."""
+        is_listed = self.passing(query) if query.get("history") else self.ranked(query)
+        ids = [self.drawers[row]["id"] for row in self.by_time if is_listed[row]]
+        ids = ids if query.get("oldest_first") else ids[::-1]
+        limit = query["limit"]
+        after = None
+        for start in range(0, len(ids) or 1, limit):
+            page = store.list(**query, after=after)
+            self._check_drawers(page.drawers, ids[start : start + limit])
+            after = page.next
+            assert (after is None) == (start + limit >= len(ids))
+
+    def _check_details(self, found, steps):
         rows = [self.rows[id] for id in found.ids]
         assert len(set(rows)) == len(rows)
         assert set(found.details) == {"id", *steps}
         assert found.details["score"].tolist() == found.scores.tolist()
         for name, expected in steps.items():
-            np.testing.assert_allclose(
-                found.details[name], expected[rows], 1e-7, TOLERANCE, False, name
-            )
-        for drawer, row in zip(found.drawers, rows, strict=True):
-            expected = self.drawers[row]
-            assert (drawer.id, drawer.group) == (expected["id"], expected["group"])
-            assert drawer.content == (expected["content"] or "")
-            assert np.array_equal(drawer.vector, expected["vector"])
-        return rows
+            actual = found.details[name]
+            is_close = np.isclose(actual, expected[rows], 1e-7, TOLERANCE)
+            assert is_close.all(), (name, actual, expected[rows])
 
-    def _check_best(self, store, query, found, scores, k):
+    def _check_drawers(self, drawers, ids):
+        assert [drawer.id for drawer in drawers] == ids
+        for drawer in drawers:
+            expected = self.drawers[self.rows[drawer.id]]
+            assert drawer.group == expected["group"]
+            assert drawer.episode == expected["episode"]
+            assert drawer.content == (expected["content"] or "")
+            assert (drawer.metadata or None) == (expected["metadata"] or None)
+            assert np.array_equal(drawer.vector, expected["vector"])
+
+    def _check_best(self, found, steps, k):
+        self._check_details(found, steps)
+        scores = steps["score"]
         best = np.sort(scores[~np.isnan(scores)])[::-1][:k]
         np.testing.assert_allclose(found.scores, best, 0, TOLERANCE)
-        assert (np.diff(found.scores) <= 0).all()
-        # Within the tolerance a bound could still drop a winner. A longer answer would show that.
-        longer = store.recall(**query | {"k": 4 * k + 20})
-        assert longer[:k] == found[:]
 
-    def _check_diverse(self, rows, pool, scores, diversity):
-        for step in range(1, len(rows)):
-            left = [row for row in pool if row not in rows[:step]]
-            nearest = (self.directions[left] @ self.directions[rows[:step]].T).max(axis=1)
-            marginal = (1 - diversity) * scores[left] - diversity * nearest
-            assert marginal[left.index(rows[step])] >= marginal.max() - TOLERANCE
+    def _rank(self, rows, k, query, **keywords):
+        """`rank` settles ties in float32, which float64 cannot foresee. It has its own oracle."""
+        fields = ["id", *DECAY_FIELDS]
+        table = {field: [self.drawers[row][field] for row in rows] for field in fields}
+        moment = {name: query[name] for name in ("now", "as_of") if name in query}
+        return dwindle.rank(table, k, decay=self.decay, **moment, **keywords)
+
+    def _check_ties(self, found, query):
+        rows = np.array([self.rows[id] for id in found.ids], int)
+        order = np.argsort(rows)
+        relevance = found.details["relevance"][order]
+        blend = query.get("blend", Tilt())
+        expected = self._rank(rows[order], len(rows), query, relevance=relevance, blend=blend)
+        assert found.ids == expected.ids
+        assert found.scores.tolist() == expected.scores.tolist()
+
+    def _check_diverse(self, found, pool, k, diversity):
+        assert len(found) == min(k, len(pool))
+        assert found[:1] == pool[:1]
+        rows = [self.rows[hit.id] for hit in pool]
+        scores = np.array([hit.score for hit in pool])
+        contents = np.array([self.contents[row] for row in rows], str)
+        is_copy = (contents == contents[:, None]) & self.has_content[rows]
+        cosines = np.where(is_copy, 1, self.directions[rows] @ self.directions[rows].T)
+        taken = [pool.index(hit) for hit in found]
+        for step in range(1, len(taken)):
+            marginal = (1 - diversity) * scores - diversity * cosines[taken[:step]].max(axis=0)
+            marginal[taken[:step]] = -np.inf
+            assert marginal[taken[step]] >= marginal.max() - TOLERANCE
