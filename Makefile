@@ -7,7 +7,7 @@ KERNEL_TESTS := $(foreach name,decay discount confidence top_k,tests/kernels/tes
 	--deselect tests/kernels/test_top_k.py::test_memory_does_not_grow_with_the_rows
 
 .PHONY: demo quick postgres test test-newest-python test-exhaustive test-oldest test-wheels test-cross \
-	test-arm test-arm-python test-old-x86 lint bench bench-quick build
+	test-arm test-arm-python test-old-x86 lint bench bench-quick bench-quality build
 
 demo: build
 	$(BIN)/python examples/rank_drawers.py $(if $(CSV),"$(CSV)")
@@ -99,6 +99,11 @@ bench: build .venv/with-bench
 
 bench-quick: build .venv/with-bench
 	$(BIN)/python benches/run.py --quick $(ARGS)
+
+# FILE holds labelled questions, in the format that docs/quality.md gives.
+bench-quality: $(if $(FILE),build .venv/with-bench-quality)
+	$(if $(FILE),,$(error name a labelled file with FILE=))
+	$(BIN)/python benches/quality/run.py "$(FILE)" $(ARGS)
 
 build: .venv/ready
 	VIRTUAL_ENV="$(CURDIR)/.venv" $(BIN)/maturin develop --release --locked --quiet >/dev/null
