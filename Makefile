@@ -1,20 +1,23 @@
 # Each target sets up what it needs in .venv. Python 3.11+, Rust and a C compiler must be installed.
 PYTHON ?= python3
 BIN := .venv/bin
+RUST_TESTS := cargo test --profile checked --locked -p dwindle-core -p dwindle-store
+# The exhaustive and emulated checks are slow, and test the code as a release compiles it.
 CORE_TESTS := cargo test --release --locked -p dwindle-core
 # The test left out starts a second interpreter, which would not be emulated.
 KERNEL_TESTS := $(foreach name,decay discount confidence top_k,tests/kernels/test_$(name).py) \
 	--deselect tests/kernels/test_top_k.py::test_memory_does_not_grow_with_the_rows
 
 .PHONY: demo quick postgres test test-newest-python test-exhaustive test-oldest test-wheels test-cross \
-	test-arm test-arm-python test-old-x86 lint bench bench-quick bench-quality build
+	test-arm test-arm-python test-old-x86 lint notices check-notices bench bench-quick bench-check \
+	bench-quality build build-rust-tests
 
 demo: build
 	$(BIN)/python examples/rank_drawers.py $(if $(CSV),"$(CSV)")
 
 test: build .venv/with-test
-	$(CORE_TESTS)
-	DWINDLE_SIMD=baseline $(CORE_TESTS)
+	$(RUST_TESTS)
+	DWINDLE_SIMD=baseline $(RUST_TESTS)
 	$(BIN)/pytest --numprocesses=2 --dist=worksteal
 
 # For work on the code: a build that takes seconds, then the tests that ARGS names.
@@ -32,7 +35,7 @@ test-newest-python: build
 	.venv/newest/bin/python -m pip install --quiet --no-compile numpy
 	PYTHONPATH=python .venv/newest/bin/python -Werror .ci/smoke_test.py
 
-# Checks exp2 and log2 on every float32 in range.
+# Checks exp2 and log2 on every float32 in range, and decay on every age at several half-lives.
 test-exhaustive:
 	$(CORE_TESTS) -- --ignored every_float
 
@@ -50,7 +53,7 @@ test-oldest: build
 test-wheels: .venv/ready
 	$(BIN)/python -u .ci/check_packages.py $(PYTHONS)
 
-# Other CPUs, emulated on x86-64 Linux. docs/install.md lists what these need.
+# Other CPUs, emulated on x86-64 Linux. CONTRIBUTING.md lists what these need.
 test-cross: test-arm $(if $(ARM_PYTHON),test-arm-python) test-old-x86
 
 # ARM_RUST is the prefix of a toolchain with the aarch64 target, if the usual one lacks it.
@@ -84,7 +87,7 @@ test-old-x86: build .venv/with-test
 	$(BIN)/pip install --quiet --no-compile --upgrade --target target/old-x86-site "polars[rtcompat]"
 	PYTHONPATH=target/old-x86-site qemu-x86_64 -cpu Nehalem $(BIN)/python -m pytest $(KERNEL_TESTS)
 
-lint: build .venv/with-lint
+lint: build .venv/with-lint check-notices
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	$(BIN)/ruff check .
@@ -93,6 +96,22 @@ lint: build .venv/with-lint
 	$(BIN)/python .ci/check_rust_layers.py
 	$(BIN)/mypy
 	$(BIN)/python -m mypy.stubtest dwindle._native
+
+# The wheel carries the licences of the crates that it links. Run this when Cargo.lock changes.
+notices: target/THIRD-PARTY-NOTICES
+	cp $< THIRD-PARTY-NOTICES
+
+check-notices: target/THIRD-PARTY-NOTICES
+	@cmp -s $< THIRD-PARTY-NOTICES || { echo "THIRD-PARTY-NOTICES is out of date; run make notices"; exit 1; }
+
+target/THIRD-PARTY-NOTICES: Cargo.lock .ci/print_notices.py | $(BIN)/cargo-bundle-licenses
+	mkdir -p target
+	$(PYTHON) .ci/print_notices.py $(BIN)/cargo-bundle-licenses > $@.new
+	mv $@.new $@
+
+# It has little to do, so it is compiled the quick way.
+$(BIN)/cargo-bundle-licenses: | .venv/ready
+	cargo install --quiet --locked --debug --root .venv cargo-bundle-licenses@5.0.0
 
 bench: build .venv/with-bench
 	$(BIN)/python benches/run.py $(ARGS)
@@ -104,6 +123,13 @@ bench-quick: build .venv/with-bench
 bench-quality: $(if $(FILE),build .venv/with-bench-quality)
 	$(if $(FILE),,$(error name a labelled file with FILE=))
 	$(BIN)/python benches/quality/run.py "$(FILE)" $(ARGS)
+
+# Runs every benchmark once on tiny inputs. It checks the answers, and judges no time.
+bench-check: build .venv/with-bench
+	$(BIN)/python benches/run.py --check $(ARGS)
+
+build-rust-tests:
+	$(RUST_TESTS) --no-run
 
 build: .venv/ready
 	VIRTUAL_ENV="$(CURDIR)/.venv" $(BIN)/maturin develop --release --locked --quiet >/dev/null

@@ -13,12 +13,10 @@ import dwindle
 import pytest
 from dwindle._native import fields
 from support import each
+from support.docs import BLOCK, PAGES, ROOT
 
-ROOT = Path(__file__).parents[2]
-PAGES = {page.name: page for page in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])}
 EXAMPLES = {script.name: script for script in sorted(ROOT.glob("examples/*.py"))}
 PUBLIC = {name: getattr(dwindle, name) for name in dwindle.__all__}
-BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
 @pytest.fixture(autouse=True)
@@ -30,6 +28,8 @@ def in_a_temporary_folder(tmp_path, monkeypatch):
 def test_the_code_on_a_page_runs(page, request, monkeypatch, tmp_path):
     text, namespace = page.read_text("utf-8"), {"__name__": "__main__"}
     monkeypatch.setenv("MEM0_DIR", str(tmp_path))
+    if "import SentenceTransformer" in text:
+        request.getfixturevalue("sentence_transformers")
     if "DATABASE_URL" in text:
         monkeypatch.setenv("DATABASE_URL", request.getfixturevalue("postgres"))
     for block in BLOCK.finditer(text):
@@ -168,6 +168,7 @@ def run_example(script, *arguments):
 def test_an_example_runs(script):
     # Few rows, and no model to download.
     arguments = {"rank_drawers.py": ["--rows", "20000"], "agent_memory.py": ["--keywords"]}
+    arguments["mcp_server.py"] = ["--help"]
     assert run_example(script, *arguments.get(script.name, [])).strip()
 
 

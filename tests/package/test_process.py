@@ -3,6 +3,7 @@
 import gc
 import itertools
 import os
+import re
 import sqlite3
 import sys
 import threading
@@ -89,6 +90,38 @@ def test_too_little_memory_is_an_error_that_changes_nothing(run_python, tmp_path
 
 
 @linux_only
+def test_too_little_memory_for_a_long_list_is_an_error(run_python):
+    script = """
+        import resource, numpy as np
+        from dwindle import ConfidenceStore, RewardTracker, rank
+        from stress.harness import memory
+        rows, tracker, records = 150_000, RewardTracker(), ConfidenceStore()
+        tracker.create_rewards({"label": ["a"] * rows, "amount": range(rows), "delay": range(rows)})
+        records.add_many({"key": list(map(str, range(rows))), "source": [0] * rows})
+        table = {"id": [(row,) for row in range(rows)], "created_at": [1.7e9] * rows}
+        for call in (
+            lambda: list(tracker),
+            lambda: tracker.most_valuable(rows),
+            lambda: list(records),
+            lambda: rank(table, rows).ids,
+        ):
+            refusals = 0
+            for spare in 2 ** np.arange(20, 31, 0.5):
+                resource.setrlimit(resource.RLIMIT_AS, (memory()[0] + int(spare), -1))
+                try:
+                    length = len(call())
+                    break
+                except MemoryError:
+                    refusals += 1
+                finally:
+                    resource.setrlimit(resource.RLIMIT_AS, (-1, -1))
+            print(length, refusals > 0)
+    """
+    finished = run_python(script, MALLOC_ARENA_MAX="1", MALLOC_MMAP_THRESHOLD_="65536")
+    assert finished.stdout == "150000 True\n" * 4
+
+
+@linux_only
 def test_too_little_memory_for_a_store_is_an_error_that_changes_nothing(run_python):
     script = """
         import resource, numpy as np
@@ -101,7 +134,7 @@ def test_too_little_memory_for_a_store_is_an_error_that_changes_nothing(run_pyth
         new = dict.fromkeys(["key", "content", "contributors"], keys) | {"source": [0] * rows}
         for call in (
             lambda: store.add(table),
-            lambda: store.top(rows),
+            lambda: store.top(rows, group=ALL),
             store.to_columns,
             lambda: store.prune(keep=0),
             lambda: records.add_many(new),
@@ -150,6 +183,18 @@ def test_too_little_memory_for_a_recall_by_words_is_an_error(run_python, query):
     """
     finished = run_python(script, MALLOC_ARENA_MAX="1", MALLOC_MMAP_THRESHOLD_="65536")
     assert finished.stdout == "1 True\n"
+
+
+@linux_only
+def test_no_call_of_a_store_ends_the_process_for_want_of_memory(run_python):
+    script = """
+        import sys
+        from stress import cap_memory
+        sys.argv[1:] = ["200", "--seed=1", "--cases=60", "--drawers=2000"]
+        cap_memory.main()
+    """
+    printed = run_python(script, MALLOC_ARENA_MAX="1", MALLOC_MMAP_THRESHOLD_="65536").stdout
+    assert re.search(r"60 cases: {'fitted': \d+, 'refused': \d+}", printed)
 
 
 def test_values_that_change_during_add_are_never_stored_unchecked(tmp_path):
@@ -271,6 +316,7 @@ def test_a_file_that_is_replaced_keeps_its_owner_and_group(tmp_path):
     owner = (1234, 5678) if os.geteuid() == 0 else (os.geteuid(), others[0])
     os.chown(path, *owner)
     for replace in (filled(plain_table(9)).save, ConfidenceStore().backup):
+        os.truncate(path, 0)
         before = path.stat().st_ino
         replace(path)
         assert path.stat().st_ino != before

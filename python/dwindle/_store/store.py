@@ -195,7 +195,7 @@ class DrawerStore:
             assert embedder is not None, "only a recall that embeds has a model to check"
             embedder.checked_model(self._shared)
         ranking, drawers = found
-        result = RecallResult(*ranking)
+        result = RecallResult(**ranking)
         result.drawers = [*map(from_stored, drawers)]
         return result
 
@@ -221,7 +221,7 @@ class DrawerStore:
             read_filters(domain, since, until, episode, where),
             flag("explain", explain),
         )
-        return Ranking(*found)
+        return Ranking(**found)
 
     def list(
         self,
@@ -275,7 +275,7 @@ class DrawerStore:
         arguments = RerankArguments(
             k, metric, blend, read_now(now), groups, skips(unknown), flag("explain", explain)
         )
-        return Ranking(*self._shared.rerank(ids, scores, arguments))
+        return Ranking(**self._shared.rerank(ids, scores, arguments))
 
     def prune(
         self,
@@ -366,6 +366,7 @@ class DrawerStore:
         skip: Literal["id", "content"] | None,
         schema: Schema,
         own_group: object,
+        inherited_key: str | None = None,
     ) -> int:
         replace = flag("replace", replace)
         if choice("skip", skip, ("id", "content", None)) and replace:
@@ -373,7 +374,7 @@ class DrawerStore:
                 "skip", "keeps what replace=True would overwrite; give only one of them"
             )
         new = read_drawers(drawers, _ADDED, schema, self._shared, own_group)
-        arguments = AddArguments(replace, skip, read_now(None))
+        arguments = AddArguments(replace, skip, read_now(None), inherited_key)
         return self._write(new, partial(self._shared.add, new, arguments, schema.vector is False))
 
     def _update(self, drawers: Any, schema: Schema, group: object, own_group: object) -> int:

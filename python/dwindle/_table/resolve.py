@@ -2,56 +2,14 @@
 
 import functools
 from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple
 
 from .._native import Field
 from . import hints
 from .fields import CONTENT, CREATED_AT, GROUP, ID, PER, VECTOR
+from .layout import Doubt, Layout, Unread
 from .names import folded, is_typo, looks_like, settles_spellings, spellings
 from .request import Reading
 from .schema import Naming
-
-
-class Doubt(NamedTuple):
-    """A sign that a field is not read as the caller meant it to be.
-
-    - "look-alike": the field has no column, and `other` looks like it.
-    - "second name": it is read from `name`, but some rows may have `other` instead.
-    - "near miss": `name` was given, no row lists it, and `other` comes close.
-    - "near miss of root": the same for the schema's root.
-    - "absent": `name` was given, no row lists it, and the call is unsafe without it.
-    """
-
-    kind: Literal["look-alike", "second name", "near miss", "near miss of root", "absent"]
-    field: Field
-    name: str = ""
-    other: str = ""
-
-
-class Unread(NamedTuple):
-    """A column that no field is read from."""
-
-    name: Any
-    key: str
-    """Its name without the root or the prefix that it lies under."""
-    is_nested: bool
-    is_turned_off: bool
-    """Whether it is, or looks like, a field that the schema turns off."""
-
-
-class Layout(NamedTuple):
-    """Fields and the names of their columns, by the way that they cross into Rust."""
-
-    plain: tuple[tuple[Field, str], ...]
-    objects: tuple[tuple[Field, str], ...]
-    carried_id: str | None
-    doubts: tuple[Doubt, ...]
-    unread: tuple[Unread, ...]
-    """Listed only for a store."""
-
-    def names(self) -> dict[Field, str]:
-        ids = {} if self.carried_id is None else {ID: self.carried_id}
-        return {**dict(self.plain), **dict(self.objects), **ids}
 
 
 @functools.lru_cache(maxsize=256)
@@ -151,7 +109,7 @@ class _Header:
 
     def doubts_of_given(self, field: Field, name: str, found: str) -> Iterator[Doubt]:
         # Tenants must never be pooled, whatever the caller spelt out.
-        # And a drawer must never be stored without the text or the vector that it was meant to have.
+        # And a drawer must never be stored without the text or vector that it was meant to have.
         must_be_there = field is PER or (self._in_add and field in (GROUP, CONTENT, VECTOR))
         if found not in self._names:
             for other in self._near(name):
@@ -164,7 +122,7 @@ class _Header:
                     yield Doubt("second name", field, found, other)
 
     def unread(self, read: set[str]) -> Iterator[Unread]:
-        """The names that are not `read`, lie in no column that is, and hold no others."""
+        """The names that are not `read`, and lie in no column that is."""
         naming = self._naming or Naming()
         turned_off = [field for field, name in naming.names if name is False]
         steps = (folded(prefix).split(".") for prefix in naming.prefixes)
@@ -176,10 +134,10 @@ class _Header:
             prefix, _, last = name.rpartition(".")
             is_nested = folded(prefix) in holders
             is_in_read_column = is_nested and any(name.startswith(f"{other}.") for other in read)
-            if name not in read and folded(name) not in holders and not is_in_read_column:
+            if name not in read and not is_in_read_column:
                 key = last if is_nested else name
                 is_off = any(looks_like(key, field, True) for field in turned_off)
-                yield Unread(name, key, is_nested, is_off)
+                yield Unread(name, key, is_nested, is_off, folded(name) in holders)
 
     def _find(self, field: Field, name: str) -> str | None:
         """Exactly that name, or else the one other spelling of it."""

@@ -58,6 +58,6 @@ pub use scan::{
 pub use simd::level_name as simd_level;
 pub use table::{
     AgeFrom, DecaySettings, DomainTable, Domains, DrawerRules, Explanation, Fields, HalfLife,
-    KeyColumns, KeyKinds, Positions, Ranker, Relevance, Table, Trend, Winners, accessed,
+    KeyColumns, KeyKinds, Positions, Ranker, Relevance, Table, Trend, ValueSet, Winners, accessed,
     best_unfetched, is_expired, pinned_half_life, superseded,
 };

@@ -10,11 +10,13 @@
 mod add;
 mod backup;
 mod cache;
+mod copies;
 mod cursor;
 mod embedding;
 mod file;
 mod format;
 mod groups;
+mod items;
 mod list;
 mod look_up;
 mod model;

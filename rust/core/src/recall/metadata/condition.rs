@@ -23,6 +23,7 @@ pub enum Test {
     /// The value's order against this one must be one that is allowed.
     Compare(Json, fn(Ordering) -> bool),
     Contains(Json),
+    Matches(Pattern),
 }
 
 fn invalid(problem: impl Into<String>) -> Error {
@@ -102,11 +103,11 @@ impl Condition {
     }
 }
 
-fn too_deep() -> Error {
+pub(super) fn too_deep() -> Error {
     invalid(format!("is nested more than {MOST_NESTING} deep; flatten it"))
 }
 
-fn nesting(value: &Value) -> usize {
+pub(super) fn nesting(value: &Value) -> usize {
     match value {
         Value::Array(items) => 1 + items.iter().map(nesting).max().unwrap_or(0),
         Value::Object(entries) => 1 + entries.values().map(nesting).max().unwrap_or(0),
@@ -115,7 +116,7 @@ fn nesting(value: &Value) -> usize {
 }
 
 impl Test {
-    fn read(operator: &str, operand: &Value) -> Result<Self> {
+    pub(super) fn read(operator: &str, operand: &Value) -> Result<Self> {
         if nesting(operand) >= MOST_NESTING {
             return Err(too_deep());
         }
@@ -155,6 +156,36 @@ impl Test {
             Self::NotIn(values) => values.binary_search(value).is_err(),
             Self::Compare(operand, is_allowed) => value.order(operand).is_some_and(is_allowed),
             Self::Contains(item) => matches!(value, Json::List(items) if items.contains(item)),
+            Self::Matches(pattern) => pattern.holds(value),
+        }
+    }
+}
+
+/// A test that nests as the value that it matches does. `pattern.rs` reads one.
+pub enum Pattern {
+    /// All must hold.
+    Tests(Vec<Test>),
+    /// An object. A key that it lacks has the value null.
+    Entries(Vec<(String, Pattern)>),
+    /// A list of this very length.
+    Items(Vec<Pattern>),
+}
+
+impl Pattern {
+    fn holds(&self, value: &Json) -> bool {
+        match (self, value) {
+            (Self::Tests(tests), _) => tests.iter().all(|test| test.holds(value)),
+            (Self::Entries(patterns), Json::Object(entries)) => {
+                patterns.iter().all(|(key, pattern)| {
+                    let place = entries.binary_search_by(|(name, _)| (**name).cmp(key));
+                    pattern.holds(place.map_or(&Json::Null, |place| &entries[place].1))
+                })
+            }
+            (Self::Items(patterns), Json::List(items)) => {
+                patterns.len() == items.len()
+                    && patterns.iter().zip(items).all(|(pattern, item)| pattern.holds(item))
+            }
+            _ => false,
         }
     }
 }
