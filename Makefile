@@ -10,7 +10,7 @@ KERNEL_TESTS := $(foreach name,decay discount confidence top_k,tests/kernels/tes
 
 .PHONY: demo quick postgres test test-newest-python test-exhaustive test-oldest test-wheels test-cross \
 	test-arm test-arm-python test-old-x86 lint notices check-notices bench bench-quick bench-check \
-	build build-rust-tests
+	bench-quality build build-rust-tests
 
 demo: build
 	$(BIN)/python examples/rank_drawers.py $(if $(CSV),"$(CSV)")
@@ -118,6 +118,11 @@ bench: build .venv/with-bench
 
 bench-quick: build .venv/with-bench
 	$(BIN)/python benches/run.py --quick $(ARGS)
+
+# FILE holds labelled questions, in the format that docs/quality.md gives.
+bench-quality: $(if $(FILE),build .venv/with-bench-quality)
+	$(if $(FILE),,$(error name a labelled file with FILE=))
+	$(BIN)/python benches/quality/run.py "$(FILE)" $(ARGS)
 
 # Runs every benchmark once on tiny inputs. It checks the answers, and judges no time.
 bench-check: build .venv/with-bench
