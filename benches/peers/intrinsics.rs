@@ -56,9 +56,11 @@ macro_rules! loops {
                 source: *const u8, confirmations: *const i32, contributors: *const i32,
                 age: *const f32, has_ref: *const u8, out: *mut f32, len: usize,
             ) -> bool {
-                let (mut furthest, limit) = ($splat_int(0), f32::MAX.to_bits() as i32);
+                let mut furthest = $splat_int(0);
+                let limit = f32::MAX.to_bits() as i32;
                 for row in (0..len).step_by($lanes) {
-                    let (source, has_ref) = ($bytes(source.add(row)), $bytes(has_ref.add(row)));
+                    let source = $bytes(source.add(row));
+                    let has_ref = $bytes(has_ref.add(row));
                     let [count, authors] = [confirmations, contributors].map(|at| $load_int(at.add(row).cast()));
                     let age = $load(age.add(row));
                     let codes = $max_bits($add_int(source, $splat_int(limit - 4)), $add_int(has_ref, $splat_int(limit - 1)));

@@ -49,7 +49,8 @@ fn run(
     connection.prepare_cached("BEGIN")?.raw_execute()?;
     for sql in statements.split(';') {
         let mut statement = connection.prepare_cached(sql)?;
-        let (parameters, columns) = (statement.parameter_count(), statement.column_count());
+        let parameters = statement.parameter_count();
+        let columns = statement.column_count();
         for row in values.chunks(width) {
             for (place, value) in (1..=parameters).zip(row) {
                 statement.raw_bind_parameter(place, value)?;

@@ -93,8 +93,8 @@ impl Columns {
             Self { len: 0, read: Vec::with_capacity(pairs.len()), unread: Vec::new() };
         for (place, pair) in pairs.iter().enumerate() {
             let pair = pair.cast::<PyTuple>()?;
-            let (field, column) =
-                (pair.get_borrowed_item(0)?.cast::<PyField>()?.get().0, pair.get_item(1)?);
+            let field = pair.get_borrowed_item(0)?.cast::<PyField>()?.get().0;
+            let column = pair.get_item(1)?;
             let len = if matches!(field.description().holds, Holds::Objects)
                 || carries_ids && field == Field::Id
             {
@@ -174,7 +174,8 @@ pub fn null_rows<'py>(
     times: &TimeSettings,
     end: usize,
 ) -> Result<Bound<'py, PyAny>> {
-    let (end, parser) = (end.min(column.len), times.parser());
+    let end = end.min(column.len);
+    let parser = times.parser();
     let rows = detached_if_large(py, end, || field.0.null_rows(column.column(), &parser, end))?;
     Ok(array_of(py, rows.into_iter().map(|row| row as i64))?.into_any())
 }

@@ -100,7 +100,8 @@ impl Queries {
         let rows_of = |run: &Range<usize>| {
             self.queries[run.start].rows.start..self.queries[run.end - 1].rows.end
         };
-        let (mut next, end) = (queries.start, queries.end);
+        let mut next = queries.start;
+        let end = queries.end;
         let runs = Mutex::new(std::iter::from_fn(|| {
             let first = next;
             next = (first + 1..=end)
@@ -110,7 +111,8 @@ impl Queries {
         let work =
             if queries.is_empty() { 0 } else { 8 * rows_of(&queries).len() * settings.len() };
         threads::share(work, || {
-            let (mut state, mut scratch) = (start(), Scratch::default());
+            let mut state = start();
+            let mut scratch = Scratch::default();
             while let Some(run) = claim(&runs) {
                 let rows = rows_of(&run);
                 for (place, setting) in settings.iter().enumerate() {
@@ -144,7 +146,8 @@ impl Queries {
         same_decay: bool,
         scratch: &mut Scratch,
     ) {
-        let (decay, len) = (setting.decay, rows.len());
+        let decay = setting.decay;
+        let len = rows.len();
         let [importance, age, count, given, relevance] = [
             &self.importance,
             &self.ages[setting.age_from as usize].age,
@@ -153,7 +156,8 @@ impl Queries {
             &self.relevance,
         ]
         .map(|column| &column[rows.clone()]);
-        let (half_life, unclamped) = (scratch.half_life.take(len), scratch.unclamped.take(len));
+        let half_life = scratch.half_life.take(len);
+        let unclamped = scratch.unclamped.take(len);
         if !same_decay {
             let own = decay.half_life_days as f32;
             half_life
@@ -186,20 +190,17 @@ impl Queries {
         scratch: &mut Scratch,
     ) -> Measures {
         let slots = query.rows.start - block.start..query.rows.end - block.start;
-        let (scores, unclamped) = (
-            &scratch.scores.take(block.len())[slots.clone()],
-            &scratch.unclamped.take(block.len())[slots],
-        );
-        let (labels, origin) = (
-            &self.label[query.rows.clone()],
-            &self.ages[setting.age_from as usize].origin[query.rows.clone()],
-        );
+        let scores = &scratch.scores.take(block.len())[slots.clone()];
+        let unclamped = &scratch.unclamped.take(block.len())[slots];
+        let labels = &self.label[query.rows.clone()];
+        let origin = &self.ages[setting.age_from as usize].origin[query.rows.clone()];
         let candidate = |place: usize| match setting.blend {
             Some(_) => Candidate::new(scores[place], unclamped[place], origin[place], 0),
             None => Candidate::new(scores[place], 0.0, 0, 0),
         };
         let relevant = &self.relevant[query.relevant.clone()];
-        let (sorted, hits) = (&mut scratch.candidates, &mut scratch.hits);
+        let sorted = &mut scratch.candidates;
+        let hits = &mut scratch.hits;
         sorted.clear();
         hits.clear();
         if relevant.len() > FEW_RELEVANT {
@@ -232,7 +233,9 @@ impl Queries {
 fn mean_over_orders(hits: &mut [Hit], query: &Query, k: usize) -> Measures {
     // Sums are taken in an order of their own, so that not even their rounding depends on the rows'.
     hits.sort_unstable_by(|a, b| a.above.cmp(&b.above).then(a.label.total_cmp(&b.label)));
-    let (mut gain, mut found, mut reciprocal_rank) = (0.0, 0.0, None);
+    let mut gain = 0.0;
+    let mut found = 0.0;
+    let mut reciprocal_rank = None;
     for level in hits.chunk_by(|a, b| a.above == b.above) {
         let Hit { above, tied, .. } = level[0];
         if tied == 1 {
@@ -246,7 +249,8 @@ fn mean_over_orders(hits: &mut [Hit], query: &Query, k: usize) -> Measures {
         gain += ranks.clone().map(|rank| discounted(mean_label, rank)).sum::<f64>();
         found += (level.len() * ranks.len()) as f64 / tied as f64;
         reciprocal_rank.get_or_insert_with(|| {
-            let (mut mean, mut none_yet) = (0.0, 1.0);
+            let mut mean = 0.0;
+            let mut none_yet = 1.0;
             for rank in ranks {
                 let chance = (level.len() as f64 / (above + tied - rank) as f64).min(1.0);
                 mean += none_yet * chance / (rank as f64 + 1.0);

@@ -129,10 +129,13 @@ impl Queries {
     }
 
     fn push(&mut self, rows: &Copied, listed: &[usize], as_of: bool) -> Result<()> {
-        let (mut now, mut labels, mut ranked) = (NO_TIME, Vec::new(), Vec::new());
+        let mut now = NO_TIME;
+        let mut labels = Vec::new();
+        let mut ranked = Vec::new();
         for &row in listed {
-            let (asked_at, created_at, label) =
-                (rows.asked_at[row], rows.created_at[row], rows.label[row]);
+            let asked_at = rows.asked_at[row];
+            let created_at = rows.created_at[row];
+            let label = rows.label[row];
             let unjudged = asked_at == NO_TIME || label.is_nan();
             // A row with no score was not fetched, so nothing more need be known of it.
             let unfetched = rows.relevance[row].is_nan();
@@ -164,7 +167,8 @@ impl Queries {
             return Ok(());
         }
         labels.sort_unstable_by(|a, b| b.total_cmp(a));
-        let (start, first_relevant) = (self.label.len(), self.relevant.len());
+        let start = self.label.len();
+        let first_relevant = self.relevant.len();
         self.relevant.extend(
             (0..).zip(&ranked).filter(|&(_, &row)| rows.label[row] > 0.0).map(|(place, _)| place),
         );
@@ -203,7 +207,8 @@ impl Queries {
 
 impl Copied {
     fn read(table: &Table, judgements: &Judgements) -> Result<Self> {
-        let (fields, len) = (&table.fields, table.fields.len);
+        let fields = &table.fields;
+        let len = table.fields.len;
         let numbers =
             |input, column: Option<&Column>, absent: f32, null: f32| match column {
                 Some(column) => copy_numbers(input, column, len, |value| {
@@ -269,7 +274,8 @@ fn distinct(
     // Clearing takes as long as the set is large, which after one long query every short one would pay.
     seen.clear();
     seen.shrink_to(4 * rows.len());
-    let (scratch, mut others) = (&mut Vec::new(), Vec::new());
+    let scratch = &mut Vec::new();
+    let mut others = Vec::new();
     for &row in rows {
         let cell = ids.cell(row, scratch);
         let id = Fingerprint::of(cell);
@@ -287,8 +293,9 @@ fn distinct(
 
 /// The rows of each query, in order of first appearance. Rows with no query are in none.
 fn rows_by_query(query: &KeyColumns, len: usize) -> Result<Vec<Vec<usize>>> {
-    let (mut places, mut rows, mut buffers) =
-        (HashMap::new(), Vec::<Vec<_>>::new(), Default::default());
+    let mut places = HashMap::new();
+    let mut rows = Vec::<Vec<_>>::new();
+    let mut buffers = Default::default();
     for run in blocks(0..len) {
         let values =
             query.fingerprints(&Rows::Run(run.clone()), NullPart::MakesItNull, &mut buffers)?;

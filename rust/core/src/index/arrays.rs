@@ -65,7 +65,8 @@ impl Batch {
             Some(_) => return Err(damaged("has a broken UUID")),
             None => read_keys(&mut take, IDS)?,
         };
-        let (domains, groups) = (read_keys(&mut take, DOMAINS)?, read_keys(&mut take, GROUPS)?);
+        let domains = read_keys(&mut take, DOMAINS)?;
+        let groups = read_keys(&mut take, GROUPS)?;
         let mut columns = Columns::from_bytes(ids.len(), take)
             .ok_or_else(|| damaged("has columns of different lengths"))?;
         if !arrays.is_empty() || matches!(domains, Keys::Ints(_)) {

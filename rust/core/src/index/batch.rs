@@ -104,7 +104,8 @@ impl Batch {
                 format!("({}) {MIXED}", more.groups.get(0)),
             ));
         }
-        let (len, added) = (self.ids.len(), more.ids.len());
+        let len = self.ids.len();
+        let added = more.ids.len();
         more.ids.iter().try_for_each(|id| self.ids.try_push(id))?;
         // A name may then be listed twice, which the index sorts out as it adopts them.
         for (ours, theirs, codes) in [
@@ -216,7 +217,8 @@ pub fn read_ids(name: &'static str, column: &Column, len: usize, skip: &[usize])
         return Ok(Keys::Ints(memory::copy(ids)?));
     }
     refuse_narrow_floats(name, column, len)?;
-    let (mut keys, scratch) = (Keys::Unset, &mut Vec::new());
+    let mut keys = Keys::Unset;
+    let scratch = &mut Vec::new();
     if let Column::Cells(cells @ [Cell::Int(_), ..]) = column
         && skip.is_empty()
     {
@@ -266,7 +268,8 @@ fn label<'a>(name: &str, cell: Cell<'a>, had_nulls: bool) -> Result<Option<Key<'
 pub fn read_labels(name: &'static str, column: &Column, len: usize) -> Result<(Keys, Vec<u32>)> {
     const INVALID: u32 = NO_LABEL - 1;
     refuse_narrow_floats(name, column, len)?;
-    let (mut names, mut codes) = (KeySet::default(), memory::zeroed(len)?);
+    let mut names = KeySet::default();
+    let mut codes = memory::zeroed(len)?;
     let mut fault = None;
     for run in blocks(0..len) {
         names.reserve(run.len())?;
@@ -316,7 +319,8 @@ impl BatchBuilder {
             Some(name) => names.reserve(1).map(|()| names.intern(name)),
             None => Ok(NO_LABEL),
         };
-        let (domain, group) = (code(&mut self.domains, domain)?, code(&mut self.groups, group)?);
+        let domain = code(&mut self.domains, domain)?;
+        let group = code(&mut self.groups, group)?;
         if !self.ids.accepts(id) {
             return Err(Error::damaged("it mixes kinds of ids"));
         }
@@ -325,7 +329,8 @@ impl BatchBuilder {
     }
 
     pub fn finish(self) -> Batch {
-        let (domains, groups) = (self.domains.into_keys(), self.groups.into_keys());
+        let domains = self.domains.into_keys();
+        let groups = self.groups.into_keys();
         Batch { ids: self.ids, columns: self.columns, domains, groups, is_meant_ungrouped: false }
     }
 }

@@ -84,7 +84,8 @@ impl Drawers {
 
 /// The new index has the config and the kinds of keys of `before`.
 fn from_batch(before: &Drawers, mut batch: Batch) -> Result<Index> {
-    let (rows, names) = (batch.ids.len(), batch.groups.len() + batch.domains.len());
+    let rows = batch.ids.len();
+    let names = batch.groups.len() + batch.domains.len();
     let name_bytes = 3 * (batch.groups.bytes() + batch.domains.bytes()) + 32 * names;
     memory::ensure(name_bytes)?;
     let mut drawers = Drawers::new(before.config.clone());

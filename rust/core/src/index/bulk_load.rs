@@ -49,7 +49,8 @@ pub(super) fn sorted_rows(drawers: &Drawers) -> Vec<u32> {
             (ranks[places[row as usize] as usize], entry)
         },
     ));
-    let (len, mut rest) = (sorted.len(), &mut sorted[..]);
+    let len = sorted.len();
+    let mut rest = &mut sorted[..];
     let unsorted = ends.iter().filter_map(|&end| rest.split_off_mut(..rest.len() - (len - end)));
     threads::for_each(len, unsorted, sort_by_high_half);
     places.clear();

@@ -183,9 +183,11 @@ mod tests {
             pinned: Some(vec![0, 1, 0]),
             ..Columns::default()
         };
-        let (ids, groups) = (Keys::Ints(vec![3, 1, 2]), Keys::one(Key::Text("ann")));
+        let ids = Keys::Ints(vec![3, 1, 2]);
+        let groups = Keys::one(Key::Text("ann"));
         let batch = Batch { ids, columns, groups, ..Batch::default() };
-        let (saved, mut bytes) = (Saved::new(&settings, batch.clone()).unwrap(), Vec::new());
+        let saved = Saved::new(&settings, batch.clone()).unwrap();
+        let mut bytes = Vec::new();
         saved.write_to(&mut bytes).unwrap();
         assert_eq!(bytes.len(), saved.size());
         (settings, batch, bytes)

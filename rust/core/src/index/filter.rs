@@ -49,7 +49,8 @@ pub(super) fn codes(argument: &'static str, names: &Keys, known: &KeySet) -> Res
 
 impl Index {
     pub(crate) fn select(&self, filter: &Filter, moment: Moment) -> Result<Selection<'_>> {
-        let (drawers, forest) = (&self.drawers, &self.forest);
+        let drawers = &self.drawers;
+        let forest = &self.forest;
         let mut selection = Selection {
             trees: vec![&forest.all],
             unindexed: &forest.unindexed,

@@ -74,7 +74,8 @@ impl KeySet {
         listed: impl Iterator<Item = u32> + Clone,
         capacity: usize,
     ) -> Result<(HashTable<u32>, DefaultHashBuilder, Option<usize>)> {
-        let (mut places, hasher) = (HashTable::new(), DefaultHashBuilder::default());
+        let mut places = HashTable::new();
+        let hasher = DefaultHashBuilder::default();
         places.try_reserve(capacity, |_| 0)?;
         memory::ensure(8 * keys.len())?;
         // Keys go in by region of the table, which then stays in the cache while it fills.
@@ -131,7 +132,8 @@ impl KeySet {
 
     /// Reserves for `more` keys, in place.
     pub fn reserve(&mut self, more: usize) -> Result<()> {
-        let (keys, hasher) = (&self.keys, &self.hasher);
+        let keys = &self.keys;
+        let hasher = &self.hasher;
         self.places.try_reserve(more, |&at| hash(hasher, keys.get(at as usize)))?;
         if keys.len() + more > self.ensured {
             // Enough for the list to double, or for UUIDs to become text, until it is an eighth longer.

@@ -29,16 +29,19 @@ impl Index {
 
     /// Their rows, in order. Under `keep`, the rows that `is_history` picks rank after all others.
     pub(crate) fn prunable_rows(&self, pruning: &Pruning, is_history: RowTest) -> Result<Vec<u32>> {
-        let (drawers, now) = (&self.drawers, pruning.now);
+        let drawers = &self.drawers;
+        let now = pruning.now;
         let rows = match &pruning.groups {
             Some(groups) => self.rows_in(groups)?,
             None => drawers.listed(|_| true)?,
         };
-        let (table, mut scratch) = (drawers.table(Moment::now(now)), Scratch::default());
+        let table = drawers.table(Moment::now(now));
+        let mut scratch = Scratch::default();
         let idle_since =
             now.saturating_sub((pruning.min_idle_days * MICROS_PER_DAY as f64).round() as i64);
 
-        let (mut removed, mut left) = (Vec::new(), Vec::new());
+        let mut removed = Vec::new();
+        let mut left = Vec::new();
         for rows in rows.chunks(BLOCK) {
             let scored = match pruning.at_most {
                 Some(_) => Some(table.score(Rows::Listed(rows), &mut scratch)?),

@@ -96,7 +96,8 @@ impl Index {
         };
         let first = table();
         let best = first.top(k)?;
-        let (count, mut winners) = (best.len(), distinct(best)?);
+        let count = best.len();
+        let mut winners = distinct(best)?;
         if winners.len() < count {
             winners = distinct(table().top(usize::MAX)?)?;
             winners.truncate(k);
@@ -127,7 +128,8 @@ impl Index {
         selection: &Selection,
         k: usize,
     ) -> Result<Vec<Candidate>> {
-        let (drawers, mut marks) = (&self.drawers, Vec::new());
+        let drawers = &self.drawers;
+        let mut marks = Vec::new();
         if !selection.is_everything() {
             marks = memory::zeroed(drawers.rows)?;
             driver::fill(&mut marks, BLOCK, |(), rows, marks| {
@@ -157,8 +159,10 @@ pub(super) fn search(
     {
         return Ok(None);
     }
-    let (mut collector, mut scratch) = (Collector::new(k, f32::NEG_INFINITY), Scratch::default());
-    let (mut pending, mut selected) = (BinaryHeap::new(), Vec::new());
+    let mut collector = Collector::new(k, f32::NEG_INFINITY);
+    let mut scratch = Scratch::default();
+    let mut pending = BinaryHeap::new();
+    let mut selected = Vec::new();
     for rows in selection.unindexed.chunks(BLOCK) {
         let rows = Vec::from_iter(rows.iter().copied().filter(|&row| selection.holds(row, false)));
         collector.reserve(rows.len())?;

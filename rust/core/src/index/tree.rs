@@ -43,7 +43,8 @@ impl Tree {
     /// A tree over leaves that are in order.
     pub fn of_leaves(mut level: Vec<Node>, len: usize) -> Self {
         while level.len() > 1 {
-            let (parents, mut nodes) = (level.len().div_ceil(BRANCH), level.into_iter());
+            let parents = level.len().div_ceil(BRANCH);
+            let mut nodes = level.into_iter();
             level =
                 (0..parents).map(|_| Node::branch(nodes.by_ref().take(BRANCH).collect())).collect();
         }

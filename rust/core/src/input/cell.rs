@@ -84,7 +84,8 @@ impl<'a> Cell<'a> {
     /// An error that quotes this cell before `problem`.
     #[cold]
     pub fn invalid(&self, argument: &'static str, row: Option<usize>, problem: &str) -> Error {
-        let (mut text, mut problem) = (None, problem.to_owned());
+        let mut text = None;
+        let mut problem = problem.to_owned();
         let mut show = |shown: &dyn std::fmt::Display| problem = format!("({shown}) {problem}");
         match *self {
             // A message shows only the start.

@@ -114,7 +114,8 @@ impl Keys {
 
     /// Text keys as they are saved; `None` if `ends` do not cut `text` into valid keys.
     pub(crate) fn unpack(text: &[u8], ends: &[u64]) -> Option<Self> {
-        let (mut keys, mut start) = (Self::Uuids(Vec::new()), 0);
+        let mut keys = Self::Uuids(Vec::new());
+        let mut start = 0;
         for &end in ends {
             let key = text.get(start..usize::try_from(end).ok()?)?;
             keys.push(Key::of(Cell::Text(key), false).ok()??);

@@ -206,7 +206,8 @@ impl Column<'_> {
 
     /// The rows among the first `len` that are null, NaN or blank.
     pub fn null_rows(&self, len: usize) -> Result<Vec<usize>> {
-        let (mut found, mut buffer) = (Vec::new(), Buffer::default());
+        let mut found = Vec::new();
+        let mut buffer = Buffer::default();
         for run in blocks(0..len).take_while(|_| !matches!(self, Self::I64(_))) {
             let nulls = buffer.take(run.len());
             self.map_cells(&Rows::Run(run.clone()), nulls, &mut |cell| cell.is_null());
@@ -284,7 +285,8 @@ impl Strided<'_> {
             let mut start = self.start_of(row);
             if last.stride >= SIZE as isize {
                 // Steps of one size need no check of bounds for each row. The last item may lack its padding.
-                let (step, rows) = (last.stride as usize, stretch.len() - 1);
+                let step = last.stride as usize;
+                let rows = stretch.len() - 1;
                 let items = self.bytes[start..start + rows * step].chunks_exact(step);
                 for (out, item) in stretch.iter_mut().zip(items) {
                     prefetch_at(item.as_ptr().wrapping_add(64 * step));

@@ -99,7 +99,8 @@ impl BitRange {
         let ((vectors, tail), zero) = (values.as_chunks::<LANES>(), u32x16::splat(simd, 0));
         let mut padded = [tail.first().copied().unwrap_or(f32::from_bits(self.offset)); LANES];
         padded[..tail.len()].copy_from_slice(tail);
-        let (mut furthest, mut all_present) = (zero, mask32x16::splat(simd, true));
+        let mut furthest = zero;
+        let mut all_present = mask32x16::splat(simd, true);
         for values in vectors.iter().chain([&padded]) {
             let values = simd::load(simd, values);
             let present = values.simd_eq(values);
@@ -142,7 +143,8 @@ impl Input {
 
     #[inline(always)]
     pub(crate) const fn bit_range(&self) -> BitRange {
-        let (least, most) = (self.least.to_bits(), self.most.to_bits());
+        let least = self.least.to_bits();
+        let most = self.most.to_bits();
         match self.least < 0.0 {
             true => BitRange { mask: u32::MAX >> 1, offset: 0, last: most },
             false => BitRange { mask: u32::MAX, offset: least, last: most - least },
@@ -220,7 +222,8 @@ impl Input {
         rows: &Rows,
         buffer: &'s mut Buffer<f32>,
     ) -> Result<(&'s [f32], bool)> {
-        let (values, range) = (self.floats(column, rows, buffer), self.bit_range());
+        let values = self.floats(column, rows, buffer);
+        let range = self.bit_range();
         let (furthest, any_missing) =
             dispatch!(simd::level(), simd => range.furthest(simd, values));
         // The cheap test also fails for -0.0, which a closer look then allows.
@@ -270,7 +273,8 @@ impl Input {
 
     /// The rows of a whole column that are missing.
     pub fn missing_rows(&self, column: &Column, len: usize) -> Result<Vec<usize>> {
-        let (mut found, mut buffer) = (Vec::new(), Buffer::default());
+        let mut found = Vec::new();
+        let mut buffer = Buffer::default();
         for run in blocks(0..len) {
             let values = self.floats(column, &Rows::Run(run.clone()), &mut buffer);
             found.try_reserve(values.len())?;

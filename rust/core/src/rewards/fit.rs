@@ -49,10 +49,8 @@ impl Choice {
             let ratio = Terms { amount, delay, rate }.ratio(discount);
             (amount * ratio, amount * ratio * (ratio - 1.0))
         };
-        let (sooner, later) = (
-            option(self.sooner_amount, self.sooner_delay),
-            option(self.later_amount, self.later_delay),
-        );
+        let sooner = option(self.sooner_amount, self.sooner_delay);
+        let later = option(self.later_amount, self.later_delay);
         (self.sign() * (later.0 - sooner.0), self.sign() * (later.1 - sooner.1))
     }
 
@@ -122,7 +120,8 @@ pub fn fit_rate(discount: Discount, choices: &[Choice]) -> Result<RateFit> {
 }
 
 fn rates_that_predict_all(discount: Discount, choices: &[Choice]) -> Option<(f64, f64)> {
-    let (mut low, mut high) = (0f64, f64::INFINITY);
+    let mut low = 0f64;
+    let mut high = f64::INFINITY;
     for (at_zero, fall) in choices.iter().map(|choice| choice.line(discount)) {
         match fall {
             0.0 if at_zero < 0.0 => return None,
@@ -157,7 +156,9 @@ impl<'a> Profile<'a> {
     }
 
     fn at(&mut self, log_rate: f64) -> Point {
-        let (discount, rate, count) = (self.discount, log_rate.exp(), self.choices.len() as f64);
+        let discount = self.discount;
+        let rate = log_rate.exp();
+        let count = self.choices.len() as f64;
         self.margins.clear();
         self.margins.extend(self.choices.iter().map(|choice| choice.margin(discount, rate)));
         let (sum, size) = self
@@ -168,8 +169,9 @@ impl<'a> Profile<'a> {
             return Point { log_rate, height: -count * LN_2, slope: 0.0, sensitivity: 0.0 };
         }
         // Newton's method, kept within a bracket of the maximum.
-        let (mut sensitivity, mut below, mut above) =
-            (self.sharpness * count / size, 0.0, f64::INFINITY);
+        let mut sensitivity = self.sharpness * count / size;
+        let mut below = 0.0;
+        let mut above = f64::INFINITY;
         for step in 0.. {
             let sums = self.sums(sensitivity);
             let newton = sums.gradient / sums.curvature;
@@ -244,7 +246,8 @@ impl<'a> Profile<'a> {
             }
             (inside, step) = (next, 2.0 * step);
         };
-        let (mut weights, mut last_moved) = ([value(&inside), value(&outside)], None);
+        let mut weights = [value(&inside), value(&outside)];
+        let mut last_moved = None;
         for round in 0..200 {
             let width = outside.log_rate - inside.log_rate;
             if width.abs() < 1e-9 {
@@ -272,7 +275,8 @@ impl<'a> Profile<'a> {
 
     /// The peak that lies uphill of `start`.
     fn climb(&mut self, start: Point, ends: [f64; 2], step: f64) -> Point {
-        let (end, uphill) = (ends[usize::from(start.slope > 0.0)], start.slope.signum());
+        let end = ends[usize::from(start.slope > 0.0)];
+        let uphill = start.slope.signum();
         let peak = (start.slope != 0.0).then(|| {
             self.first_root(start, end, step, |point| uphill * point.slope)
                 .unwrap_or_else(|| self.at(end))
@@ -343,8 +347,8 @@ fn maximise(discount: Discount, choices: &[Choice]) -> RateFit {
     let mut bound = |from, end, beyond| {
         profile.first_root(from, end, step, above_cut).map_or(beyond, |point| point.log_rate.exp())
     };
-    let (low, high) =
-        (bound(known[0], ends[0], 0.0), bound(known[known.len() - 1], ends[1], f64::INFINITY));
+    let low = bound(known[0], ends[0], 0.0);
+    let high = bound(known[known.len() - 1], ends[1], f64::INFINITY);
     let rate = match best.log_rate {
         at if at <= ends[0] + 1.0 && low == 0.0 => 0.0,
         at if at >= ends[1] - 1.0 && high == f64::INFINITY => high,

@@ -148,7 +148,8 @@ impl Ledger {
                 break;
             }
             for slot in block.filter(|&slot| domain.is_none_or(|d| d == self.domains[slot])) {
-                let (value, delay) = (ordered(self.values[slot]), ordered(self.delays[slot]));
+                let value = ordered(self.values[slot]);
+                let delay = ordered(self.delays[slot]);
                 let candidate = (Reverse(value), delay, self.serials[slot], slot);
                 if kept.len() < limit {
                     kept.push(candidate);
@@ -178,7 +179,8 @@ impl Ledger {
 
     /// The sum of the rates, the sum of the values, and how many rates reach each bound.
     pub fn totals(&self, bounds: &[f64]) -> (f64, f64, Vec<usize>) {
-        let (mut rate_sum, mut value_sum) = (Sum::default(), Sum::default());
+        let mut rate_sum = Sum::default();
+        let mut value_sum = Sum::default();
         let mut reached = vec![0; bounds.len()];
         for (rates, values) in self.rates.chunks(BLOCK).zip(self.values.chunks(BLOCK)) {
             rate_sum.add(rates);
@@ -195,7 +197,8 @@ impl Ledger {
 
     /// Works out a tick, and changes no reward. [`commit`](Self::commit) makes it so.
     pub fn preview(&mut self, elapsed: f64, min_value: f64) -> Result<Leaving> {
-        let (len, has_time_passed) = (self.values.len(), elapsed > 0.0);
+        let len = self.values.len();
+        let has_time_passed = elapsed > 0.0;
         self.next.has_time_passed = has_time_passed;
         if has_time_passed {
             for column in [&mut self.next.delays, &mut self.next.values, &mut self.next.drifts] {
@@ -203,7 +206,8 @@ impl Ledger {
                 column.resize(len, 0.0);
             }
         }
-        let (mut matured, mut pruned) = (Vec::new(), Vec::new());
+        let mut matured = Vec::new();
+        let mut pruned = Vec::new();
         for block in self.blocks() {
             let any_due = has_time_passed && self.shorten(block.clone(), elapsed);
             let values = if has_time_passed { &self.next.values } else { &self.values };
@@ -249,7 +253,8 @@ impl Ledger {
     /// A reward is due once what is left of its delay could be rounding alone: ten ticks of 0.1 leave
     /// 1e-16 of 1.
     fn shorten(&mut self, block: Range<usize>, elapsed: f64) -> bool {
-        let (least_drift, discount) = (elapsed * self.least_drift, self.discount);
+        let least_drift = elapsed * self.least_drift;
+        let discount = self.discount;
         let [amounts, rates, delays, drifts] =
             [&self.amounts, &self.rates, &self.delays, &self.drifts]
                 .map(|column| &column[block.clone()]);
@@ -322,7 +327,8 @@ impl Sum {
     }
 
     fn total(self) -> f64 {
-        let (mut total, mut errors) = (0.0, self.errors.iter().sum::<f64>());
+        let mut total = 0.0;
+        let mut errors = self.errors.iter().sum::<f64>();
         for lane in self.sums {
             let (sum, error) = two_sum(total, lane);
             (total, errors) = (sum, errors + error);

@@ -37,7 +37,8 @@ pub fn copy_numbers<T: Send + Copy + Default>(
 
 /// A checked copy of a column of instants, in microseconds.
 pub fn copy_instants(instants: &Instants, len: usize) -> Result<Vec<i64>> {
-    let (mut values, field) = (memory::zeroed(len)?, instants.field);
+    let mut values = memory::zeroed(len)?;
+    let field = instants.field;
     let filled = driver::fill(&mut values, BLOCK, |buffers, run, out| {
         out.copy_from_slice(instants.block(&Rows::Run(run.clone()), buffers)?.0);
         let valid = out.iter().all(|&at| field.kept(at) == Some(at));
@@ -54,7 +55,8 @@ fn changed(name: &'static str, row: usize) -> Error {
 
 /// Fills `out` with each row's age in days. A missing instant is an error.
 pub fn fill_ages(instants: &Instants, now: i64, out: &mut [f32]) -> Result<()> {
-    let (len, field) = (out.len(), instants.field);
+    let len = out.len();
+    let field = instants.field;
     let filled = driver::fill(out, BLOCK, |buffers, run, out| {
         let (micros, any_missing) = instants.block(&Rows::Run(run), buffers)?;
         ages(now, micros, out);

@@ -127,7 +127,8 @@ fn linger_soon() {
 
 /// `None` while another thread has them. It may be one that a `fork` left behind, so never wait.
 fn parked() -> Option<MutexGuard<'static, Parked>> {
-    let (process, mut parked) = (process::id(), PARKED.try_lock().ok()?);
+    let process = process::id();
+    let mut parked = PARKED.try_lock().ok()?;
     if mem::replace(&mut parked.process, process) != process {
         // Their threads do not exist here, so they cannot be told to stop.
         mem::forget(mem::take(&mut parked.helpers));
@@ -165,9 +166,11 @@ pub(crate) fn join<A: Send, B>(
         return (a(), b());
     }
     // Whichever thread gets to `a` first runs it, so it is done even if no helper starts.
-    let (job, first) = (Mutex::new(Some(a).into_iter()), Mutex::new(None));
+    let job = Mutex::new(Some(a).into_iter());
+    let first = Mutex::new(None);
     let run_a = || claim(&job).into_iter().for_each(|a| *lock(&first) = Some(a()));
-    let (mut b, mut second) = (Some(b), None);
+    let mut b = Some(b);
+    let mut second = None;
     run_on(2, &run_a, &mut || {
         second = b.take().map(|b| b());
         run_a();

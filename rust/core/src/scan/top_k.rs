@@ -285,7 +285,8 @@ impl Collector {
         scores: &[f32; LANES],
         unclamped: &[f32; LANES],
     ) -> (mask32x16<S>, mask32x16<S>) {
-        let (scores, unclamped) = (simd::load(simd, scores), simd::load(simd, unclamped));
+        let scores = simd::load(simd, scores);
+        let unclamped = simd::load(simd, unclamped);
         let level = scores.simd_eq(self.threshold.score());
         let above = scores.simd_gt(self.threshold.score())
             | level & unclamped.simd_gt(self.threshold.unclamped());
@@ -344,7 +345,8 @@ mod tests {
             let scores = Vec::from_iter(rows.iter().map(|row| if row.0 == 0 { f32::NAN } else { row.0.into() }));
             let unclamped = Vec::from_iter(rows.iter().map(|row| f32::from(row.1)));
             let recencies = Vec::from_iter(rows.iter().map(|row| row.2));
-            let (mut collector, mut announced) = (Collector::new(k, min_score.into()), Vec::new());
+            let mut collector = Collector::new(k, min_score.into());
+            let mut announced = Vec::new();
             for start in (0..rows.len()).step_by(block) {
                 let run = start..rows.len().min(start + block);
                 let ties = Recencies(&recencies[run.clone()], start);

@@ -23,7 +23,9 @@ impl Table<'_> {
         scratch: &mut Scratch,
         out: &mut [f32],
     ) -> Option<f32> {
-        let (fields, buffers, decay) = (&self.fields, &mut scratch.decay, self.rules.decay);
+        let fields = &self.fields;
+        let buffers = &mut scratch.decay;
+        let decay = self.rules.decay;
         if let Some(Domains::Named(column)) = &fields.domain {
             check_domains(column, rows).ok()?;
         }
@@ -92,7 +94,8 @@ impl Table<'_> {
     /// writes ticks that no row's age counts from after.
     #[inline]
     fn latest_origins(&self, rows: &Rows, out: &mut [i64]) -> Option<Window> {
-        let (created_at, accesses) = (self.fields.created_at.as_ref()?, self.accesses());
+        let created_at = self.fields.created_at.as_ref()?;
+        let accesses = self.accesses();
         let expires_at = self.fields.expires_at.as_ref();
         accesses.or(expires_at)?;
         let window = created_at.window(self.moment.now)?;

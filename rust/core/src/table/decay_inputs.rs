@@ -46,7 +46,8 @@ impl Table<'_> {
         rows: &Rows,
         buffers: &'s mut DecayBuffers,
     ) -> Result<DecayInputs<'s>> {
-        let (fields, len) = (&self.fields, rows.len());
+        let fields = &self.fields;
+        let len = rows.len();
         let (importance, no_importance) = match &fields.importance {
             Some(column) => IMPORTANCE.block(column, rows, &mut buffers.importance)?,
             None => (&*filled(&mut buffers.importance, len, 1.0), false),

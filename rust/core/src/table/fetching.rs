@@ -17,7 +17,8 @@ pub struct Trend {
 
 impl Trend {
     pub fn of(scores: &[f64]) -> Self {
-        let (mut trend, mut last) = (Self::default(), f64::NAN);
+        let mut trend = Self::default();
+        let mut last = f64::NAN;
         for (row, &score) in scores.iter().enumerate().filter(|(_, score)| !score.is_nan()) {
             trend.rises += usize::from(score > last);
             trend.falls += usize::from(score < last);

@@ -26,8 +26,11 @@ impl Table<'_> {
     /// `None` if the block needs a closer look.
     #[inline]
     fn score_in_one_loop(&self, rows: &Rows, scratch: &mut Scratch, out: &mut [f32]) -> Option<()> {
-        let (fields, buffers, decay) = (&self.fields, &mut scratch.decay, self.rules.decay);
-        let (now, created_at) = (self.moment.now, fields.created_at.as_ref()?);
+        let fields = &self.fields;
+        let buffers = &mut scratch.decay;
+        let decay = self.rules.decay;
+        let now = self.moment.now;
+        let created_at = fields.created_at.as_ref()?;
         if self.moment.is_as_of() || fields.keep.is_some() {
             return None;
         }

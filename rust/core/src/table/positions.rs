@@ -50,7 +50,8 @@ impl Positions {
                 prefetch_at(soon.wrapping_byte_add(64));
             }
             let position = places[at];
-            let (start, end) = (starts[position >> shift], starts[(position >> shift) + 1]);
+            let start = starts[position >> shift];
+            let end = starts[(position >> shift) + 1];
             places[at] = start + self.0[start..end].partition_point(|&other| other < position);
             debug_assert_eq!(self.0[places[at]], position);
         }

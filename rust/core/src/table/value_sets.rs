@@ -198,7 +198,8 @@ impl KeyColumns<'_> {
     fn check_kind(&self, column: &Column, len: usize, known: &mut Option<KeyKind>) -> Result<()> {
         const MIXED: &str = "is of another kind than those before it; give all integers, all \
             dates, or all text, as reading the column with dtype=str does";
-        let (mut buffer, is_of_one_type) = (Buffer::default(), column.element().is_some());
+        let mut buffer = Buffer::default();
+        let is_of_one_type = column.element().is_some();
         for run in blocks(0..len) {
             let kinds = buffer.take(run.len());
             column.map_cells(&Rows::Run(run.clone()), kinds, &mut |cell| match cell {

@@ -91,7 +91,9 @@ impl Window {
             Unit::Nanos => micros.checked_mul(1_000),
             unit => Some(micros.div_euclid(unit.micros(1))),
         };
-        let (span, now, size) = (scale.plain_span(), ticks(now)?, 1 << (31 + shift));
+        let span = scale.plain_span();
+        let now = ticks(now)?;
+        let size = 1 << (31 + shift);
         let start = now.checked_sub(size / 4 * 3)?.max(ticks(*span.start()).unwrap_or(NO_TIME + 1));
         let valid = start <= now && span.contains(&scale.unit.micros(start.checked_add(size)?));
         // A step back and a little short, so that no rounding can overstate an age.

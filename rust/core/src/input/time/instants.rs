@@ -89,7 +89,8 @@ impl<'a> Instants<'a> {
         rows: &Rows,
         buffers: &'s mut InstantBuffers,
     ) -> Result<(&'s [i64], bool)> {
-        let (needs_cells, zero_is_never) = (self.needs_cells(), self.has_zero_for_never());
+        let needs_cells = self.needs_cells();
+        let zero_is_never = self.has_zero_for_never();
         let (scale, zone, micros) = match self.form() {
             Form::Whole(column, scale, zone) => {
                 let ticks = column.integers(rows, &mut buffers.ticks);
@@ -161,7 +162,8 @@ impl<'a> Instants<'a> {
 
     fn read_cells(&self, rows: &Rows, out: &mut [i64]) -> Result<()> {
         // The usual case first, in a loop that has nothing else in it.
-        let (mut all_usual, has_format) = (true, self.parser.format.is_some());
+        let mut all_usual = true;
+        let has_format = self.parser.format.is_some();
         let read = &mut std::convert::identity(
             #[inline(always)]
             |cell: Cell| {
@@ -267,9 +269,11 @@ impl<'a> Instants<'a> {
     ) -> Option<&'s [f32]> {
         let Form::Real(scale) = self.form() else { return None };
         let days = |micros: i64| micros as f64 / super::MICROS_PER_DAY as f64;
-        let (span, days_per_tick) = (scale.plain_span(), scale.unit.per_day().recip());
-        let (today, earliest, latest) =
-            (days(now), days(*span.start()) + 1.0, days(*span.end()) - 1.0);
+        let span = scale.plain_span();
+        let days_per_tick = scale.unit.per_day().recip();
+        let today = days(now);
+        let earliest = days(*span.start()) + 1.0;
+        let latest = days(*span.end()) - 1.0;
         let out = out.take(rows.len());
         zip_streaming(self.column.doubles(rows, &mut buffers.reals), out, |ticks| {
             let day = ticks * days_per_tick;
@@ -287,7 +291,8 @@ impl<'a> Instants<'a> {
 
     /// The missing rows among the first `len`, which must be well formed.
     pub fn missing_rows(&self, len: usize) -> Result<Vec<usize>> {
-        let (mut found, mut buffers) = (Vec::new(), InstantBuffers::default());
+        let mut found = Vec::new();
+        let mut buffers = InstantBuffers::default();
         for run in blocks(0..len) {
             if let (micros, true) = self.block(&Rows::Run(run.clone()), &mut buffers)? {
                 found.try_reserve(micros.len())?;
@@ -355,7 +360,8 @@ pub(crate) fn latest_if_valid([a, b, c]: [Unchecked; 3], out: &mut [i64]) -> boo
     dispatch!(simd::level(), simd => {
         let mut refused = mask64x8::splat(simd, false);
         for (((out, first), second), third) in out.iter_mut().zip(firsts).zip(seconds).zip(thirds) {
-            let (first, second) = (load(simd, &a, first, &mut refused), load(simd, &b, second, &mut refused));
+            let first = load(simd, &a, first, &mut refused);
+            let second = load(simd, &b, second, &mut refused);
             load(simd, &c, third, &mut refused);
             *out = *first.simd_eq(NO_TIME).select(first, first.max(second));
         }

@@ -71,7 +71,8 @@ impl Rounder {
             let rounding = round_rest(simd, &rest[..vector.len().next_multiple_of(16)], codes);
             let (first, second) = codes.split_at(high.len());
             for ((high, low), (first, second)) in high.iter_mut().zip(low).zip(first.iter().zip(second)) {
-                let (first, second) = (*first as u8, *second as u8);
+                let first = *first as u8;
+                let second = *second as u8;
                 *high = first >> 4 | second & 0xf0;
                 *low = first & 0x0f | second << 4;
             }

@@ -53,7 +53,8 @@ pub fn scores_with_lending(
     let [(_, first), (postings, second)] = &halves;
     let (scores, others) =
         threads::join(16 * postings, || lender.scores(first), || lender.scores(second));
-    let (mut scores, others) = (scores?, others?);
+    let mut scores = scores?;
+    let others = others?;
     vectorized(
         #[inline(always)]
         || {
