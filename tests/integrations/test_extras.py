@@ -31,7 +31,7 @@ def test_the_library_imports_nothing_but_numpy(run_python):
         rows = [{"id": 1, "created_at": "2026-01-01", "score": 0.5, "content": "tea"}]
         search(lambda n: rows, relevance="score")
         with DrawerStore(":memory:") as store:
-            store.add(rows)
+            store.add(rows, schema=Schema(rest="metadata"))
             store.recall("tea")
         loaded = {name.partition(".")[0] for name in set(sys.modules) - before}
         print(*sorted(name for name in loaded - sys.stdlib_module_names if name[0] != "_"))

@@ -41,7 +41,12 @@ pub fn stoppable<T: Send>(
     if !imports::CURRENT_THREAD.call(py, ())?.is(imports::MAIN_THREAD.call(py, ())?) {
         return Ok(py.detach(|| work(&stop))?);
     }
-    Ok(py.detach(|| watching_for_signals(|| work(&stop), &stop))??)
+    let work_if_there_is_room = || {
+        // The new thread's stack may have taken the last of the memory.
+        dwindle_core::memory::ensure_some()?;
+        work(&stop)
+    };
+    Ok(py.detach(|| watching_for_signals(work_if_there_is_room, &stop))??)
 }
 
 /// Runs `work` on another thread, and requests a stop if a signal's handler raises meanwhile.

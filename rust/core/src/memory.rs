@@ -23,6 +23,11 @@ pub fn ensure(bytes: usize) -> Result<()> {
     Ok(())
 }
 
+/// Checks that there is memory for the few small allocations that any piece of work makes.
+pub fn ensure_some() -> Result<()> {
+    ensure(WORTH_ASKING)
+}
+
 /// Guards a loop whose rows each make small allocations that cannot fail gracefully, as those of a library
 /// do. Call it before each row with an upper estimate. Every so often it checks for memory to spare.
 #[inline]

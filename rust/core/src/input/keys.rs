@@ -211,7 +211,14 @@ impl Keys {
                 text.try_reserve(if let Key::Text(key) = key { key.len() } else { UUID_AS_TEXT })
                     .and(ends.try_reserve(1))?;
             }
-            (Self::Unset, _) => {}
+            (Self::Unset, _) => {
+                *self = match key {
+                    Key::Int(_) => Self::Ints(Vec::new()),
+                    Key::Uuid(_) => Self::Uuids(Vec::new()),
+                    Key::Text(_) => Self::Texts { text: String::new(), ends: Vec::new() },
+                };
+                return self.try_push(key);
+            }
         }
         self.push(key);
         Ok(())
