@@ -202,6 +202,29 @@ def test_a_file_with_a_second_name_takes_writes_through_only_one(kind, path):
     assert held_at(kind, path) == ["before", "after"]
 
 
+def test_a_second_name_is_not_read_without_the_writes_in_the_log(kind, path):
+    twin = path.with_name("twin.db")
+    with kind(path) as store, kind(":memory:") as target:
+        put(store, "in the log")
+        put(target, "kept")
+        twin.hardlink_to(path)
+        with pytest.raises(OSError, match="hard link"):
+            target.restore(twin)
+        twin.chmod(0o400)
+        with pytest.raises(OSError, match="hard link"):
+            kind(twin)
+        assert held(target) == ["kept"]
+
+
+def test_a_backup_with_a_second_name_is_restored(kind, path):
+    with kind(":memory:") as store, kind(":memory:") as target:
+        put(store, "a")
+        store.backup(path)
+        path.with_name("twin.db").hardlink_to(path)
+        target.restore(path)
+        assert held(target) == ["a"]
+
+
 def test_a_symbolic_link_is_no_second_name(kind, path):
     (link := path.with_name("link.db")).symlink_to(path)
     with kind(link) as first, kind(path) as second:

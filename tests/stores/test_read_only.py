@@ -181,3 +181,33 @@ def test_recall_and_get_need_no_write(path):
         assert store.recall("tea", group="ann").ids == [records.get("a").key]
         assert store.prune() == []
     assert sorted(path.parent.iterdir()) == [other, path]
+
+
+@pytest.mark.skipif(sys.platform != "linux" or os.geteuid() != 0, reason="it acts as two users")
+def test_another_users_reads_leave_no_log_that_blocks_the_owner(start, path):
+    DrawerStore(path).close()
+    path.parent.chmod(0o777)
+    path.chmod(0o644)
+    os.chown(path, NOBODY, -1)
+    become = """
+        import os, select, time
+        with DrawerStore(":memory:") as store:  # imports what the user may be unable to read
+            store.add(Drawer("x"))
+        os.seteuid({})
+    """
+    read = """
+        print()
+        while not select.select([sys.stdin], [], [], 0)[0]:
+            DrawerStore(path).close()
+    """
+    write = """
+        for _ in range(200):
+            with DrawerStore(path) as store:
+                store.add(Drawer("x"))
+            time.sleep(0.002)
+    """
+    reader = start(become.format(NOBODY - 1) + read, path)
+    reader.stdout.readline()
+    written = start(become.format(NOBODY) + write, path).wait(PATIENCE)
+    reader.communicate("\n", timeout=PATIENCE)
+    assert (written, reader.returncode, len(keys_at(DrawerStore, path))) == (0, 0, 200)

@@ -78,3 +78,8 @@ impl Drop for LargeCache<'_> {
 pub fn has_table(connection: &Connection, name: &str) -> Result<bool> {
     Ok(number(connection, "SELECT count(*) FROM sqlite_schema WHERE name = ?", [name])? != Some(0))
 }
+
+/// A connection opens the log, and takes its shared lock on the database, at its first read.
+pub(super) fn open_log(connection: &Connection) -> Result<()> {
+    Ok(connection.execute_batch("SELECT 1 FROM sqlite_schema")?)
+}

@@ -8,7 +8,7 @@ use std::{mem, process};
 use rusqlite::{Connection, OpenFlags, Params};
 
 use super::checkpoint::{self, LEAST_PATIENCE, PAGES_BETWEEN_TRIES};
-use super::connection::{USUAL_CACHE, connect, leave_log_alone, within};
+use super::connection::{USUAL_CACHE, connect, leave_log_alone, open_log, within};
 use super::locks::Descriptor;
 use super::place::{FileStatus, Place};
 use super::read_only::{Stamp, connect_to_read};
@@ -72,10 +72,9 @@ impl Link {
     }
 
     fn of(mut connection: Connection) -> Result<Self> {
-        // The first read opens the log.
-        connection.execute_batch(
-            "SELECT 1 FROM sqlite_schema; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8388608",
-        )?;
+        open_log(&connection)?;
+        connection
+            .execute_batch("PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8388608")?;
         // This takes the place of SQLite's own checkpoints. Those never wait, so among busy processes
         // the log would never start over.
         let log_pages = Arc::new(AtomicI32::new(0));

@@ -42,7 +42,7 @@ impl Database {
         if files::is_read_only(&path) {
             return retry(&path, format, stop, || Self::open_to_read(&path, format, stop));
         }
-        refuse_second_name(&path)?;
+        place::refuse_second_name(&path)?;
         let attempt = || {
             let (connection, version) = prepare(&path, format, &fill)?;
             let place = Arc::new(Place::of(path.clone())?);
@@ -136,17 +136,6 @@ impl Database {
 
 fn needs_vacuum(connection: &Connection) -> Result<bool> {
     has_table(connection, "needs_vacuum")
-}
-
-/// Each name of a file would get a log of its own, and one log's writes would overwrite the other's.
-fn refuse_second_name(path: &Path) -> Result<()> {
-    const PROBLEM: &str = "the file has a second name (a hard link), through which writes could be lost; \
-        delete the other name, or open a copy of the file";
-    if files::has_second_name(path) {
-        Err(Error::at(path)(io::Error::other(PROBLEM)))
-    } else {
-        Ok(())
-    }
 }
 
 /// Makes the file a store in WAL mode, or refuses it untouched. Returns its format's version.

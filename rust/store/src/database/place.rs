@@ -14,7 +14,7 @@ use dwindle_core::lock;
 use super::format::Format;
 use super::locks::{self, Descriptor};
 use crate::error::{Error, Result};
-use crate::files::{FileId, log_files};
+use crate::files::{FileId, has_second_name, log_files};
 
 pub struct Place {
     pub path: PathBuf,
@@ -151,6 +151,13 @@ pub fn header(file: &Descriptor) -> Option<Header> {
     #[cfg(not(unix))]
     io::Read::read_exact(&mut &*file, &mut bytes).ok()?;
     Some(Header { is_in_wal_mode: bytes[18] == 2, application_id: *bytes.last_chunk()? })
+}
+
+/// Each name of a file would get a log of its own, and one log's writes would overwrite the other's.
+pub fn refuse_second_name(path: &Path) -> Result<()> {
+    const PROBLEM: &str = "the file has a second name (a hard link), through which writes could be lost; \
+        delete the other name, or open a copy of the file";
+    if has_second_name(path) { Err(Error::at(path)(io::Error::other(PROBLEM))) } else { Ok(()) }
 }
 
 /// Removes a log that belongs to an earlier file of this path. A backup is not in WAL mode, so any log

@@ -31,6 +31,10 @@ pub fn is_log_claimed_by_another(_shm: &Path, _inode: u64) -> bool {
 
 pub fn claim_presence(_store: &Descriptor) {}
 
+pub fn keep_log(_database: &Descriptor) -> bool {
+    true
+}
+
 /// A store that is open has a log beside it, and one that was closed has none.
 pub fn keep_others_out(path: &Path) -> io::Result<Option<Descriptor>> {
     let [log, _] = crate::files::log_files(path);

@@ -5,15 +5,15 @@
 //! no writer has open is read with no locks, and is watched for a writer that turns up.
 
 use std::fmt::Write;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
+use std::{fs, io};
 
 use rusqlite::{Connection, OpenFlags};
 
-use super::connection::{connect, leave_log_alone};
-use super::place;
-use crate::error::Result;
+use super::connection::{connect, leave_log_alone, open_log};
+use super::{locks, place};
+use crate::error::{Error, Result};
 use crate::files::{FileId, log_files};
 
 /// What a database's files looked like when a connection with no locks was made to it.
@@ -43,11 +43,23 @@ impl Stamp {
 /// A connection that takes part in SQLite's locking if a writer may have the database open. Otherwise
 /// it comes with a stamp, and what it reads holds only while that stamp is current.
 pub fn connect_to_read(path: &Path) -> Result<(Connection, Option<Stamp>)> {
-    let stamp = Stamp::of(path);
-    if has_log(path) && log_files(path)[1].exists() {
-        return Ok((connect_with(path, "readonly_shm=1")?, None));
+    // If the log went before the first read, SQLite would make a new one that belongs to this reader.
+    let file = place::probe(path).and_then(io::Result::ok);
+    if !file.iter().all(locks::keep_log) {
+        return Err(Error::busy());
     }
-    Ok((connect_without_locks(path)?, Some(stamp)))
+    let stamp = Stamp::of(path);
+    let (connection, stamp) = if has_log(path) && log_files(path)[1].exists() {
+        (connect_with(path, "readonly_shm=1")?, None)
+    } else {
+        // The latest writes may be in a log beside another name of the file. A backup has no log.
+        if file.as_ref().and_then(place::header).is_some_and(|header| header.is_in_wal_mode) {
+            place::refuse_second_name(path)?;
+        }
+        (connect_without_locks(path)?, Some(stamp))
+    };
+    open_log(&connection)?;
+    Ok((connection, stamp))
 }
 
 pub fn connect_without_locks(path: &Path) -> Result<Connection> {

@@ -30,6 +30,15 @@ pub fn claim_presence(store: &Descriptor) {
     lock_command(store.file(), libc::F_OFD_SETLK, libc::F_RDLCK, FIRST_CLAIM, 1);
 }
 
+/// Takes SQLite's shared lock on a database, so that its last connection does not delete the log on
+/// closing. It says no if that connection is closing just now.
+pub fn keep_log(database: &Descriptor) -> bool {
+    const SHARED_FIRST: i64 = 0x4000_0002;
+    const SHARED_SIZE: i64 = 510;
+    lock_command(database.file(), libc::F_OFD_SETLK, libc::F_RDLCK, SHARED_FIRST, SHARED_SIZE)
+        .is_some()
+}
+
 /// `None` if any process has this database open. Otherwise none can start to use it while the result
 /// lives, unless the file is read-only, and so safe from writers anyway.
 ///
