@@ -295,3 +295,33 @@ def test_a_store_of_integers_is_refused(store, field):
     store.add(Drawer(**{field: 1}))
     with refused("store", match="integers"):
         DecayStore(store)
+
+
+def test_a_path_to_a_list_or_a_dict_indexes_what_is_in_it(store):
+    items = DecayStore(store, fields=["notes"])
+    items.put(ANN, "list", {"notes": ["shopping:\nmilk\tbread", {"aisle": 12}, "[sic"]})
+    found = {
+        query: items.search(ANN, query=query)[0].score is not None
+        for query in ("milk", "bread", "12", "sic", "nmilk", "aisle")
+    }
+    assert [query for query in found if found[query]] == ["milk", "bread", "12", "sic"]
+
+
+def test_a_read_only_store_is_read_without_renewing(tmp_path, clock):
+    with DrawerStore(path := tmp_path / "memory.db") as store:
+        DecayStore(store, now=clock).put(ANN, "trip", {"text": "In Rome"}, ttl=10)
+    path.chmod(0o400)
+    clock.minutes = 5
+    with DrawerStore(path) as store:
+        items = DecayStore(store, now=clock)
+        assert items.get(ANN, "trip").key == items.search(ANN, query="rome")[0].key == "trip"
+        clock.minutes = 11
+        assert items.get(ANN, "trip") is None
+
+
+def test_delete_leaves_a_drawer_that_was_moved_out_of_its_namespace(store, items):
+    items.put(ANN, "trip", {"text": "In Rome"})
+    [id] = store
+    store.update([{"id": id, "group": "archive"}], group=[store[id].group, "archive"])
+    items.delete(ANN, "trip")
+    assert store.groups() == {"archive": 1}

@@ -107,7 +107,7 @@ def test_each_view_has_ids_of_its_own(store):
         ("a.b", "c"),
         ("a", "b.c"),
         ("g" * 1024, "i" * 1024),
-        ("a", ""),
+        ("a", " "),
     ]
     for number, (user, id) in enumerate(pairs):
         DecayVectorStore(store.group(user)).add_texts([f"note {number}"], ids=[id])
@@ -280,3 +280,8 @@ def test_langchains_indexing_keeps_it_in_step_with_a_source(notes, ann):
     for texts in [["tea", "cat"], ["cat", "dog"]]:
         index(map(Document, texts), records, notes, cleanup="full")
         assert sorted(drawer.content for drawer in ann.list().drawers) == sorted(texts)
+
+
+def test_an_empty_id_is_no_id(notes):
+    names = notes.add_documents([Document(text, id="") for text in ("tea", "jam", "ham")])
+    assert [found.page_content for found in notes.get_by_ids(names)] == ["tea", "jam", "ham"]

@@ -7,6 +7,7 @@ is indexed. The drawer's `created_at` is the latest `put`. The metadata holds al
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -96,8 +97,18 @@ def to_row(op: PutOp, fields: list[str] | None, now: datetime) -> dict[str, Any]
 
 
 def _texts_at(value: dict[str, Any], path: str) -> Iterator[str]:
-    # LangGraph would give the whole value as JSON, whose keys would match every item.
-    return _texts_in(value) if path == _WHOLE_VALUE else iter(get_text_at_path(value, path))
+    # LangGraph gives a dict or a list as JSON, whose keys would match every item and whose escapes
+    # would spoil the words.
+    if path == _WHOLE_VALUE:
+        return _texts_in(value)
+    return _texts_in([_unpacked(text) for text in get_text_at_path(value, path)])
+
+
+def _unpacked(text: str) -> object:
+    with suppress(ValueError, RecursionError):
+        if text.startswith(("{", "[")):
+            return json.loads(text, parse_int=str, parse_float=str)
+    return text
 
 
 def _texts_in(value: object) -> Iterator[str]:

@@ -80,7 +80,7 @@ class DecayVectorStore(VectorStore):
         path: str | os.PathLike[str] = ":memory:",
         **settings: Any,
     ) -> Self:
-        """Make a store of these texts, at `path` or in memory. `settings` are the class's."""
+        """Add texts to the store at `path`, or to one in memory. `settings` are the class's."""
         store = DrawerStore(path, embed=embedding)
         try:
             vector_store = cls(store, **settings)
@@ -106,7 +106,8 @@ class DecayVectorStore(VectorStore):
         _refuse(unknown)
         texts = _listed("texts", texts)
         metadatas = _one_for_each(texts, "metadatas", metadatas, {})
-        names = _one_for_each(texts, "ids", ids, None)
+        # LangChain's own stores take an empty id for none.
+        names = [None if id == "" else id for id in _one_for_each(texts, "ids", ids, None)]
         return self._documents.put(texts, metadatas, names, self._read_now())
 
     def add_documents(self, documents: list[Document], **options: Any) -> list[str]:

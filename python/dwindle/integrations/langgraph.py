@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import islice, takewhile
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._arguments import LEFT_OUT
 from .._drawers import Drawer, from_stored
@@ -41,6 +41,12 @@ __all__ = ["DecayStore"]
 
 _ARGUMENTS = {"metadata": "value", "content": "value", "where": "filter"}
 _SCHEMA = Schema()
+
+
+class _Write(NamedTuple):
+    row: int | None  # its place in a batch of several
+    group: str
+    drawer: dict[str, Any] | None  # None stands for a deletion
 
 
 class DecayStore(BaseStore):
@@ -82,16 +88,17 @@ class DecayStore(BaseStore):
         ops = list(ops)
         now = to_datetime(read_now(self._now() if callable(self._now) else self._now))
         results: list[Result] = []
-        # Each id's last write, with its place. None stands for a deletion.
-        writes: dict[str, tuple[int | None, dict[str, Any] | None]] = {}
+        # Each id's last write.
+        writes: dict[str, _Write] = {}
         for place, op in enumerate(ops):
             if isinstance(op, PutOp):
                 row = place if len(ops) > 1 else None
                 with at_row(row), in_callers_terms(_ARGUMENTS):
-                    id = _items.id_of(_items.group_of(op.namespace), op.key)
+                    group = _items.group_of(op.namespace)
+                    id = _items.id_of(group, op.key)
                     drawer = None if op.value is None else _items.to_row(op, self._fields, now)
                 writes.pop(id, None)
-                writes[id] = (row, drawer)
+                writes[id] = _Write(row, group, drawer)
                 results.append(None)
             else:
                 results.append(self._read(op, now))
@@ -118,16 +125,16 @@ class DecayStore(BaseStore):
         advice = "give a GetOp, a SearchOp, a PutOp or a ListNamespacesOp"
         raise invalid_value("ops", op, f"is not an operation; {advice}")
 
-    def _write(self, writes: dict[str, tuple[int | None, dict[str, Any] | None]]) -> None:
-        puts = [(row, drawer | {"id": id}) for id, (row, drawer) in writes.items() if drawer]
-        deleted = [id for id, (_, drawer) in writes.items() if drawer is None]
+    def _write(self, writes: dict[str, _Write]) -> None:
+        puts = [(row, drawer | {"id": id}) for id, (row, _, drawer) in writes.items() if drawer]
+        deleted = {id: write.group for id, write in writes.items() if write.drawer is None}
         # The puts go first, since only they can be refused.
         if puts:
             rows, drawers = zip(*puts, strict=True)
             with in_callers_terms(_ARGUMENTS, rows):
                 self._store._add(list(drawers), True, None, _SCHEMA, LEFT_OUT, _items.CREATED_AT)
         if deleted:
-            self._store.remove(deleted)
+            self._store.remove(list(deleted), group=set(deleted.values()))
 
     def _get(self, op: GetOp, now: datetime) -> Item | None:
         group = _items.group_of(op.namespace)

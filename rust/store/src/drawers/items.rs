@@ -20,6 +20,10 @@ impl DrawerStore {
     ///
     /// A read calls it, so like `record_access` it does not wait for the disk.
     pub fn renew(&self, ids: &Keys, key: &str, now: i64, stop: &Stop) -> Result<()> {
+        // A read asks for this, and must still work where nothing can be written.
+        if self.database.is_read_only() {
+            return Ok(());
+        }
         self.write(ids.len(), Durability::Deferred, stop, |writer| {
             let reach = Reach::of(writer.connection, &writer.state, None)?;
             for (done, id) in ids.iter().enumerate() {
