@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ._errors import invalid_value
 from ._inputs.cells import to_builtin
 from ._inputs.checks import count, flag, instance, number
-from ._inputs.metadata import to_dict
+from ._inputs.metadata import plain_metadata, to_dict
 from ._inputs.times import NO_SETTINGS, Timestamp, read_now, to_datetime
 from ._kernels.decay import DecayConfig
 from ._native import accessed, is_null, metadata_to_json, to_vector
@@ -252,7 +252,10 @@ def _to_json(value: object) -> object:
         return value.isoformat()
     if isinstance(value, np.ndarray):
         return value.tolist()
-    return json.loads(metadata_to_json(value)) if isinstance(value, dict) else to_builtin(value)
+    if isinstance(value, dict):
+        # A store's limits do not apply here, since what an earlier release stored may be past them.
+        return json.loads(json.dumps(value, allow_nan=False, default=plain_metadata))
+    return to_builtin(value)
 
 
 def _aware(now: Timestamp | None) -> datetime:

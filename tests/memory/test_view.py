@@ -190,6 +190,12 @@ def test_groups_gives_those_with_a_prefix(data):
         assert store.groups(prefix) == expected
 
 
+def test_the_longest_name_is_the_longest_prefix():
+    with DrawerStore(":memory:") as store:
+        store.group("g" * 1024).add(Drawer("tea"))
+        assert [len(store.groups("g" * length)) for length in (1024, 1025)] == [1, 0]
+
+
 def test_no_integer_group_has_a_prefix():
     with DrawerStore(":memory:") as store:
         store.add(Drawer(group=12))

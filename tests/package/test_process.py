@@ -186,6 +186,27 @@ def test_too_little_memory_for_a_recall_by_words_is_an_error(run_python, query):
 
 
 @linux_only
+def test_a_write_to_many_groups_is_refused_on_a_thread_with_no_heap(run_python, tmp_path):
+    script = f"""
+        import resource
+        from dwindle import DrawerStore
+        from stress.harness import memory
+        from support.index_model import plain_table
+        table = plain_table(12_000) | {{"group": [f"group {{row}}" for row in range(12_000)]}}
+        store = DrawerStore({str(tmp_path / "store.db")!r})
+        if len(store):
+            resource.setrlimit(resource.RLIMIT_AS, (memory()[0] + 20 * 2**20, -1))
+        try:
+            store.add(table, replace=True)
+        except MemoryError:
+            pass
+        print(len(store))
+    """
+    # A process that has written once would have a heap ready for the second write's thread.
+    assert [run_python(script).stdout for _ in range(2)] == ["12000\n"] * 2
+
+
+@linux_only
 def test_no_call_of_a_store_ends_the_process_for_want_of_memory(run_python):
     script = """
         import sys

@@ -116,3 +116,11 @@ def test_drawers_with_no_group_can_be_recalled_among_groups(store):
     store.add(Drawer("green tea", id=1, group="ann"))
     store.add(Drawer("black tea", id=2), schema=Schema(group=False))
     assert store.recall("black", group=ALL).ids == [2]
+
+
+@pytest.mark.parametrize("row", [{"content": "hi"}, {"content": "hi", "id": "a"}])
+def test_a_row_with_no_id_or_date_is_pointed_to_drawer(row):
+    with DrawerStore(":memory:") as store:
+        with pytest.raises(ValueError, match="add Drawer objects"):
+            store.add([row])
+        assert store.add(Drawer(**row)) == 1

@@ -86,6 +86,7 @@ def test_what_only_0_2_let_in_can_still_be_used(opened):
         deep = samples.nested(150) | {"n": 1}
         [found] = store.recall("tea", group=" ann", where={"n": 1}).drawers
         assert (found.metadata, found.fact_key) == (deep, "drink ")
+        assert found.to_dict()["metadata"] == deep
         store.update([{"id": 1, "content": "green tea", "group": " ann", "fact_key": "drink "}])
         store.update([{"id": 1, "more": 2}], schema=Schema(rest="metadata"))
         assert store[1].metadata == deep | {"more": 2}

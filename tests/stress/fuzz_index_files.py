@@ -101,7 +101,10 @@ def check_sound(index):
     for group in set(state[2]["group"]) - {None}:
         assert len(index.to_columns(group=group)["id"]) == state[2]["group"].count(group)
     assert state_of(pickle.loads(pickle.dumps(index))) == state
-    assert state_of(filled(index.to_columns(), index.decay)) == state, "add would not store this"
+    # A file may have a group with white space around it, which 0.2 took and `add` now refuses.
+    if all(group == group.strip() for group in index.groups() if isinstance(group, str)):
+        copy = filled(index.to_columns(), index.decay)
+        assert state_of(copy) == state, "add would not store this"
     index.record_access(ids[:2], now=at(NOW))
     assert index.remove(ids) == len(ids)
 

@@ -12,14 +12,17 @@ from .schema import Naming
 _NAMES_SHOWN = 40
 
 
-def required(field: Field, names: Sequence[object], naming: Naming | None) -> InputError:
+def required(
+    field: Field, names: Sequence[object], naming: Naming | None, is_add: bool
+) -> InputError:
     name = field.name
+    makes_one = ", or add Drawer objects, which make their own" if is_add else ""
     if naming is None:
         return InputError(name, f"is required; {list_names(names, field)}")
     if (field, False) in naming.names:
-        return InputError(name, f"is required; leave Schema({name}=False) out")
+        return InputError(name, f"is required; leave Schema({name}=False) out{makes_one}")
     advice = f"name its column with Schema({name}=...), or where it is nested with Schema(root=...)"
-    return InputError(name, f"is required; {advice}; {list_names(names, field)}")
+    return InputError(name, f"is required; {advice}{makes_one}; {list_names(names, field)}")
 
 
 def expected(field: Field, names: Sequence[object]) -> InputError:

@@ -39,7 +39,7 @@ def resolve(
         if found is not None:
             columns.append((field, found))
         elif field in reading.required:
-            raise hints.required(field, names, naming)
+            raise hints.required(field, names, naming, reading.is_add)
         elif field in reading.expected and name is None and not header.root_is_sparse():
             raise hints.expected(field, names)
     for field, name in named:

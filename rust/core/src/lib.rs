@@ -49,7 +49,9 @@ pub use input::time::{
     CALENDAR, Instants, MICROS_PER_DAY, Moment, NO_TIME, Parsed, TimeField, TimeOptions,
     TimeParser, Unit, Zone, Zoneless, age_days, check_time_format,
 };
-pub use input::{Axis, Bits, Cell, Column, Element, Input, Key, Keys, Nulls, Rule, Strided, Text};
+pub use input::{
+    Axis, Bits, Cell, Column, Element, Input, Key, Keys, MAX_KEY_BYTES, Nulls, Rule, Strided, Text,
+};
 pub use rewards::{Choice, Leaving, Ledger, RateFit, Terms, fit_rate, preference, reversal};
 pub use scan::threads::{limit as thread_limit, lock, set_limit as set_thread_limit};
 pub use scan::{

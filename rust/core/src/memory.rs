@@ -32,12 +32,14 @@ pub fn ensure_some() -> Result<()> {
 /// do. Call it before each row with an upper estimate. Every so often it checks for memory to spare.
 #[inline]
 pub fn spend(bytes: usize) -> Result<()> {
+    const PAGE: usize = 1 << 12;
     const BETWEEN_CHECKS: usize = 1 << 18;
     /// Enough for the rows until the next check, and for the pages that SQLite reads meanwhile.
     const SPARE: usize = 1 << 22;
     thread_local!(static SINCE_CHECK: Cell<usize> = const { Cell::new(0) });
 
-    let spent = SINCE_CHECK.take() + bytes;
+    // Where a thread has no room for a heap of its own, the C library maps a page for each allocation.
+    let spent = SINCE_CHECK.take() + bytes.max(PAGE);
     if spent >= BETWEEN_CHECKS {
         return ensure(SPARE + bytes);
     }

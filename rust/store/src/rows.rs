@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use dwindle_core::NO_TIME;
+use dwindle_core::{NO_TIME, memory};
 pub use rusqlite::types::ValueRef as Value;
 use rusqlite::{CachedStatement, Connection, Params};
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
@@ -40,6 +40,7 @@ pub struct Inserter<'a, const N: usize> {
 impl<const N: usize> Inserter<'_, N> {
     #[inline]
     pub fn push(&mut self, values: &[Value; N]) -> Result<()> {
+        keep_memory_to_spare()?;
         let (statement, bound, size) = match &mut self.filling {
             Some(filling) => filling,
             filling => {
@@ -114,9 +115,16 @@ fn bind<const N: usize>(
     Ok(statement.raw_bind_parameter(skipped + N + 1, checksum(values))?)
 }
 
+/// SQLite's cache grows until the memory runs out, and rusqlite's own allocations would then abort.
+#[inline]
+fn keep_memory_to_spare() -> Result<()> {
+    Ok(memory::spend(0)?)
+}
+
 /// Runs a statement whose parameters are a whole row, and then its checksum.
 #[inline]
 pub fn write<const N: usize>(statement: &mut CachedStatement, values: &[Value; N]) -> Result<()> {
+    keep_memory_to_spare()?;
     bind(statement, 0, values)?;
     match statement.raw_execute()? {
         1 => Ok(()),
@@ -166,6 +174,7 @@ impl<const N: usize> Table<N> {
         parameters: impl Params,
         mut read: impl FnMut([Value; N]) -> Result<()>,
     ) -> Result<usize> {
+        keep_memory_to_spare()?;
         let mut statement = connection.prepare_cached(select)?;
         let mut rows = statement.query(parameters)?;
         let mut count = 0;

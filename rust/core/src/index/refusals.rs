@@ -72,7 +72,7 @@ pub fn is_padded(name: &str) -> bool {
 
 pub fn padded_name(argument: &'static str, name: &str, at: usize) -> Error {
     let problem = "starts or ends with white space, so it would differ from the same name without; \
-        strip it, or read a CSV file with skipinitialspace=True";
+        strip it; for a space after each comma of a CSV file, read it with skipinitialspace=True";
     Cell::Text(name.as_bytes()).invalid(argument, Some(at), problem)
 }
 

@@ -8,7 +8,7 @@ use super::{Cell, Error, Result};
 use crate::memory;
 use crate::simd::prefetch_at;
 
-const MAX_KEY_BYTES: usize = 1024;
+pub const MAX_KEY_BYTES: usize = 1024;
 pub const NOT_TEXT: &str = "is not text; give it as str";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -14,7 +14,7 @@ pub(crate) use block::{BLOCK, Buffer, Rows, blocks};
 pub use cell::Cell;
 pub(crate) use cell::Problem;
 pub use column::Column;
-pub use keys::{Key, Keys, NOT_TEXT};
+pub use keys::{Key, Keys, MAX_KEY_BYTES, NOT_TEXT};
 pub use layouts::{Axis, Bits, Element, Nulls, Strided, Text};
 pub use rules::{Input, Rule};
 

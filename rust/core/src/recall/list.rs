@@ -17,14 +17,16 @@ pub struct Listing<'a> {
     pub oldest_first: bool,
 }
 
+pub struct ListedRows {
+    /// The tenant and the row of each drawer.
+    pub rows: Vec<(usize, u32)>,
+    /// The place that the next page comes after, if more drawers follow.
+    pub next: Option<TimePlace>,
+}
+
 impl Listing<'_> {
-    /// The tenant and the row of each drawer on the page that follows `after`. If more drawers follow
-    /// those, also the place that the next page comes after.
-    pub fn page(
-        &self,
-        tenants: &[TenantView],
-        after: Option<TimePlace>,
-    ) -> Result<(Vec<(usize, u32)>, Option<TimePlace>)> {
+    /// The page that follows `after`.
+    pub fn page(&self, tenants: &[TenantView], after: Option<TimePlace>) -> Result<ListedRows> {
         let edge = if self.oldest_first { i64::MIN } else { i64::MAX };
         let after = after.unwrap_or((edge, edge));
         let mut listed = Vec::new();
@@ -49,7 +51,8 @@ impl Listing<'_> {
         let has_more = listed.len() > self.limit;
         listed.truncate(self.limit);
         let next = has_more.then(|| listed.last().map_or(after, |&(last, ..)| last));
-        Ok((memory::collect(listed.into_iter().map(|(_, tenant, row)| (tenant, row)))?, next))
+        let rows = memory::collect(listed.into_iter().map(|(_, tenant, row)| (tenant, row)))?;
+        Ok(ListedRows { rows, next })
     }
 
     /// The part of a tenant's timeline that is in the filter's period, and has not been listed yet.

@@ -23,7 +23,7 @@ mod words;
 
 pub use filter::{DrawerFilter, TenantView};
 pub use hits::{Hit, explain_hits, found};
-pub use list::{Listing, TimePlace};
+pub use list::{ListedRows, Listing, TimePlace};
 pub use metadata::{Condition, MOST_NESTING, MetadataColumns, MetadataObject};
 pub use prune::Pruned;
 pub use query::{Originals, Recall};

@@ -175,7 +175,9 @@ impl Sequences {
 #[test]
 fn rows_stay_linked_in_order_however_they_come_and_go() {
     let order = |row: u32| (i64::from(row) * 7919 % 1009, i64::from(row));
-    let key = |row: u32| (i64::from(row % 2), NameHash::of(if row % 5 == 0 { "a" } else { "b" }));
+    let key = |row: u32| {
+        (i64::from(row % 2), NameHash::of(if row.is_multiple_of(5) { "a" } else { "b" }))
+    };
     let mut sequences = Sequences::default();
     // The large batch is out of order, and so is sorted.
     for rows in [0..10, 10..3000, 3000..3005] {

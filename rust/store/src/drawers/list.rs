@@ -1,6 +1,6 @@
 //! `list`: whole drawers in order of creation, a page at a time.
 
-use dwindle_core::recall::Listing;
+use dwindle_core::recall::{ListedRows, Listing};
 
 use super::cache::Needs;
 use super::cursor::Cursor;
@@ -33,7 +33,7 @@ impl DrawerStore {
             |_, _| Ok(()),
             |snapshot| {
                 let key = snapshot.state.cursor_key;
-                let (rows, next) =
+                let ListedRows { rows, next } =
                     listing.page(&snapshot.views, after.map(|cursor| cursor.place(key)))?;
                 let next = next.map(|place| Cursor::new(place, key).text(listing.oldest_first));
                 Ok(Page { drawers: snapshot.whole(rows.into_iter())?, next })

@@ -379,7 +379,8 @@ mod tests {
                 prop_assert!(cosine <= coarse[row as usize]);
                 prop_assert!((fine.lower..=fine.upper).contains(&cosine));
                 prop_assert!((finest.lower..=finest.upper).contains(&cosine));
-                let most = 0.01 * (vector.len() as f32).sqrt();
+                // The zeros that pad a vector are rounded too, and count toward its error.
+                let most = 0.01 * (vector.len().next_multiple_of(16) as f32).sqrt();
                 prop_assert!(finest.upper - finest.lower < most, "the finest bounds are of use");
             }
         }

@@ -41,7 +41,7 @@ fn is_apostrophe(character: char) -> bool {
 /// Whether the compatibility form of a character is letters or digits that must not join the word
 /// beside it: "6½" has no "61". A unit does join its number, since "5㎏" is typed as "5kg".
 fn is_sign(character: char) -> bool {
-    matches!(character, '™' | '℠' | '№' | '℡' | '℻' | 'ℹ' | '¼'..='¾' | '⅐'..='⅟' | '↉')
+    matches!(character, '™' | '℠' | '№' | '℡' | '℻' | 'ℹ' | '¼'..='¾' | '⅐'..='⅟' | '↉' | '①'..='⒛')
 }
 
 pub fn script_of(character: char) -> Script {
@@ -95,20 +95,23 @@ fn plain_letters(letter: char) -> Option<&'static str> {
         'ƀ' | 'ɓ' => "b",
         'ƈ' | 'ȼ' => "c",
         'đ' | 'ð' | 'ɖ' | 'ɗ' => "d",
-        'ə' | 'ǝ' | 'ɛ' => "e",
+        'ə' | 'ǝ' | 'ɛ' | 'ɇ' => "e",
         'ƒ' => "f",
         'ǥ' | 'ɠ' => "g",
         'ħ' => "h",
         'ı' | 'ɨ' => "i",
+        'ɉ' => "j",
         'ƙ' => "k",
         'ł' | 'ƚ' => "l",
         'ŋ' | 'ɲ' => "n",
         'ø' | 'ɔ' => "o",
         'œ' => "oe",
+        'ƥ' => "p",
+        'ɍ' => "r",
         'ŧ' | 'ƭ' => "t",
         'þ' => "th",
         'ʉ' => "u",
-        'ƴ' => "y",
+        'ƴ' | 'ɏ' => "y",
         'ƶ' | 'ȥ' => "z",
         // Arabic: alef wasla, teh marbuta, the Persian forms of yeh and kaf, and the tatweel, which
         // only stretches.

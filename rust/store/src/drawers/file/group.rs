@@ -1,6 +1,6 @@
 //! The rows of `groups`.
 
-use dwindle_core::{Keys, memory};
+use dwindle_core::{Keys, MAX_KEY_BYTES, memory};
 use rusqlite::Connection;
 
 use super::name::Name;
@@ -87,6 +87,9 @@ impl Group {
 
     /// The groups whose names are text that starts with `prefix`, in order of id.
     pub fn with_prefix(connection: &Connection, prefix: &str) -> Result<Vec<Self>> {
+        if prefix.len() > MAX_KEY_BYTES {
+            return Ok(Vec::new());
+        }
         // No text in UTF-8 has this byte, so it sorts after every way to go on from the prefix.
         let end = [prefix.as_bytes(), &[0xff]].concat();
         let range = [Value::Text(prefix.as_bytes()), Value::Text(&end)];
