@@ -9,7 +9,7 @@ KERNEL_TESTS := $(foreach name,decay discount confidence top_k,tests/kernels/tes
 	--deselect tests/kernels/test_top_k.py::test_memory_does_not_grow_with_the_rows
 
 .PHONY: demo quick postgres test test-newest-python test-exhaustive test-oldest test-wheels test-cross \
-	test-arm test-arm-python test-old-x86 lint notices check-notices bench bench-quick bench-check \
+	test-arm test-arm-python test-old-x86 lint lint-rust lint-python notices check-notices bench bench-quick bench-check \
 	bench-quality build build-rust-tests
 
 demo: build
@@ -87,9 +87,13 @@ test-old-x86: build .venv/with-test
 	$(BIN)/pip install --quiet --no-compile --upgrade --target target/old-x86-site "polars[rtcompat]"
 	PYTHONPATH=target/old-x86-site qemu-x86_64 -cpu Nehalem $(BIN)/python -m pytest $(KERNEL_TESTS)
 
-lint: build .venv/with-lint check-notices
+lint: lint-rust lint-python
+
+lint-rust: check-notices
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
+
+lint-python: build .venv/with-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache --no-logo
