@@ -1,6 +1,7 @@
 # Each target sets up what it needs in .venv. Python 3.11+, Rust and a C compiler must be installed.
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL ?= $(BIN)/pip install --quiet --no-compile
 RUST_TESTS := cargo test --profile checked --locked -p dwindle-core -p dwindle-store
 # The exhaustive and emulated checks are slow, and test the code as a release compiles it.
 CORE_TESTS := cargo test --release --locked -p dwindle-core
@@ -147,5 +148,5 @@ build: .venv/ready
 # Installs the packages of one extra, without building the project a second time.
 .venv/with-%: pyproject.toml | .venv/ready
 	$(BIN)/python -c 'import tomllib; extras = tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"]; print(*extras["$*"], sep="\n")' > $@.txt
-	$(BIN)/pip install --quiet --no-compile -r $@.txt
+	$(INSTALL) -r $@.txt
 	touch $@

@@ -25,7 +25,7 @@ def check_recall(rng: np.random.Generator) -> None:
         store.add({"id": ids, "created_at": np.full(len(ids), NOW), "vector": vectors})
         found = store.recall(vector=vectors[0], now=NOW)
         np.testing.assert_equal(found.ids, np.argsort(-cosines)[:10])
-        store.update([{"id": 7, "content": "Drinks green teas"}])
+        store.update([{"id": 7, "content": "Drinks green teas", "vector": None}])
         np.testing.assert_equal(store.recall("tea", now=NOW).ids, [7])
 
 

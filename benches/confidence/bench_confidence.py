@@ -91,7 +91,7 @@ def bench_peek_beside_top(race, path):
             peek, waits = partial(store.peek, KEY), []
             alone = timed(store.top)
             (ranking := threading.Thread(target=store.top)).start()
-            while ranking.is_alive():
+            while ranking.is_alive() or not waits:
                 waits.append(timed(peek))
         return {OURS: max(waits), "dwindle, the top": alone}
 

@@ -76,7 +76,7 @@ def bench_index_stalls(race, tenants):
     def read():
         writer = threading.Thread(target=write)
         writer.start()
-        while writer.is_alive():
+        while writer.is_alive() or not waits:
             start = time.perf_counter()
             index.top(15, now=NOW)
             waits.append(time.perf_counter() - start)

@@ -221,7 +221,7 @@ def bench_store_stalls(race, path, small_path):
             top()  # which loads the group
             waits = []
             writers = [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(4)]
-            while any(writer.poll() is None for writer in writers):
+            while any(writer.poll() is None for writer in writers) or not waits:
                 waits.append(timed(top))
                 time.sleep(0.001)
         return max(waits), max(float(writer.communicate()[0]) for writer in writers)

@@ -98,7 +98,7 @@ def test_an_editor_finds_the_definition(name):
     [found] = jedi.Script(
         f"import dwindle\ndwindle.{name}", environment=jedi.InterpreterEnvironment()
     ).goto(2, 9, follow_imports=True)
-    assert re.match(rf"class {name}\b|def {name}\(|{name}: Final\b", found.get_line_code())
+    assert re.match(rf"(class|def|async def) {name}\b|{name}: Final\b", found.get_line_code())
 
 
 def test_results_need_no_casts_under_strict_mypy(tmp_path):
