@@ -1,7 +1,7 @@
 //! The values that a tenant's metadata has under the keys that filters have asked about.
 //!
 //! Each key is a column of codes into a list of its distinct values. A test then runs once for each
-//! distinct value, where those are few, and otherwise only on the rows that could win.
+//! distinct value, where that is quick, and otherwise only on the rows that could win.
 
 use std::collections::BTreeMap;
 
@@ -9,6 +9,7 @@ use hashbrown::HashMap;
 
 use super::condition::{Condition, Test};
 use super::json::{Json, Object};
+use super::values::Values;
 use crate::error::Result;
 use crate::memory;
 use crate::recall::sequences::NameHash;
@@ -26,7 +27,7 @@ pub struct MetadataColumns {
 struct Column {
     /// One for each row, up to the last that has the key.
     codes: Vec<u32>,
-    values: Vec<Json>,
+    values: Values,
     /// The code of each value, by its text.
     known: HashMap<NameHash, u32>,
     text_bytes: usize,
@@ -36,7 +37,7 @@ struct Column {
 pub enum Matcher<'a> {
     All(Vec<Matcher<'a>>),
     Any(Vec<Matcher<'a>>),
-    Verdicts { codes: &'a [u32], by_code: Vec<bool> },
+    Verdicts { key: &'a str, codes: &'a [u32], by_code: Vec<bool> },
     Values { codes: &'a [u32], values: &'a [Json], test: &'a Test },
 }
 
@@ -45,7 +46,7 @@ impl MetadataColumns {
     pub fn new<'a>(keys: impl IntoIterator<Item = &'a str>) -> Self {
         let column = || Column {
             codes: Vec::new(),
-            values: vec![Json::Null],
+            values: Values::of_null(),
             known: HashMap::new(),
             text_bytes: 0,
         };
@@ -66,8 +67,9 @@ impl MetadataColumns {
         let bytes = |(key, column): (&String, &Column)| {
             200 + key.len()
                 + 4 * column.codes.len()
-                + 64 * column.values.len()
+                + 80 * column.values.len()
                 + 2 * column.text_bytes
+                + column.values.item_bytes()
         };
         self.columns.iter().map(bytes).sum()
     }
@@ -104,23 +106,40 @@ impl MetadataColumns {
         &'a self,
         condition: &'a Condition,
     ) -> Result<Matcher<'a>> {
-        let matchers = |conditions: &'a [Condition]| {
-            conditions.iter().map(|inner| self.matcher(inner)).collect::<Result<_>>()
-        };
         Ok(match condition {
-            Condition::All(conditions) => Matcher::All(matchers(conditions)?),
-            Condition::Any(conditions) => Matcher::Any(matchers(conditions)?),
+            Condition::All(conditions) => self.joined(conditions, Matcher::All, |a, b| a & b)?,
+            Condition::Any(conditions) => self.joined(conditions, Matcher::Any, |a, b| a | b)?,
             Condition::Key(key, test) => {
                 let Column { codes, values, .. } = &self.columns[key];
-                if values.len() > 16 + codes.len() / 32 {
-                    return Ok(Matcher::Values { codes, values, test });
-                }
-                Matcher::Verdicts {
-                    codes,
-                    by_code: memory::collect(values.iter().map(|value| test.holds(value)))?,
+                let are_few = values.len() <= 16 + codes.len() / 32;
+                match if are_few { Some(values.test_each(test)?) } else { values.sift(test)? } {
+                    Some(by_code) => Matcher::Verdicts { key, codes, by_code },
+                    None => Matcher::Values { codes, values: values.whole(), test },
                 }
             }
         })
+    }
+
+    /// Verdicts on the same key, such as the two ends of a range, are combined into one.
+    fn joined<'a>(
+        &'a self,
+        conditions: &'a [Condition],
+        join: fn(Vec<Matcher<'a>>) -> Matcher<'a>,
+        combine: impl Fn(bool, bool) -> bool,
+    ) -> Result<Matcher<'a>> {
+        let mut matchers = Vec::new();
+        for condition in conditions {
+            match (matchers.last_mut(), self.matcher(condition)?) {
+                (
+                    Some(Matcher::Verdicts { key, by_code, .. }),
+                    Matcher::Verdicts { key: next_key, by_code: next, .. },
+                ) if *key == next_key => {
+                    by_code.iter_mut().zip(next).for_each(|(a, b)| *a = combine(*a, b));
+                }
+                (_, matcher) => matchers.push(matcher),
+            }
+        }
+        Ok(if matchers.len() == 1 { matchers.remove(0) } else { join(matchers) })
     }
 }
 
@@ -132,7 +151,7 @@ impl Column {
         }
         let code = self.values.len() as u32;
         self.known.try_reserve(1)?;
-        memory::push(&mut self.values, Json::parse(text))?;
+        self.values.push(Json::parse(text))?;
         self.known.insert(hash, code);
         self.text_bytes += text.len();
         Ok(code)
@@ -144,7 +163,7 @@ impl Matcher<'_> {
     pub fn holds(&self, row: u32) -> bool {
         let code = |codes: &[u32]| codes.get(row as usize).copied().unwrap_or(NULL) as usize;
         match self {
-            Self::Verdicts { codes, by_code } => by_code[code(codes)],
+            Self::Verdicts { codes, by_code, .. } => by_code[code(codes)],
             Self::Values { codes, values, test } => test.holds(&values[code(codes)]),
             Self::All(matchers) => all_hold(matchers, row),
             Self::Any(matchers) => any_holds(matchers, row),

@@ -6,6 +6,7 @@ use std::fmt;
 use indexmap::IndexMap;
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
+use xxhash_rust::xxh3::xxh3_64;
 
 /// How deep metadata, and a filter on it, may be nested.
 pub const MOST_NESTING: usize = 100;
@@ -117,6 +118,20 @@ impl From<&Value> for Json {
 impl Json {
     pub fn parse(text: &str) -> Self {
         serde_json::from_str(text).unwrap_or(Self::Unreadable)
+    }
+
+    /// A short hash that equal values share.
+    pub fn digest(&self) -> u16 {
+        match self {
+            Self::Number(number) => xxh3_64(&number.nearest.to_le_bytes()) as u16,
+            Self::Text(text) => xxh3_64(text.as_bytes()) as u16,
+            _ => 0,
+        }
+    }
+
+    /// NaN for a value that is no number.
+    pub fn nearest_float(&self) -> f64 {
+        if let Self::Number(number) = self { number.nearest } else { f64::NAN }
     }
 
     /// The order of two numbers or two texts. Other values have none.

@@ -4,6 +4,7 @@ mod columns;
 mod condition;
 mod json;
 mod pattern;
+mod values;
 
 pub(super) use columns::Matcher;
 pub use columns::MetadataColumns;
