@@ -106,6 +106,28 @@ def test_words_in_a_group_large_enough_for_threads(rng, set_threads):
         assert store.recall(**query)[:] == found[:]
 
 
+@pytest.mark.parametrize("chats_at_once", [1, 7])
+def test_words_are_lent_between_the_pieces_of_a_scan(rng, chats_at_once):
+    """The scan cuts rows at multiples of 4,096, and the only matches lie around those places."""
+    near_a_cut = {cut + step for cut in (4096, 8192, 12288) for step in range(-15, 15)}
+    sample = draw_drawers(rng, [0], [None])[0] | {"fact_key": None, "expires_at": None}
+    drawers = [
+        sample
+        | {
+            "id": id,
+            "content": pick(rng, ["w1", "w1 w2", "w3"]) if id in near_a_cut else "w4",
+            "episode": f"chat {id // 1000} {id % chats_at_once}",
+        }
+        for id in range(13_000)
+    ]
+    # An old chat is taken up again at the end.
+    drawers[-1] |= {"content": "w2", "episode": drawers[5500]["episode"]}
+    with DrawerStore(":memory:") as store:
+        store.add(drawers)
+        found = RecallOracle(drawers).check(store, {"text": "w1 w2", "k": 500, "now": NOW})
+    assert any(5900 < id < 6000 for id in found.ids)
+
+
 @pytest.mark.parametrize("blend", BLENDS, ids=repr)
 def test_ties_break_as_in_rank_across_groups(rng, blend):
     vectors = draw_vectors(rng, 3, 17, "scattered")[rng.integers(3, size=600)]

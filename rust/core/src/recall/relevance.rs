@@ -42,8 +42,8 @@ impl Mix {
     /// words either, its relevance is NaN, which leaves it out.
     #[inline(always)]
     pub fn relevance(self, cosine: f32, keywords: f32) -> f32 {
-        let meaning =
-            if cosine.is_nan() & (keywords > 0.0) { 0.0 } else { self.meaning.of(cosine) };
+        let meaning = self.meaning.of(cosine);
+        let meaning = if cosine.is_nan() & (keywords > 0.0) { 0.0 } else { meaning };
         (1.0 - self.keyword_share) * meaning + self.keyword_share * keywords
     }
 }

@@ -148,7 +148,7 @@ impl Decayed<'_> {
 fn mix_all(mix: Mix, cosines: &[f32], keywords: &[f32], relevances: &mut [f32]) {
     vectorized(
         #[inline(always)]
-        || {
+        move || {
             for (out, (&cosine, &keywords)) in
                 relevances.iter_mut().zip(cosines.iter().zip(keywords))
             {

@@ -1,11 +1,15 @@
 //! Rows that share a name within a group, linked in order of creation and then of insertion. The
 //! versions of a fact are one such sequence, and the drawers of an episode are another.
 
+use std::hint::select_unpredictable;
+use std::ops::Range;
+
 use hashbrown::HashMap;
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::error::Result;
 use crate::memory;
+use crate::simd::vectorized;
 
 pub const NO_ROW: u32 = u32::MAX;
 /// A row that belongs further back than this is placed by sorting all the rows again.
@@ -63,7 +67,10 @@ impl Sequences {
 
     #[inline(always)]
     fn link(&self, row: u32) -> Link {
-        self.links.get(row as usize).copied().unwrap_or(UNLINKED)
+        // Whether a row is at an end of its sequence is hard to predict, so this has no branch.
+        let row = row as usize;
+        let Some(last) = self.links.len().checked_sub(1) else { return UNLINKED };
+        *select_unpredictable(row <= last, &self.links[row.min(last)], &UNLINKED)
     }
 
     #[inline(always)]
@@ -80,6 +87,21 @@ impl Sequences {
     #[inline(always)]
     pub fn next(&self, row: u32) -> u32 {
         self.link(row).next
+    }
+
+    /// How many rows away the furthest next or previous row of any of these rows is.
+    pub fn longest_step(&self, rows: Range<usize>) -> usize {
+        let links = self.links.get(rows.start..).unwrap_or_default().iter();
+        let step = |row: u32, other: u32| if other == NO_ROW { 0 } else { row.abs_diff(other) };
+        let longest =
+            |(link, row): (&Link, u32)| step(row, link.previous).max(step(row, link.next));
+        vectorized(
+            #[inline(always)]
+            || {
+                links.zip(rows.start as u32..rows.end as u32).map(longest).fold(0, u32::max)
+                    as usize
+            },
+        )
     }
 
     #[inline]

@@ -14,6 +14,9 @@ fn stretch(len: usize) -> usize {
     (len / 64).next_multiple_of(BLOCK).clamp(16 * BLOCK, 1024 * BLOCK)
 }
 
+/// [`fill`] shares rows out in multiples of this, so blocks of this size start at its multiples.
+pub(crate) const PIECE: usize = 4 * BLOCK;
+
 /// Calls `write` on every `block` rows of `out`, with those rows and the thread's own scratch space.
 #[inline]
 pub(crate) fn fill<T: Send, Scratch: Default>(
@@ -50,8 +53,8 @@ impl<'a, T> Iterator for Stretches<'a, T> {
     type Item = (usize, &'a mut [T]);
 
     fn next(&mut self) -> Option<Self::Item> {
-        let share = (self.rest.len() / (2 * self.threads - 1)).next_multiple_of(4 * BLOCK);
-        let len = share.clamp(4 * BLOCK, 2048 * BLOCK).min(self.rest.len());
+        let share = (self.rest.len() / (2 * self.threads - 1)).next_multiple_of(PIECE);
+        let len = share.clamp(PIECE, 2048 * BLOCK).min(self.rest.len());
         let stretch = self.rest.split_off_mut(..len).filter(|_| len > 0)?;
         self.start += len;
         Some((self.start - len, stretch))

@@ -59,6 +59,9 @@ pub(crate) fn level() -> Level {
 }
 
 /// Compiles a plain loop for every level and runs the chosen one. Mark `work` `#[inline(always)]`.
+///
+/// A loop that writes should `move` its constants in. Those that it borrows may be read again after
+/// each write, which keeps the compiler from vectorising it.
 #[inline]
 pub(crate) fn vectorized<T>(work: impl FnOnce() -> T) -> T {
     dispatch!(level(), _simd => work())

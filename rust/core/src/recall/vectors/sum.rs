@@ -35,10 +35,11 @@ impl VectorSum {
         self.lengthen(vector.len())?;
         self.count += sign;
         let scale = sign as f64 * ONE / Direction::of(vector).norm;
+        let pairs = self.components.iter_mut().zip(vector);
         vectorized(
             #[inline(always)]
-            || {
-                for (sum, &value) in self.components.iter_mut().zip(vector) {
+            move || {
+                for (sum, &value) in pairs {
                     let rounded = (f64::from(value) * scale + ROUNDER).to_bits();
                     *sum += rounded.wrapping_sub(ROUNDER.to_bits()).cast_signed();
                 }

@@ -3,7 +3,7 @@
 //! The best match does not get the full share merely for being the best. If it did, a drawer that has
 //! only "my" in common with the question would bury the one that answers it.
 
-use super::lending::{halves_of, scores_with_lending};
+use super::lending::scores_with_lending;
 use super::saturation::{LengthNorm, WeightedTerm, saturated};
 use super::terms::{QueryTerm, query_terms};
 use super::word_index::WordIndex;
@@ -53,8 +53,6 @@ pub fn keyword_scores(
     let good = (GOOD_PER_IDF * idfs.iter().sum::<f64>()).min(GOOD_RARE_TERMS * idf(0));
     let keeps_function_words = is_alone && terms.iter().all(|term| term.is_function_word);
     let is_searched = |term: &QueryTerm| keeps_function_words || !term.is_function_word;
-    let counts = terms.iter().map(|term| if is_searched(term) { having(&term.text) } else { 0 });
-    let halves = halves_of(&memory::collect(counts)?)?;
     // The two ways to score round differently, and like drawers of two tenants must still tie.
     let has_episodes = tenants.iter().any(|view| !view.tenant.episodes.is_empty());
 
@@ -64,11 +62,11 @@ pub fn keyword_scores(
     for (view, filter) in tenants.iter().zip(filters) {
         let words = view.words.expect("the caller indexed the words");
         let mut weighted = Vec::new();
-        for ((term, &idf), &half) in terms.iter().zip(&idfs).zip(&halves) {
+        for (term, &idf) in terms.iter().zip(&idfs) {
             if let Some(postings) = words.postings(&term.text)
                 && is_searched(term)
             {
-                memory::push(&mut weighted, WeightedTerm { postings, idf: idf as f32, half })?;
+                memory::push(&mut weighted, WeightedTerm { postings, idf: idf as f32 })?;
             }
         }
         let episodes = &view.tenant.episodes;
@@ -144,7 +142,7 @@ impl Keywords<'_> {
         let full = self.full;
         vectorized(
             #[inline(always)]
-            || known.iter_mut().zip(bm25).for_each(|(out, &bm25)| *out = bm25 / full),
+            move || known.iter_mut().zip(bm25).for_each(|(out, &bm25)| *out = bm25 / full),
         );
     }
 }

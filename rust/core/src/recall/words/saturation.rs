@@ -10,8 +10,6 @@ const B: f32 = 0.75;
 pub struct WeightedTerm<'a> {
     pub postings: &'a Postings,
     pub idf: f32,
-    /// Which of two threads takes it, where drawers lend their words.
-    pub half: usize,
 }
 
 /// Says how much longer than usual a drawer is, which its counts of terms are divided by.
@@ -28,6 +26,12 @@ impl LengthNorm {
     #[inline(always)]
     pub fn of(self, length: u32) -> f32 {
         (1.0 - B) + self.per_term * length as f32
+    }
+
+    /// The frequency that one use of a term has in a drawer of this length.
+    #[inline(always)]
+    pub fn unit_frequency(self, length: u32) -> f32 {
+        self.of(length).recip()
     }
 }
 
