@@ -33,7 +33,7 @@ NOTHING_SELECTED = 5
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="*", help="only these, such as index for bench_index.py")
-    parser.add_argument("--quick", action="store_true", help="the headline jobs, in about a minute")
+    parser.add_argument("--quick", action="store_true", help="the headline jobs, in a few minutes")
     parser.add_argument("-k", default="", metavar="EXPR", help="only these, as in pytest")
     parser.add_argument("--shrink", type=int, default=1, metavar="N", help="N times fewer rows")
     parser.add_argument("--report", action="store_true", help="only redraw the kept results")
