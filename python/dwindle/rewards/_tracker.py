@@ -1,7 +1,7 @@
 """A tracker of delayed rewards."""
 
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import pairwise
 from typing import Any, Self
 
@@ -189,7 +189,7 @@ class RewardTracker:
         domain = None if domain is None else text("domain", domain)
         with self._lock:
             rows = self._book.most_valuable(limit, domain)
-        return list(map(self._snapshot, rows))
+        return list(self._snapshots(rows))
 
     def patience_report(self) -> PatienceReport:
         """The average rate and value, and how many rewards have each impulsivity label."""
@@ -276,8 +276,14 @@ class RewardTracker:
 
     def _preview(self, elapsed: float, min_value: float) -> Upkeep:
         matured, pruned, remaining = self._book.preview(elapsed, min_value)
-        snapshot = self._snapshot
-        return Upkeep(list(map(snapshot, matured)), list(map(snapshot, pruned)), remaining)
+        return Upkeep(list(self._snapshots(matured)), list(self._snapshots(pruned)), remaining)
+
+    def _snapshots(self, rows: Iterable[_format.Row]) -> Iterator[Reward]:
+        for count, row in enumerate(rows, 1):
+            if count % 256 == 0:
+                # A kernel that cannot allocate its result aborts, so memory must run out here.
+                bytes(1 << 22)
+            yield self._snapshot(row)
 
     def _snapshot(self, row: _format.Row) -> Reward:
         _, _, amount, delay, _, rate = row
